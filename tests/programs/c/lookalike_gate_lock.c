@@ -1,0 +1,21 @@
+// expect: clean
+// Opposite lock orders are safe under a common outer lock.
+#include "check.h"
+
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t pair[] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+static void *work(void *index) {
+    intptr_t first = (intptr_t)index;
+    lock(&gate);
+    lock(&pair[first]);
+    lock(&pair[!first]);
+    unlock(&pair[!first]);
+    unlock(&pair[first]);
+    unlock(&gate);
+    return NULL;
+}
+
+int main(void) {
+    run_threads(2, work);
+}

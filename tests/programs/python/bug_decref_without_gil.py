@@ -1,0 +1,7 @@
+# expect: no-gil
+# extension: careless.c
+"""With one thread, nothing crashes: the call itself is the failure."""
+
+import careless
+
+careless.decref_without_gil()
