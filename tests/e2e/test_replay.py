@@ -1,0 +1,74 @@
+"""Replay files: exact while the program is the same, and never a silent pass once it is not."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from .settings import PROGRAMS, SEARCH_RUNS
+
+BUGGY = (PROGRAMS / "python/bug_check_then_act.py").read_text()
+CORRECTED = (PROGRAMS / "python/locked_check_then_act.py").read_text()
+
+
+@pytest.fixture
+def failure(stress, write):
+    """A race found in script.py."""
+    return stress.search(write("script.py", BUGGY), runs=SEARCH_RUNS).assert_found("exception")
+
+
+def test_same_failure_every_time(stress, failure):
+    stress.assert_replays(failure, times=5)
+
+
+def test_copy_replays_from_another_folder(stress, failure, tmp_path):
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    shutil.copy(failure["replay"], elsewhere / "saved.json")
+    stress.assert_replays({**failure, "replay": "saved.json"}, cwd=elsewhere)
+
+
+def test_expecting_the_failure(stress, failure):
+    assert stress("replay", "--expect", "failure", failure["replay"]).status == 0
+
+
+def test_changed_script(stress, failure, write):
+    write("script.py", CORRECTED)
+    stress("replay", failure["replay"]).assert_refused(125, "diverged", "step")
+
+
+def test_search_finds_the_bug_in_changed_code(stress, failure, write):
+    write("script.py", BUGGY.replace("import threading\n", "import threading\n\nthreading.Event().set()\n"))
+    again = stress("replay", "--search", "--runs", SEARCH_RUNS, failure["replay"])
+    assert (again.status, again.failure["signature"]) == (1, failure["signature"])
+
+
+def test_search_passes_once_the_bug_is_fixed(stress, failure, write):
+    write("script.py", CORRECTED)
+    again = stress("replay", "--search", "--runs", 50, failure["replay"])
+    assert (again.status, again.target["failures"]) == (0, [])
+
+
+def test_truncated_file(stress, failure, write):
+    content = Path(failure["replay"]).read_bytes()
+    stress("replay", write("cut.json", content[: len(content) // 2])).assert_refused(2, "cut.json")
+
+
+def test_file_from_a_later_version(stress, failure, write):
+    replay = json.loads(Path(failure["replay"]).read_text())
+    replay["format"] += 1000
+    stress("replay", write("later.json", json.dumps(replay))).assert_refused(2, "later.json", "format")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"[]", b'{"name": "left-pad"}', b'{"format": 1, "seconds": 0.1, "targets": []}', bytes(range(256))],
+    ids=["empty", "array", "object", "result", "binary"],
+)
+def test_foreign_file(stress, write, content):
+    stress("replay", write("foreign.json", content)).assert_refused(2, "foreign.json")
+
+
+def test_missing_file(stress):
+    stress("replay", "absent.json").assert_refused(2, "absent.json")
