@@ -1,0 +1,103 @@
+/* The contract between the supervisor and the runtime: one piece of shared memory for each worker.
+ *
+ * The supervisor fills `settings` and starts the program with the runtime preloaded. The program sets
+ * itself up, and at its snapshot point sets GS_READY. The supervisor fills `plan` and sets GS_START. Then
+ *   - a template forks a run, waits for its end, stores its status and sets GS_READY again; or
+ *   - a program that cannot be forked, or is not to be, makes the one run itself ("cold").
+ * When the process that the supervisor started has ended, its keeper sets GS_GONE.
+ * Whoever changes `state` wakes the futex on it. The program under test can scribble on all of this,
+ * so the supervisor checks each size and offset that it reads. */
+#ifndef GS_PROTOCOL_CHANNEL_H
+#define GS_PROTOCOL_CHANNEL_H
+
+#include "protocol/records.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#define GS_PROTOCOL_VERSION 1
+#define GS_CHANNEL_VARIABLE "GILSTRESS_CHANNEL"
+
+/* Sent to the running thread when it makes no progress, and to any thread whose stack is wanted.
+ * If the supervisor saw the thread asleep, its value says at which step and in which system call. */
+#define GS_NUDGE_SIGNAL (__SIGRTMAX - 1)
+#define GS_NUDGE_VALUE(step, system_call) ((step) << 16 | ((system_call) + 1))
+
+#define GS_MAX_PROCESSES 256
+#define GS_MAX_OVERRIDES (1 << 18)
+#define GS_LOG_SIZE (128u << 20)
+#define GS_TRACE_SIZE (64u << 20) /* events stop here, which leaves room for a failure */
+
+enum gs_state { GS_SETTING_UP, GS_READY, GS_START, GS_GONE };
+
+enum gs_snapshot_rule {
+    GS_SNAPSHOT_WHEN_ASKED, /* the program calls gilstress_snapshot() */
+    GS_SNAPSHOT_AUTOMATIC,  /* when Python is ready, or before the first thread or child process */
+};
+
+struct gs_settings {
+    uint64_t entropy;   /* of set-up, the hash seed included */
+    uint64_t epoch;     /* seconds since 1970 at which the virtual clock starts */
+    uint64_t max_stall; /* nanoseconds */
+    uint32_t cpus;      /* the count that the program sees */
+    uint8_t snapshot;   /* enum gs_snapshot_rule */
+    uint8_t cold, chaos, real_time, no_follow, trace, debugger;
+    char preload[1024]; /* modules to import before an automatic snapshot, with commas between */
+};
+
+enum gs_request { GS_REQUEST_PROGRESS, GS_REQUEST_CAPTURE };
+
+/* A controlled process. The first is the run itself. */
+struct gs_process {
+    _Atomic int32_t pid;
+    _Atomic int32_t running; /* kernel id of the thread whose turn it is; 0 while all wait */
+    _Atomic uint64_t steps;
+    _Atomic uint32_t idle_polls;
+    _Atomic uint8_t contended; /* a thread other than the running one could go on, now or later */
+    _Atomic uint8_t has_threads;
+    _Atomic uint8_t stuck; /* only another process of this run can wake a thread here */
+    _Atomic uint8_t captured;
+};
+
+struct gs_tally {
+    uint64_t choices;  /* points at which more than one thread could run */
+    uint64_t schedule; /* hash of the switches and forced collections */
+    _Atomic uint32_t threads, execs, hidden_waits;
+    _Atomic uint32_t matched; /* given overrides that fitted */
+    uint8_t finalized;
+    uint8_t outside; /* it waited for something that is not under control, so it may not repeat exactly */
+};
+
+struct gs_channel {
+    uint32_t version, size;
+    _Atomic uint32_t state;
+    _Atomic int32_t run_status;     /* wait status of the last forked run */
+    _Atomic int32_t program_status; /* wait status of the process that the keeper started */
+    _Atomic uint32_t request;
+    _Atomic uint8_t loaded;         /* the runtime is inside the program */
+    _Atomic uint8_t started;        /* the run has begun */
+    _Atomic uint8_t failed;         /* a failure is in the log, whole */
+    _Atomic uint8_t wrote_cache;    /* a file was renamed into place, as .pyc files and kernel caches are */
+    _Atomic uint8_t refusal_status; /* not 0: the program cannot be tested, and this is our exit status */
+    uint8_t free_threaded;
+    char python_version[16];
+    char refusal[1024];
+    char why_cold[128];
+    _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
+
+    struct gs_settings settings;
+    struct gs_plan plan;
+    struct gs_tally tally;
+
+    uint32_t given_count;
+    _Atomic uint32_t made_count, process_count, log_size;
+    struct gs_process processes[GS_MAX_PROCESSES];
+    struct gs_profile profile;
+    struct gs_override given[GS_MAX_OVERRIDES]; /* sorted by gs_override_compare() */
+    struct gs_override made[GS_MAX_OVERRIDES];  /* every override that took effect, in order */
+    _Alignas(8) unsigned char log[GS_LOG_SIZE];
+};
+
+#define GS_LOG_START 8 /* so that no record has the offset 0 */
+
+#endif

@@ -1,0 +1,216 @@
+/* What comes out of a run: a log of records. A record refers to another by its offset in the log. */
+#ifndef GS_PROTOCOL_RECORDS_H
+#define GS_PROTOCOL_RECORDS_H
+
+#include "protocol/schedule.h"
+
+typedef uint32_t gs_ref; /* 0: none */
+
+enum gs_record_type {
+    GS_REC_UNFINISHED,
+    GS_REC_TEXT,
+    GS_REC_STACK,
+    GS_REC_THREAD,
+    GS_REC_EVENT,
+    GS_REC_FAILURE,
+    GS_REC_DUMP,
+    GS_REC_MAPS, /* a gs_text_record with /proc/self/maps */
+    GS_REC_WARNING,
+    GS_REC_UNLOAD,
+    GS_REC_DIVERGENCE,
+    GS_REC_TYPES
+};
+
+struct gs_record {
+    uint32_t size; /* of the whole record, a multiple of 8 */
+    uint16_t type;
+    uint16_t process; /* index into the channel's processes */
+};
+
+struct gs_text_record {
+    struct gs_record head;
+    char text[];
+};
+
+#define GS_STACK_PCS 24
+
+struct gs_stack_record {
+    struct gs_record head;
+    gs_ref python; /* text: "file\tline\tfunction\n" for each frame, innermost first */
+    uint32_t depth;
+    uint64_t pcs[GS_STACK_PCS]; /* return addresses */
+};
+
+/* Written at a thread's creation, and again when it gets a name. */
+struct gs_thread_record {
+    struct gs_record head;
+    uint32_t id;
+    uint64_t entry; /* the start routine */
+    char path[GS_PATH_MAX];
+    char name[48];
+};
+
+/* What a traced run logs beside its scheduling points, numbered on from enum gs_event. */
+#define GS_NOTES(X)                                                         \
+    X(SWITCH, "switch")     /* other: the thread that runs next */          \
+    X(FORCED, "forced")     /* object: GS_FORCED(); other: the argument */  \
+    X(ACQUIRED, "acquired") /* other: enum gs_wait_kind */                  \
+    X(BLOCKED, "blocked")   /* other: enum gs_wait_kind */                  \
+    X(LOCK_MADE, "lock-made")                                               \
+    X(GIL_HELD, "gil-held") /* the GIL has a new holder */                  \
+    X(GC_START, "gc-start") /* other: the generation */                     \
+    X(GC_STOP, "gc-stop")                                                   \
+    X(DYING, "dying") /* the object's count is 0 and it is still tracked */ \
+    X(FORK, "fork")                                                         \
+    X(PHASE, "phase") /* other: enum gs_phase */
+
+enum gs_note {
+    GS_NOTE_BEFORE_FIRST = GS_EV_COUNT - 1,
+#define X(name, text) GS_NOTE_##name,
+    GS_NOTES(X)
+#undef X
+        GS_NOTE_END
+};
+
+#define GS_FORCED(action, event) ((uint64_t)(action) | (uint64_t)(event) << 8)
+
+struct gs_event_record {
+    struct gs_record head;
+    uint32_t thread, what; /* enum gs_event or enum gs_note */
+    uint32_t site;
+    gs_ref stack;
+    uint64_t count, step, time, object, other;
+};
+
+#define GS_FAILURE_KINDS(X)             \
+    X(DOUBLE_DEALLOC, "double-dealloc") \
+    X(USE_AFTER_FREE, "use-after-free") \
+    X(NO_GIL, "no-gil")                 \
+    X(DEADLOCK, "deadlock")             \
+    X(HANG, "hang")                     \
+    X(CRASH, "crash")                   \
+    X(EXCEPTION, "exception")           \
+    X(EXIT_STATUS, "exit-status")
+
+enum gs_failure_kind {
+#define X(name, text) GS_FAIL_##name,
+    GS_FAILURE_KINDS(X)
+#undef X
+        GS_FAIL_KINDS
+};
+
+enum gs_phase { GS_PHASE_IMPORT, GS_PHASE_RUN, GS_PHASE_FINALIZE, GS_PHASE_EXIT, GS_PHASES };
+
+struct gs_failure_record {
+    struct gs_record head;
+    uint32_t kind, phase;
+    uint32_t thread;
+    uint32_t other_thread; /* who was destroying, or had freed, the object */
+    gs_ref stack;          /* an exception's traceback */
+    gs_ref other_stack;
+    gs_ref subject; /* text: the type concerned */
+    gs_ref message;
+    uint32_t free_serial; /* from 1: which free of the run it was, for gs_plan.watched_free */
+    int32_t signal, signal_code;
+    uint8_t provisional; /* counts only if the run ends badly: a parent may expect its child to crash */
+    uint8_t lacks_gil;   /* the thread did not hold the GIL of a running interpreter that has one */
+    uint64_t address;    /* of the fault, or of the object */
+    uint64_t step;
+};
+
+#define GS_WAIT_KINDS(X)                           \
+    X(NONE, "nothing")                             \
+    X(GIL, "the GIL")                              \
+    X(MUTEX, "a mutex")                            \
+    X(READ_LOCK, "a read-write lock")              \
+    X(WRITE_LOCK, "a read-write lock")             \
+    X(SPINLOCK, "a spinlock")                      \
+    X(ONCE, "a one-time initialisation")           \
+    X(GUARD, "the guard of a C++ static variable") \
+    X(LOADER, "the dynamic loader's lock")         \
+    X(JOIN, "the end of a thread")                 \
+    X(PYTHON_LOCK, "a Python lock")                \
+    X(SEMAPHORE, "a semaphore")                    \
+    X(FUTEX, "a futex")                            \
+    X(CONDITION, "a condition variable")           \
+    X(BARRIER, "a barrier")                        \
+    X(SLEEP, "the end of a sleep")                 \
+    X(STALL, "the end of a forced stall")          \
+    X(IO, "input or output")                       \
+    X(CHILD, "a child process")                    \
+    X(SIGNAL, "a signal")                          \
+    X(UNSEEN, "a system call that gilstress does not control")
+
+enum gs_wait_kind {
+#define X(name, text) GS_WAIT_##name,
+    GS_WAIT_KINDS(X)
+#undef X
+        GS_WAIT_KIND_COUNT
+};
+
+/* Only its owner can end a wait of such a kind. Any thread may release a Python lock. */
+static inline bool gs_wait_has_true_owner(uint32_t kind) {
+    return kind >= GS_WAIT_GIL && kind <= GS_WAIT_JOIN;
+}
+
+#define GS_REGISTERS 17 /* in DWARF's numbering */
+#define GS_REGISTER_SP 7
+#define GS_REGISTER_PC 16
+
+/* One thread at the moment of a failure. */
+struct gs_dump_record {
+    struct gs_record head;
+    uint32_t thread;
+    uint32_t wait;      /* enum gs_wait_kind */
+    uint32_t owner;     /* the thread that holds what this one waits for */
+    gs_ref taken;       /* where the owner took it; traced runs only */
+    gs_ref python;      /* text, as in a stack record */
+    uint8_t owner_gone; /* it has ended, or fork() left it behind */
+    uint8_t timed, holds_gil, collecting;
+    uint8_t long_blocked; /* it has not run for a second of virtual time */
+    uint64_t object;
+    uint64_t registers[GS_REGISTERS];
+    uint64_t stack_size; /* bytes copied from the stack pointer upwards */
+    unsigned char stack[];
+};
+
+#define GS_WARNING_KINDS(X)           \
+    X(DYING_TRACKED, "dying-tracked") \
+    X(LOCK_ORDER, "lock-order")       \
+    X(UNRAISABLE, "unraisable")       \
+    X(UNCONTROLLED, "uncontrolled")
+
+enum gs_warning_kind {
+#define X(name, text) GS_WARN_##name,
+    GS_WARNING_KINDS(X)
+#undef X
+        GS_WARN_KINDS
+};
+
+struct gs_warning_record {
+    struct gs_record head;
+    uint32_t kind;
+    gs_ref text;
+    uint32_t places[2]; /* lock-order: where to stall a thread to prove it */
+};
+
+struct gs_unload_record {
+    struct gs_record head;
+    uint32_t thread;
+    gs_ref name, stack;
+    uint64_t start, end;
+};
+
+/* The first given override that did not fit. */
+struct gs_divergence_record {
+    struct gs_record head;
+    struct gs_override expected;
+    gs_ref stack;
+    uint32_t site; /* the one found */
+    uint64_t step;
+};
+
+/* glibc fills freed memory with this byte, and fresh memory with its complement. */
+#define GS_PERTURB_BYTE 0xdb
+
+#endif

@@ -1,0 +1,135 @@
+/* What goes into a run: a default policy, which needs no data, plus overrides or a seeded strategy. */
+#ifndef GS_PROTOCOL_SCHEDULE_H
+#define GS_PROTOCOL_SCHEDULE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each thread counts its events by kind. Replay files hold the names, so a name never changes. */
+#define GS_EVENTS(X)                                                                    \
+    X(TICK, "tick")               /* the interpreter's own check for a GIL request */   \
+    X(GIL_RELEASE, "gil-release") /* after the release */                               \
+    X(GIL_TAKE, "gil-take")                                                             \
+    X(LOCK, "lock")                                                                     \
+    X(UNLOCK, "unlock") /* after the release */                                         \
+    X(WAIT, "wait")                                                                     \
+    X(NOTIFY, "notify")                                                                 \
+    X(SPAWN, "spawn")                                                                   \
+    X(JOIN, "join")                                                                     \
+    X(EXIT, "exit")                                                                     \
+    X(YIELD, "yield")                                                                   \
+    X(SPIN, "spin") /* a loop that calls nothing, found by the watchdog */              \
+    X(SLEEP, "sleep")                                                                   \
+    X(IO, "io")                                                                         \
+    X(EDGE, "edge")        /* inside C code: coverage, or a free-threaded allocation */ \
+    X(BLOCK, "block")      /* the thread cannot go on, so another must be chosen */     \
+    X(ALLOC, "allocation") /* no scheduling point, but a collection could start */
+
+enum gs_event {
+#define X(name, text) GS_EV_##name,
+    GS_EVENTS(X)
+#undef X
+        GS_EV_COUNT
+};
+
+enum gs_action {
+    GS_SWITCH,  /* argument: the id of the thread that runs next */
+    GS_STALL,   /* argument: nanoseconds of virtual time */
+    GS_COLLECT, /* argument: the generation */
+    GS_CHECK,   /* forces nothing; an exact replay must pass here, at the step in the argument */
+    GS_ACTION_COUNT
+};
+
+struct gs_override {
+    uint32_t thread; /* gs_thread_id() of its creation path */
+    uint16_t event;  /* enum gs_event */
+    uint16_t action; /* enum gs_action */
+    uint64_t count;  /* the thread's count of such events, from 1 */
+    uint64_t argument;
+    uint32_t site; /* hash of the Python position; no address enters it */
+};
+
+/* Where the overrides of a run come from. */
+#define GS_STRATEGIES(X)                                 \
+    X(GIVEN, "given") /* the list in the channel only */ \
+    X(STARVE, "starve")                                  \
+    X(POS, "pos")                                        \
+    X(PCT, "pct")                                        \
+    X(RANDOM, "random")                                  \
+    X(STEER, "steer") /* stalls at the places of a predicted lock inversion */
+
+enum gs_strategy_id {
+#define X(name, text) GS_STRATEGY_##name,
+    GS_STRATEGIES(X)
+#undef X
+        GS_STRATEGY_COUNT
+};
+
+struct gs_plan {
+    uint64_t seed;    /* of the strategy */
+    uint64_t entropy; /* of what getrandom() gives the program */
+    uint64_t round;   /* how many runs of the campaign had this strategy before */
+    uint32_t strategy;
+    uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
+    uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
+    uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
+    uint8_t withhold;      /* put off the program's own collections until the first forced one */
+    uint8_t finalize;      /* enum gs_finalize */
+    uint8_t calibrate;     /* count the visits to each place into the profile */
+    uint8_t scan_all;      /* look for dying objects in the oldest generation too */
+};
+
+enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };
+
+/* A place is a site together with the low bits of the native caller, which ASLR leaves alone.
+ * The profile says which places the default schedule visits, and how often. */
+enum gs_place_class { GS_PLACE_PYTHON, GS_PLACE_GIL, GS_PLACE_NATIVE, GS_PLACE_ALLOC, GS_PLACE_CLASSES };
+
+#define GS_PROFILE_SLOTS 32768
+#define GS_PROFILE_CLASS_MAX 4096
+
+struct gs_profile {
+    uint64_t visits[GS_PLACE_CLASSES];
+    uint32_t count[GS_PLACE_CLASSES];
+    uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
+    struct gs_place {
+        uint32_t place; /* 0: a free slot */
+        uint32_t visits;
+    } slots[GS_PROFILE_SLOTS];
+};
+
+/* Thread paths: "0" is the main thread and "0.2" the second thread that it started. "0.f1" is the
+ * first process that it forked, and "x1" the first Python started through exec. */
+#define GS_PATH_MAX 48
+
+/* The finalizer of SplitMix64. Replay files depend on its values. */
+static inline uint64_t gs_mix(uint64_t a, uint64_t b) {
+    uint64_t x = a * 0x9e3779b97f4a7c15u + b + 1;
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
+    return x ^ (x >> 31);
+}
+
+static inline uint64_t gs_hash_text(const char *text) {
+    uint64_t hash = 0;
+    for (; *text; text++)
+        hash = gs_mix(hash, (unsigned char)*text);
+    return hash;
+}
+
+/* Never 0, which stands for no thread. */
+static inline uint32_t gs_thread_id(const char *path) {
+    return (uint32_t)gs_hash_text(path) | 1;
+}
+
+/* The order in which the runtime wants given overrides. */
+static inline int gs_override_compare(const void *left, const void *right) {
+    const struct gs_override *a = left, *b = right;
+    if (a->thread != b->thread)
+        return a->thread < b->thread ? -1 : 1;
+    if (a->event != b->event)
+        return a->event - b->event;
+    return (a->count > b->count) - (a->count < b->count);
+}
+
+#endif

@@ -1,0 +1,111 @@
+/* Hooks on Python's two allocators that need the GIL. Each call is checked for it; an object's allocation
+ * is a chance to collect; and on a free-threaded build, where a thread can be preempted anywhere, it is a
+ * scheduling point inside C code. */
+#include "runtime/cpython/api.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static PyMemAllocatorEx objects, memory;
+static bool own_heap;
+void (*gs_allocation_watcher)(void);
+
+__attribute__((always_inline)) static inline struct gs_thread *enter(const char *operation,
+                                                                     const void *block) {
+    struct gs_thread *self = gs_known();
+    if (!self)
+        return NULL;
+    if (py.free_threaded) {
+        if (gs_thread_count > 1 && gs_controlled())
+            gs_point(self, GS_EV_EDGE, NULL, GS_CALLER);
+    } else if (!self->python.holds_gil) {
+        gs_check_gil(self, operation, block);
+        return NULL;
+    } else if (self->state == GS_LOOSE) {
+        gs_rejoin(self);
+    }
+    return self;
+}
+
+static void *allocate_object(void *context, size_t size) {
+    (void)context;
+    struct gs_thread *self = enter("allocated", NULL);
+    if (self) {
+        gs_gil_on_allocation();
+        if (gs.running)
+            gs_gc_on_allocation(self, size);
+        else if (gs_allocation_watcher)
+            gs_allocation_watcher();
+    }
+    void *block = own_heap && size <= GS_HEAP_LARGEST ? gs_heap_allocate(size) : NULL;
+    return block ? block : objects.malloc(objects.context, size);
+}
+
+static void *allocate_zeroed_object(void *context, size_t count, size_t size) {
+    if (count > GS_HEAP_LARGEST || size > GS_HEAP_LARGEST || count * size > GS_HEAP_LARGEST) {
+        enter("allocated", NULL);
+        return objects.calloc(objects.context, count, size);
+    }
+    void *block = allocate_object(context, count * size);
+    return block ? memset(block, 0, count * size) : NULL;
+}
+
+static void *allocate_memory(void *context, size_t size) {
+    (void)context;
+    enter("allocated", NULL);
+    return memory.malloc(memory.context, size);
+}
+
+static void *allocate_zeroed_memory(void *context, size_t count, size_t size) {
+    (void)context;
+    enter("allocated", NULL);
+    return memory.calloc(memory.context, count, size);
+}
+
+/* The two allocators are one in practice, and extensions get away with mixing them. So must they here. */
+static void release(void *context, void *block) {
+    const PyMemAllocatorEx *underlying = context;
+    if (block)
+        enter("freed", underlying == &objects ? block : NULL);
+    if (gs_dying_count)
+        gs_dying_freed(block);
+    if (gs_heap_owns(block))
+        gs_heap_free(block);
+    else
+        underlying->free(underlying->context, block);
+}
+
+static void *resize(void *context, void *block, size_t size) {
+    const PyMemAllocatorEx *underlying = context;
+    enter("resized", NULL);
+    if (!gs_heap_owns(block))
+        return underlying->realloc(underlying->context, block, size);
+    size_t old_size = gs_heap_size_of(block);
+    if (size <= old_size)
+        return block;
+    void *moved = size <= GS_HEAP_LARGEST ? gs_heap_allocate(size) : NULL;
+    if (!moved && !(moved = underlying->malloc(underlying->context, size)))
+        return NULL;
+    memcpy(moved, block, old_size);
+    gs_heap_free(block);
+    return moved;
+}
+
+void gs_allocator_attach(void) {
+    PyMemAllocatorEx current;
+    py.PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &current);
+    if (current.malloc == allocate_object)
+        return; /* the interpreter has been started a second time */
+    objects = current;
+    py.PyMem_GetAllocator(PYMEM_DOMAIN_MEM, &memory);
+    /* Debug hooks, tracemalloc and ASan all want to see each block, and poison by themselves. */
+    own_heap =
+        !py.free_threaded && !gs.settings.chaos && !objects.context && !dlsym(RTLD_DEFAULT, "__asan_init");
+    dlerror();
+    if (own_heap)
+        gs_heap_init();
+    py.PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &(PyMemAllocatorEx){&objects, allocate_object,
+                                                                allocate_zeroed_object, resize, release});
+    py.PyMem_SetAllocator(PYMEM_DOMAIN_MEM, &(PyMemAllocatorEx){&memory, allocate_memory,
+                                                                allocate_zeroed_memory, resize, release});
+}

@@ -1,0 +1,115 @@
+/* Joins an interpreter that somebody else starts. At each point we look whether it is up; then a pending
+ * call gives us a moment on its main thread, with the GIL, at which any Python code may run. */
+#include "runtime/cpython/api.h"
+#include "runtime/snapshot/snapshot.h"
+
+#include <string.h>
+
+/* With no GIL there is no request to drop it, so monitoring events are the ticks. */
+static const char monitor[] = "import sys, _gilstress\n"
+                              "m = sys.monitoring\n"
+                              "m.use_tool_id(4, 'gilstress')\n"
+                              "for event in m.events.LINE, m.events.JUMP:\n"
+                              "    m.register_callback(4, event, _gilstress.point)\n"
+                              "m.set_events(4, m.events.LINE | m.events.JUMP)\n";
+
+static bool collection_is_safe = true;
+
+static void preload(void) {
+    char names[sizeof gs.settings.preload], *rest = NULL;
+    memcpy(names, gs.settings.preload, sizeof names);
+    for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
+        if (!py.PyImport_ImportModule(name)) {
+            py.PyErr_Print();
+            gs_refuse(125, "cannot import %s, which --preload names", name);
+        }
+}
+
+static int take_snapshot(void *unused) {
+    (void)unused;
+    gs.settings.snapshot = GS_SNAPSHOT_WHEN_ASKED;
+    collection_is_safe = true;
+    if (!gs.running)
+        preload();
+    gs_snapshot();
+    return 0;
+}
+
+/* The interpreter calls itself initialised before it imports site, and so before sys.path is whole. */
+static void watch_for_program(void) {
+    char file[32] = "";
+    PyObject *code = gs_outermost_code();
+    if (code)
+        gs_append_str(file, 0, sizeof file, GS_FIELD(code, code_file, PyObject *));
+    if (!code || strncmp(file, "<frozen importlib", 17) == 0)
+        return;
+    gs_allocation_watcher = NULL;
+    py.Py_AddPendingCall(take_snapshot, NULL);
+}
+
+static void look_for_interpreter(struct gs_thread *self);
+
+static void after_finalization(void) {
+    gs_gil_stand_back();
+    gs_set_phase(GS_PHASE_FINALIZE);
+    gs_set_phase(GS_PHASE_EXIT);
+    gs_heap_verify();
+    gs_sched.locate = look_for_interpreter;
+}
+
+static int attach(void *unused) {
+    (void)unused;
+    struct gs_thread *self = gs_known();
+    if (!self)
+        return 0;
+    py.interpreter = py.PyInterpreterState_Main();
+    gs_choose_layout();
+    py.attached = true;
+    gs.phase = gs.running ? GS_PHASE_RUN : GS_PHASE_IMPORT;
+    gs_sched.locate = gs_python_locate;
+    gs_gil_attach(self);
+    gs_allocator_attach();
+    gs_module_attach();
+    gs_hooks_attach();
+    gs_locks_attach();
+    gs_gc_attach();
+    py.Py_AtExit(after_finalization);
+    if (py.free_threaded)
+        py.Py_DecRef(gs_execute(monitor));
+    if (gs.settings.snapshot == GS_SNAPSHOT_AUTOMATIC && !gs.running) {
+        collection_is_safe = false;
+        gs_allocation_watcher = watch_for_program;
+    }
+    return 0;
+}
+
+static void look_for_interpreter(struct gs_thread *self) {
+    (void)self;
+    if (py.Py_IsInitialized() && !py.is_finalizing() && py.Py_AddPendingCall(attach, NULL) == 0)
+        gs_sched.locate = NULL;
+}
+
+void gs_python_prepare(void) {
+    if (gs_python_found())
+        gs_sched.locate = look_for_interpreter;
+}
+
+/* Set-up's garbage goes now, and not in each run. Freezing it instead would keep its cycles alive through
+ * the program's own gc.collect(). */
+void gs_python_before_snapshot(struct gs_thread *self) {
+    if (py.attached && collection_is_safe && (self->python.holds_gil || py.free_threaded))
+        py.PyGC_Collect();
+}
+
+void gs_python_begin_run(void) {
+    gs_heap_begin_run();
+    if (py.attached)
+        gs_gil_begin_run();
+}
+
+void gs_python_update_phase(void) {
+    if (py.attached && gs.phase < GS_PHASE_FINALIZE && py.is_finalizing()) {
+        gs_gil_stand_back();
+        gs_set_phase(GS_PHASE_FINALIZE);
+    }
+}

@@ -1,0 +1,207 @@
+/* The GIL is a flag under a mutex, so the wrappers of that one mutex see each take and release.
+ *
+ * A thread that wants the GIL waits at the scheduler's gate until it is free, and so never reaches
+ * CPython's own timed wait. To preempt Python code we set the request that such a wait would have set. The
+ * interpreter then drops the GIL and takes it again at its next check, which is a "tick"; we set the request
+ * again each time, for as long as another thread could run. Only real interleavings can come of that.
+ *
+ * Once finalization starts we stand back: what CPython does to a waiting daemon thread is under test. */
+#include "runtime/cpython/api.h"
+#include "runtime/intercept/intercept.h"
+#include "runtime/sched/decide.h"
+
+#define DROP_REQUEST_BIT 1
+#define CALIBRATION_DEPTH 16
+
+struct gs_gil gs_gil;
+
+static const volatile int *locked;
+static bool armed, arm_at_allocation, standing_back;
+
+/* A tick and a real release end in the same function. They differ in a return address further up. */
+static struct {
+    struct gs_native_frame drop[CALIBRATION_DEPTH];
+    size_t drop_depth;
+    const uintptr_t *drop_frame;
+    bool wanted;
+    size_t length;
+    struct {
+        ptrdiff_t offset;
+        uintptr_t pc;
+    } chain[CALIBRATION_DEPTH];
+} tick;
+
+char *gs_gil_state(void) {
+    return py.version >= GS_PYTHON(12) ? GS_FIELD(py.interpreter, gil, char *) : py.runtime + py.layout->gil;
+}
+
+static void arm(void) {
+    if (armed || arm_at_allocation || !gs_sched.gate_holder)
+        return;
+    armed = true;
+    if (py.version >= GS_PYTHON(13)) {
+        void *state = GS_FIELD(gs_gil_state(), gil_last_holder, void *);
+        __atomic_fetch_or(&GS_FIELD(state, state_breaker, uintptr_t), DROP_REQUEST_BIT, __ATOMIC_RELAXED);
+    } else {
+        GS_FIELD(gs_state_owner(), drop_request, volatile int) = 1;
+        GS_FIELD(gs_state_owner(), breaker, volatile int) = 1;
+    }
+}
+
+void gs_gil_on_allocation(void) {
+    if (arm_at_allocation) {
+        arm_at_allocation = false;
+        arm();
+    }
+}
+
+static bool arm_for_watchdog(void) {
+    if (!arm_at_allocation)
+        return false;
+    gs_sched.repeats = UINT16_MAX;
+    gs_gil_on_allocation();
+    return true;
+}
+
+/* With a trace function, 3.11 goes back to the same check after a tick, and would never get past it. */
+static bool would_livelock(const struct gs_thread *self) {
+    const void *state = self->python.state;
+    return py.version >> 16 == GS_PYTHON(11) >> 16 && self->python.repeated_tick && state &&
+           (GS_FIELD(state, state_trace, void *) || GS_FIELD(state, state_profile, void *));
+}
+
+/* The frame that calls both the drop and the take is the outermost in which the two stacks differ. */
+static void calibrate(bool dropping, const uintptr_t *wrapper_frame) {
+    if (dropping) {
+        tick.drop_depth = gs_unwind(tick.drop, CALIBRATION_DEPTH);
+        tick.drop_frame = wrapper_frame;
+        return;
+    }
+    struct gs_native_frame take[CALIBRATION_DEPTH];
+    size_t take_depth = gs_unwind(take, CALIBRATION_DEPTH), outermost = 0;
+    for (size_t i = 0; i < tick.drop_depth; i++)
+        for (size_t j = 0; j < take_depth; j++)
+            if (tick.drop[i].slot == take[j].slot && tick.drop[i].pc != take[j].pc)
+                outermost = i;
+    for (size_t i = 0; i <= outermost; i++)
+        if (tick.drop[i].slot > tick.drop_frame) {
+            tick.chain[tick.length].offset = tick.drop[i].slot - tick.drop_frame;
+            tick.chain[tick.length++].pc = tick.drop[i].pc;
+        }
+    tick.wanted = false;
+}
+
+static bool is_tick(const uintptr_t *wrapper_frame) {
+    for (size_t i = 0; i < tick.length; i++)
+        if (wrapper_frame[tick.chain[i].offset] != tick.chain[i].pc)
+            return false;
+    return tick.length > 0;
+}
+
+static void before_drop(struct gs_thread *self, const uintptr_t *wrapper_frame) {
+    uint32_t previous_site = self->site;
+    gs_python_locate(self);
+    self->python.in_tick = !standing_back && is_tick(wrapper_frame);
+    self->python.repeated_tick = self->python.in_tick && self->site == previous_site;
+    if (!self->python.in_tick && gs.running && !standing_back) {
+        int generation = gs_look_for_dying(self, true);
+        if (generation != GS_NO_COLLECTION)
+            gs_hint_dying(generation);
+    }
+}
+
+static void before_take(struct gs_thread *self, const void *caller) {
+    if (!self->python.in_tick) {
+        self->gated = true;
+        gs_point(self, GS_EV_GIL_TAKE, NULL, caller);
+    }
+    self->python.in_tick = self->gated = false;
+    if (!standing_back)
+        gs_note_lock_order(self, &gs_gil, GS_WAIT_GIL);
+}
+
+static void set_released(struct gs_thread *self) {
+    self->python.holds_gil = armed = arm_at_allocation = false;
+    gs_gil.holder = gs_sched.gate_holder = NULL;
+}
+
+int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
+    struct gs_thread *self = gs_known();
+    if (!self)
+        return GS_REAL(pthread_mutex_lock)(gs_gil.mutex);
+    bool controlled = gs_controlled() != NULL;
+    if (self->python.holds_gil && *locked != 1)
+        set_released(self); /* a fork has made the GIL anew */
+    self->python.taking_gil = !self->python.holds_gil;
+    if (!controlled)
+        return GS_REAL(pthread_mutex_lock)(gs_gil.mutex);
+    if (tick.wanted)
+        calibrate(self->python.holds_gil, wrapper_frame);
+    if (self->python.holds_gil)
+        before_drop(self, wrapper_frame);
+    else
+        before_take(self, caller);
+    return gs_mutex_acquire(self, gs_gil.mutex, GS_FOREVER);
+}
+
+static void set_taken(struct gs_thread *self) {
+    static uint32_t last_holder;
+    self->python.holds_gil = true;
+    gs_gil.holder = self;
+    if (gs.settings.chaos || standing_back)
+        return;
+    gs_sched.gate_holder = self;
+    arm_at_allocation = would_livelock(self);
+    if (gs_contended())
+        arm();
+    if (gs.settings.trace && last_holder != self->id)
+        gs_trace(self, GS_NOTE_GIL_HELD, NULL, 0);
+    last_holder = self->id;
+}
+
+int gs_gil_mutex_unlock(void) {
+    struct gs_thread *self = gs_known();
+    bool released = self && self->python.holds_gil && *locked != 1;
+    if (released)
+        set_released(self);
+    else if (self && self->python.taking_gil && *locked == 1 && !gs_gil.holder)
+        set_taken(self);
+    int result = GS_REAL(pthread_mutex_unlock)(gs_gil.mutex);
+    if (released && !gs.settings.chaos) {
+        self->gated = self->python.in_tick;
+        gs_point(self, self->python.in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE, NULL, NULL);
+    }
+    return result;
+}
+
+void gs_gil_attach(struct gs_thread *self) {
+    char *gil = gs_gil_state();
+    locked = &GS_FIELD(gil, gil_locked, int);
+    standing_back = false;
+    gs_gil = (struct gs_gil){.mutex = &GS_FIELD(gil, gil_mutex, pthread_mutex_t),
+                             .switch_mutex = &GS_FIELD(gil, gil_switch_mutex, pthread_mutex_t),
+                             .condition = &GS_FIELD(gil, gil_cond, pthread_cond_t),
+                             .switch_condition = &GS_FIELD(gil, gil_switch_cond, pthread_cond_t)};
+    gs_sched.gate_contended = arm;
+    gs_sched.gate_stuck = arm_for_watchdog;
+    if (*locked != 1)
+        return; /* free-threaded, until an extension asks for the GIL */
+    set_taken(self);
+    if (gs.settings.chaos || tick.length)
+        return;
+    tick.wanted = true;
+    arm();
+    py.Py_DecRef(gs_execute("for _ in (1, 2, 3): pass"));
+    tick.wanted = false;
+}
+
+void gs_gil_begin_run(void) {
+    if (gs.settings.chaos && gs.plan.strategy != GS_STRATEGY_GIVEN)
+        GS_FIELD(gs_gil_state(), gil_interval, long) = 1L << gs.plan.seed % 10; /* microseconds */
+}
+
+void gs_gil_stand_back(void) {
+    standing_back = true;
+    gs_sched.gate_holder = NULL;
+    gs_sched.epoch++;
+}

@@ -1,0 +1,153 @@
+/* A heap for small Python objects, in the place of pymalloc. It does two things for us.
+ *
+ * Each run allocates from fresh pages at a fixed address, so sets and dicts that are ordered by address
+ * come out the same whatever ASLR, the environment or set-up did.
+ *
+ * A freed block is held back and filled with a pointer into a region that faults. That pointer encodes
+ * which block it was, so a later use names the object. The GIL guards all of this. */
+#include "runtime/cpython/api.h"
+
+#include <sys/mman.h>
+
+#define HEAP_ADDRESS 0x200000000000ull
+#define HALF (8ull << 30) /* one for set-up, one for the run */
+#define POISON_ADDRESS 0x210000000000ull
+#define POISON_SPAN 0x10000ull /* for each block: any field of what it "points to" lies within */
+#define POISON_SERIALS 32768   /* the low half of the word stays positive, or 3.12 takes it for immortal */
+#define PAGE 4096
+#define GRAIN 16
+#define CLASSES (GS_HEAP_LARGEST / GRAIN + 1)
+#define HELD_BACK 2048
+
+static char *heap, *poison, *run_half, *next_page, *end;
+static uint8_t *class_of_page;
+static struct size_class {
+    uintptr_t *spare;
+    char *next, *end;
+} classes[CLASSES];
+
+static struct freed {
+    uintptr_t *block;
+    uintptr_t type_words[3];
+    uint32_t serial, thread;
+} held[HELD_BACK];
+static uint32_t serial, first_serial;
+static gs_ref watched_stack;
+
+void gs_heap_init(void) {
+    if (heap)
+        return;
+    next_page = heap = gs_reserve(HEAP_ADDRESS, 2 * HALF, PROT_READ | PROT_WRITE);
+    end = heap + HALF;
+    poison = gs_reserve(POISON_ADDRESS, POISON_SERIALS * POISON_SPAN, PROT_NONE);
+    class_of_page = gs_reserve(0, 2 * HALF / PAGE, PROT_READ | PROT_WRITE);
+    run_half = heap;
+}
+
+void gs_heap_begin_run(void) {
+    if (!heap)
+        return;
+    run_half = next_page = heap + HALF;
+    end = run_half + HALF;
+    __builtin_memset(classes, 0, sizeof classes);
+    first_serial = serial = 0;
+}
+
+bool gs_heap_owns(const void *block) {
+    return heap && (uintptr_t)block - (uintptr_t)heap < 2 * HALF;
+}
+
+size_t gs_heap_size_of(const void *block) {
+    return (size_t)class_of_page[((const char *)block - heap) / PAGE] * GRAIN;
+}
+
+void *gs_heap_allocate(size_t size) {
+    size_t index = size ? (size + GRAIN - 1) / GRAIN : 1;
+    struct size_class *class = &classes[index];
+    uintptr_t *block = class->spare;
+    if (block) {
+        class->spare = (uintptr_t *)*block;
+        return block;
+    }
+    if ((size_t)(class->end - class->next) < index * GRAIN) {
+        if (next_page == end)
+            return NULL;
+        class_of_page[(next_page - heap) / PAGE] = index;
+        class->next = next_page;
+        class->end = next_page += PAGE;
+    }
+    class->next += index * GRAIN;
+    return class->next - index * GRAIN;
+}
+
+static uintptr_t poison_for(uint32_t number) {
+    return (uintptr_t)poison + number % POISON_SERIALS * POISON_SPAN + POISON_SPAN / 2;
+}
+
+static void describe(struct gs_failure_record *failure, const struct freed *freed) {
+    failure->subject = gs_log_text(gs_type_name_among(freed->type_words));
+    failure->other_thread = freed->thread;
+    failure->free_serial = freed->serial + 1;
+    failure->other_stack = freed->serial + 1 == gs.plan.watched_free ? watched_stack : 0;
+}
+
+static void verify(const struct freed *freed) {
+    uintptr_t differences = 0, expected = poison_for(freed->serial);
+    for (size_t i = gs_heap_size_of(freed->block) / sizeof expected; i--;)
+        differences |= freed->block[i] ^ expected;
+    if (!differences || !gs_self)
+        return;
+    struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_USE_AFTER_FREE);
+    describe(failure, freed);
+    failure->message = gs_log_text("written to");
+    gs_fail(NULL);
+}
+
+void gs_heap_verify(void) {
+    for (uint32_t number = first_serial; number != serial; number++)
+        verify(&held[number % HELD_BACK]);
+}
+
+void gs_heap_free(void *block) {
+    uintptr_t *words = block;
+    size_t count = gs_heap_size_of(block) / sizeof *words;
+    if (words[1] - (uintptr_t)poison < POISON_SERIALS * POISON_SPAN && words[count - 1] == words[1])
+        for (uint32_t number = first_serial; number != serial; number++)
+            if (held[number % HELD_BACK].block == block) {
+                struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_DOUBLE_DEALLOC);
+                describe(failure, &held[number % HELD_BACK]);
+                failure->message = gs_log_text("freed");
+                gs_fail(NULL);
+            }
+
+    struct freed *slot = &held[serial % HELD_BACK];
+    if (serial - first_serial == HELD_BACK) {
+        verify(slot);
+        first_serial++;
+        if ((char *)slot->block >= run_half) {
+            struct size_class *class = &classes[gs_heap_size_of(slot->block) / GRAIN];
+            *slot->block = (uintptr_t) class->spare;
+            class->spare = slot->block;
+        }
+    }
+    *slot = (struct freed){words,
+                           {words[1], count > 3 ? words[3] : 0, count > 5 ? words[5] : 0},
+                           serial,
+                           gs_self ? gs_self->id : 0};
+    if (serial + 1 == gs.plan.watched_free && gs_self)
+        watched_stack = gs_log_stack(gs_self);
+    uintptr_t filling = poison_for(serial++);
+    while (count--)
+        words[count] = filling;
+}
+
+void gs_heap_explain_fault(struct gs_failure_record *failure) {
+    uintptr_t offset = failure->address - (uintptr_t)poison;
+    if (!poison || offset >= POISON_SERIALS * POISON_SPAN)
+        return;
+    const struct freed *freed = &held[offset / POISON_SPAN % HELD_BACK];
+    failure->kind = GS_FAIL_USE_AFTER_FREE;
+    failure->message = gs_log_text("used");
+    if (freed->block && freed->serial % POISON_SERIALS == offset / POISON_SPAN)
+        describe(failure, freed);
+}

@@ -1,0 +1,147 @@
+/* Uncaught exceptions and the names of threads. We change the C function behind a built-in, and not the
+ * object, so the program sees nothing; and a program that installs a hook of its own has caught the error. */
+#include "runtime/cpython/api.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_TRACEBACK 200
+
+static gs_builtin *print_exception, *print_thread_exception, *print_unraisable;
+static gs_builtin *start_thread, *start_joinable_thread;
+
+gs_builtin *gs_replace_builtin(PyObject *builtin, gs_builtin *replacement) {
+    PyObject *type = builtin ? gs_type_of(builtin) : NULL;
+    if (type != py.method_type && type != py.function_type)
+        return NULL;
+    PyMethodDef *definition = type == py.method_type ? GS_FIELD(builtin, method_definition, PyMethodDef *)
+                                                     : GS_FIELD(builtin, function_definition, PyMethodDef *);
+    gs_builtin *original = definition->function;
+    definition->function = replacement;
+    return original;
+}
+
+static void describe_exception(PyObject *value, char *text, size_t size) {
+    PyObject *str = py.PyObject_Str(value);
+    const char *message = str ? py.PyUnicode_AsUTF8(str) : NULL;
+    snprintf(text, size, "%s%s%s", gs_type_name(value), message && *message ? ": " : "",
+             message ? message : "");
+    py.Py_DecRef(str);
+    py.PyErr_Clear();
+}
+
+static gs_ref log_traceback(PyObject *traceback) {
+    PyObject *entries[MAX_TRACEBACK];
+    char text[24 << 10] = "";
+    size_t count = 0, length = 0;
+    for (; traceback && traceback != py.none; traceback = gs_peek(traceback, "tb_next"))
+        entries[count++ % MAX_TRACEBACK] = traceback;
+    for (size_t i = count; i-- && count - i <= MAX_TRACEBACK;) {
+        PyObject *entry = entries[i % MAX_TRACEBACK], *line = gs_attribute(entry, "tb_lineno");
+        PyObject *code = gs_peek(gs_peek(entry, "tb_frame"), "f_code");
+        if (code && line && line != py.none)
+            length = gs_append_frame(text, length, sizeof text, code, (int)py.PyLong_AsLong(line));
+        py.Py_DecRef(line);
+    }
+    struct gs_stack_record *stack = gs_log_add(GS_REC_STACK, sizeof *stack);
+    if (stack)
+        stack->python = gs_log_text(text);
+    return gs_log_ref(stack);
+}
+
+struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback) {
+    char message[2048];
+    describe_exception(value, message, sizeof message);
+    struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_EXCEPTION);
+    failure->subject = gs_log_text(gs_type_name(value));
+    failure->message = gs_log_text(message);
+    failure->stack = log_traceback(traceback);
+    return failure;
+}
+
+/* A program that has pointed sys.stderr at memory is looking at the report itself. */
+static bool is_expected(PyObject *value) {
+    PyObject *stream = py.PySys_GetObject("stderr");
+    return !gs_known() || !value || value == py.none ||
+           py.PyErr_GivenExceptionMatches(value, *py.system_exit) || !stream || stream == py.none ||
+           strstr(gs_type_name(stream), "StringIO");
+}
+
+static PyObject *fail_after(gs_builtin *print, PyObject *self, PyObject *arguments) {
+    PyObject *value = gs_peek(arguments, "exc_value");
+    if (is_expected(value))
+        return print(self, arguments, NULL, NULL);
+    gs_log_exception(value, gs_peek(arguments, "exc_traceback"));
+    print(self, arguments, NULL, NULL);
+    py.PyErr_Clear();
+    gs_execute("import sys\ntry: sys.stdout.flush()\nexcept Exception: pass");
+    gs_fail(NULL);
+}
+
+static PyObject *on_thread_exception(PyObject *self, PyObject *arguments, void *b, void *c) {
+    (void)b, (void)c;
+    return fail_after(print_thread_exception, self, arguments);
+}
+
+static PyObject *on_unraisable(PyObject *self, PyObject *arguments, void *b, void *c) {
+    PyObject *value = gs_peek(arguments, "exc_value"), *context = gs_peek(arguments, "err_msg");
+    const char *where = context && context != py.none ? py.PyUnicode_AsUTF8(context) : NULL;
+    if (where && strstr(where, "in thread started by"))
+        return fail_after(print_unraisable, self, arguments);
+    if (!is_expected(value)) {
+        char message[512];
+        describe_exception(value, message, sizeof message);
+        gs_warn(GS_WARN_UNRAISABLE, "an exception was raised where Python can only ignore it: %s", message);
+    }
+    return print_unraisable(self, arguments, b, c);
+}
+
+/* An embedding program may print an error and carry on, so this one counts only if the run ends badly. */
+static PyObject *on_exception(PyObject *self, PyObject *arguments, void *count, void *c) {
+    PyObject **triple = (PyObject **)arguments;
+    if ((uintptr_t)count == 3 && !is_expected(triple[1]))
+        gs_log_exception(triple[1], triple[2])->provisional = true;
+    return print_exception(self, arguments, count, c);
+}
+
+static PyObject *start_named(gs_builtin *start, PyObject *module, PyObject *arguments, void *keywords) {
+    char name[48] = "";
+    PyObject *target = py.PyTuple_GetItem(arguments, 0);
+    if (!target)
+        py.PyErr_Clear();
+    bool is_method = target && gs_type_of(target) == py.bound_method_type;
+    PyObject *str = is_method ? gs_attribute(gs_peek(target, "__self__"), "_name") : NULL;
+    if (str && strcmp(gs_type_name(str), "str") == 0)
+        gs_append_str(name, 0, sizeof name, str);
+    py.Py_DecRef(str);
+    if (gs_self)
+        gs_self->python.child_name = name;
+    PyObject *result = start(module, arguments, keywords, NULL);
+    if (gs_self)
+        gs_self->python.child_name = NULL;
+    return result;
+}
+
+static PyObject *on_start_thread(PyObject *module, PyObject *arguments, void *keywords, void *c) {
+    (void)c;
+    return start_named(start_thread, module, arguments, keywords);
+}
+
+static PyObject *on_start_joinable_thread(PyObject *module, PyObject *arguments, void *keywords, void *c) {
+    (void)c;
+    return start_named(start_joinable_thread, module, arguments, keywords);
+}
+
+void gs_hooks_attach(void) {
+    if (start_thread)
+        return;
+    PyObject *threads = py.PyImport_ImportModule("_thread");
+    start_thread = gs_replace_builtin(gs_peek(threads, "start_new_thread"), on_start_thread);
+    start_joinable_thread =
+        gs_replace_builtin(gs_peek(threads, "start_joinable_thread"), on_start_joinable_thread);
+    print_thread_exception = gs_replace_builtin(gs_peek(threads, "_excepthook"), on_thread_exception);
+    print_unraisable = gs_replace_builtin(py.PySys_GetObject("__unraisablehook__"), on_unraisable);
+    if (py.version >= GS_PYTHON(8)) /* before that it takes a tuple */
+        print_exception = gs_replace_builtin(py.PySys_GetObject("__excepthook__"), on_exception);
+    py.Py_DecRef(threads);
+}

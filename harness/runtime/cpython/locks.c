@@ -1,0 +1,85 @@
+/* From 3.14 an uncontended Lock or RLock calls nothing in libc, so its methods are our points, and tell us
+ * its owner. */
+#include "runtime/cpython/api.h"
+#include "runtime/intercept/intercept.h"
+#include "runtime/sched/holds.h"
+
+typedef PyObject *allocator(PyObject *type, ssize_t items);
+static allocator *allocate_lock;
+
+static PyObject *acquire(gs_builtin *original, PyObject *lock, PyObject *a, void *b, void *c) {
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return original(lock, a, b, c);
+    gs_lock_point(self, lock, GS_WAIT_PYTHON_LOCK, NULL);
+    const void *outer = self->python.lock_wanted;
+    self->python.lock_wanted = lock;
+    PyObject *result = original(lock, a, b, c);
+    self->python.lock_wanted = outer;
+    if (result && (result == py.none || py.PyObject_IsTrue(result)) && gs_controlled())
+        gs_hold_add(self, lock, GS_WAIT_PYTHON_LOCK);
+    return result;
+}
+
+static PyObject *release(gs_builtin *original, PyObject *lock, PyObject *a, void *b, void *c) {
+    struct gs_thread *self = gs_controlled();
+    if (self && !gs_hold_drop(self, lock))
+        gs_forget_lock_order(lock);
+    PyObject *result = original(lock, a, b, c);
+    if (self && gs_controlled())
+        gs_point(self, GS_EV_UNLOCK, lock, NULL);
+    return result;
+}
+
+static PyObject *release_all(gs_builtin *original, PyObject *lock, PyObject *a, void *b, void *c) {
+    while (gs_controlled() && gs_hold_drop(gs_self, lock))
+        continue;
+    return original(lock, a, b, c);
+}
+
+#define METHODS(X)                                         \
+    X(lock_acquire, "LockType", "acquire", acquire)        \
+    X(lock_enter, "LockType", "__enter__", acquire)        \
+    X(lock_release, "LockType", "release", release)        \
+    X(lock_exit, "LockType", "__exit__", release)          \
+    X(rlock_acquire, "RLock", "acquire", acquire)          \
+    X(rlock_enter, "RLock", "__enter__", acquire)          \
+    X(rlock_restore, "RLock", "_acquire_restore", acquire) \
+    X(rlock_release, "RLock", "release", release)          \
+    X(rlock_exit, "RLock", "__exit__", release)            \
+    X(rlock_save, "RLock", "_release_save", release_all)
+
+#define X(name, type, method, action)                                      \
+    static gs_builtin *original_##name;                                    \
+    static PyObject *name(PyObject *lock, PyObject *a, void *b, void *c) { \
+        return action(original_##name, lock, a, b, c);                     \
+    }
+METHODS(X)
+#undef X
+
+/* A lock may be freed while it is held, and this one may have its address. */
+static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
+    PyObject *lock = allocate_lock(type, items);
+    struct gs_thread *self = gs_controlled();
+    if (self && lock) {
+        gs_hold_drop(self, lock);
+        gs_forget_lock_order(lock);
+        if (gs.settings.trace)
+            gs_trace(self, GS_NOTE_LOCK_MADE, lock, 0);
+    }
+    return lock;
+}
+
+void gs_locks_attach(void) {
+    if (py.version < GS_PYTHON(14) || allocate_lock)
+        return;
+    PyObject *threads = py.PyImport_ImportModule("_thread");
+#define X(name, type, method, action) \
+    original_##name = gs_replace_builtin(gs_peek(gs_peek(threads, type), method), name);
+    METHODS(X)
+#undef X
+    allocate_lock = GS_FIELD(gs_peek(threads, "LockType"), type_alloc, allocator *);
+    GS_FIELD(gs_peek(threads, "LockType"), type_alloc, allocator *) = on_allocate_lock;
+    GS_FIELD(gs_peek(threads, "RLock"), type_alloc, allocator *) = on_allocate_lock;
+    py.Py_DecRef(threads);
+}

@@ -1,0 +1,67 @@
+/* The module _gilstress, through which the gilstress package speaks to the runtime. It is private: the
+ * package is its only caller, so arguments are not checked. */
+#include "runtime/cpython/api.h"
+#include "runtime/snapshot/snapshot.h"
+
+#define FUNCTION(name)                                                                                  \
+    static PyObject *name(__attribute__((unused)) PyObject *module,                                     \
+                          __attribute__((unused)) PyObject *arguments, __attribute__((unused)) void *b, \
+                          __attribute__((unused)) void *c)
+#define ARGUMENT(index) py.PyTuple_GetItem(arguments, index)
+
+FUNCTION(snapshot) {
+    gs_snapshot();
+    return gs_none();
+}
+
+/* refuse(status, message) */
+FUNCTION(refuse) {
+    const char *message = py.PyUnicode_AsUTF8(ARGUMENT(1));
+    gs_refuse((int)py.PyLong_AsLong(ARGUMENT(0)), "%s", message ? message : "");
+}
+
+/* fail(exception): it was not caught, and has been printed. */
+FUNCTION(fail) {
+    gs_log_exception(ARGUMENT(0), gs_peek(ARGUMENT(0), "__traceback__"));
+    gs_fail(NULL);
+}
+
+/* finalizes(daemons_remain): whether this run goes through Py_Finalize() and exit(). */
+FUNCTION(finalizes) {
+    return py.PyBool_FromLong(
+        !gs.running || gs.is_child || !gs_self || gs.plan.finalize == GS_FINALIZE_ALWAYS ||
+        (gs.plan.finalize == GS_FINALIZE_IF_THREADS_REMAIN && py.PyObject_IsTrue(ARGUMENT(0))));
+}
+
+FUNCTION(is_child) {
+    return py.PyBool_FromLong(gs.is_child || !gs_self);
+}
+
+/* exit_now(status) */
+FUNCTION(exit_now) {
+    gs_heap_verify();
+    gs_exit_now((int)py.PyLong_AsLong(ARGUMENT(0)));
+}
+
+FUNCTION(point) {
+    struct gs_thread *self = gs_thread_count > 1 ? gs_controlled() : NULL;
+    if (self)
+        gs_point(self, GS_EV_TICK, NULL, NULL);
+    return gs_none();
+}
+
+static PyMethodDef functions[] = {
+    {"snapshot", snapshot, METH_VARARGS, NULL}, {"refuse", refuse, METH_VARARGS, NULL},
+    {"fail", fail, METH_VARARGS, NULL},         {"finalizes", finalizes, METH_VARARGS, NULL},
+    {"exit_now", exit_now, METH_VARARGS, NULL}, {"point", point, METH_FASTCALL, NULL},
+    {"is_child", is_child, METH_VARARGS, NULL}, {"on_collection", gs_gc_callback, METH_VARARGS, NULL},
+};
+
+void gs_module_attach(void) {
+    PyObject *module = py.PyImport_AddModule("_gilstress");
+    for (size_t i = 0; i < GS_LENGTH(functions); i++) {
+        PyObject *function = py.PyCFunction_NewEx(&functions[i], NULL, NULL);
+        py.PyObject_SetAttrString(module, functions[i].name, function);
+        py.Py_DecRef(function);
+    }
+}

@@ -1,0 +1,176 @@
+/* Copies what the supervisor needs to explain a failure. It allocates nothing and takes no lock, since any
+ * thread may have stopped anywhere. A parked thread is read from outside; any other is asked by signal. */
+#include "runtime/cpython/python.h"
+#include "runtime/detect/detect.h"
+#include "runtime/intercept/intercept.h"
+
+#include <setjmp.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define STACK_LIMIT (128 << 10)
+#define PAGE 4096
+#define MAPS_LIMIT (1 << 20)
+#define PYTHON_TEXT_LIMIT (24 << 10)
+#define ANSWER_PATIENCE (500 * GS_MILLISECOND)
+
+static _Atomic(struct gs_thread *) capturer;
+static GS_THREAD_LOCAL sigjmp_buf *escape;
+
+bool gs_try(void (*function)(void *), void *data) {
+    sigjmp_buf here, *outer = escape;
+    uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
+    volatile bool done = false;
+    if (sigsetjmp(here, 0) == 0) {
+        escape = &here;
+        function(data);
+        done = true;
+    } else {
+        gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
+    }
+    escape = outer;
+    return done;
+}
+
+void gs_escape_try(void) {
+    if (escape)
+        siglongjmp(*escape, 1);
+}
+
+struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind) {
+    static struct gs_failure_record nowhere;
+    struct gs_failure_record *failure = gs_log_add(GS_REC_FAILURE, sizeof *failure);
+    if (!failure)
+        return &nowhere;
+    gs_python_update_phase();
+    failure->kind = kind;
+    failure->phase = gs.phase;
+    failure->thread = gs_self ? gs_self->id : 0;
+    failure->step = gs_sched.steps;
+    return failure;
+}
+
+struct extent {
+    uintptr_t start;
+    size_t size;
+};
+
+static void measure_stack(void *data) {
+    volatile struct extent *stack = data;
+    while (stack->size < STACK_LIMIT) {
+        uintptr_t next = stack->start + stack->size;
+        (void)*(const volatile char *)next;
+        stack->size += PAGE - next % PAGE;
+    }
+}
+
+static void dump(struct gs_thread *thread, const struct gs_context *context) {
+    struct extent stack = {context->registers[GS_REGISTER_SP], 0};
+    gs_try(measure_stack, &stack);
+    size_t gap = 0; /* after a stack overflow the pointer is in the guard page */
+    while (!stack.size && gap < STACK_LIMIT / 2) {
+        gap += PAGE - stack.start % PAGE;
+        stack.start += PAGE - stack.start % PAGE;
+        gs_try(measure_stack, &stack);
+    }
+    struct gs_dump_record *record = gs_log_add(GS_REC_DUMP, sizeof *record + gap + stack.size);
+    if (!record)
+        return;
+    memcpy(record->registers, context->registers, sizeof record->registers);
+    for (size_t i = 0; i < stack.size; i++) /* not memcpy(), which a sanitizer would check */
+        record->stack[gap + i] = ((const volatile unsigned char *)stack.start)[i];
+    record->stack_size = gap + stack.size;
+    if (!thread)
+        return;
+
+    char python[PYTHON_TEXT_LIMIT];
+    struct gs_blocker blocker = gs_blocker_of(thread);
+    gs_python_frames(thread, python, sizeof python);
+    record->python = gs_log_text(python);
+    record->thread = thread->id;
+    record->wait = blocker.kind;
+    record->object = (uintptr_t)blocker.object;
+    record->owner = blocker.owner_id;
+    record->owner_gone = blocker.owner_id && !blocker.owner;
+    record->taken = blocker.taken;
+    record->timed = blocker.timed;
+    record->holds_gil = thread->python.holds_gil;
+    record->collecting = thread->python.collecting;
+    record->long_blocked = blocker.kind != GS_WAIT_NONE && gs_clock.now - thread->since > GS_SECOND;
+    thread->dumped = true;
+}
+
+static void dump_own(const ucontext_t *signal_context) {
+    struct gs_context context = {0};
+    if (signal_context)
+        gs_context_from_signal(&context, signal_context);
+    else
+        gs_context_save(&context);
+    dump(gs_self, &context);
+}
+
+static _Noreturn void sleep_for_good(void) {
+    for (;;)
+        gs_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+}
+
+static void dump_others(void) {
+    unsigned left = GS_MAX_THREADS; /* the list can change under us in chaos mode */
+    for (struct gs_thread *thread = TAILQ_FIRST(&gs_threads); thread && left--;
+         thread = TAILQ_NEXT(thread, in_all)) {
+        if (thread == gs_self || !thread->handle)
+            continue;
+        if (thread->parked) {
+            dump(thread, &thread->context);
+        } else if (gs_syscall(SYS_tgkill, gs.process->pid, *gs_thread_tid(thread), GS_NUDGE_SIGNAL) == 0) {
+            for (uint64_t start = gs_real_time();
+                 !thread->dumped && gs_real_time() - start < ANSWER_PATIENCE;)
+                gs_syscall(SYS_sched_yield);
+        }
+    }
+}
+
+void gs_capture(const ucontext_t *context) {
+    static struct gs_thread stranger;
+    struct gs_thread *nobody = NULL;
+    if (gs_self)
+        gs_set_busy(gs_self, true);
+    if (!atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger))
+        sleep_for_good();
+    uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
+    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
+
+    dump_own(context);
+    dump_others();
+    char *maps = gs_reserve(0, MAPS_LIMIT, PROT_READ | PROT_WRITE);
+    size_t size = gs_read_file("/proc/thread-self/maps", maps, MAPS_LIMIT) + 1;
+    struct gs_text_record *record = gs_log_add(GS_REC_MAPS, sizeof *record + size);
+    if (record)
+        memcpy(record->text, maps, size);
+    gs.process->captured = true;
+}
+
+void gs_fail(const ucontext_t *context) {
+    gs_capture(context);
+    gs.channel->failed = true;
+    if (gs.settings.debugger && !context) {
+        gs_real_sigaction(SIGTRAP, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        gs_syscall(SYS_tkill, gs_syscall(SYS_gettid), SIGTRAP);
+    }
+    gs_exit_now(1);
+}
+
+bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context) {
+    if (capturer == self)
+        return true;
+    if (capturer) {
+        if (!self->dumped)
+            dump_own(context);
+    } else if (gs.channel->request == GS_REQUEST_CAPTURE) {
+        gs_failure_begin(GS_FAIL_HANG);
+        gs_capture(context);
+    } else {
+        return false;
+    }
+    sleep_for_good();
+}

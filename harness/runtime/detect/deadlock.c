@@ -1,0 +1,83 @@
+/* The wait-for graph. A cycle of true owners is a deadlock the moment that it closes, whatever other
+ * threads do. Any thread may release a Python lock, so a cycle through one is proof only when no thread
+ * can wake at all, which idle.c finds, or when the threads that can have let it stand for an hour. */
+#include "runtime/cpython/python.h"
+#include "runtime/detect/detect.h"
+#include "runtime/sched/holds.h"
+
+#define LASTING (3600 * GS_SECOND)
+#define LASTING_JUMPS 4096 /* so that one long sleep before a release proves nothing */
+
+static struct gs_thread *loader_owner(void) {
+    FOR_EACH_THREAD (thread)
+        if (thread->handle && *gs_thread_tid(thread) == *gs_sched.loader_owner)
+            return thread;
+    return NULL;
+}
+
+struct gs_blocker gs_blocker_of(const struct gs_thread *thread) {
+    const struct gs_wait *wait = thread->state == GS_BLOCKED ? thread->wait : NULL;
+    struct gs_blocker blocker = {.kind = thread->state == GS_LOOSE ? GS_WAIT_UNSEEN : GS_WAIT_NONE};
+    if (wait) {
+        blocker.kind = wait->kind;
+        blocker.object = wait->lock ? wait->lock : wait->object;
+        blocker.timed = wait->deadline && wait->deadline != GS_FOREVER;
+    } else if (thread->state == GS_RUNNABLE && !gs_can_run(thread)) {
+        blocker.kind = GS_WAIT_GIL;
+    }
+
+    const struct gs_hold *hold = blocker.object ? gs_hold_find(blocker.object, thread) : NULL;
+    if (blocker.kind == GS_WAIT_GIL)
+        blocker.owner = gs_gil.holder;
+    else if (blocker.kind == GS_WAIT_JOIN)
+        blocker.owner = (struct gs_thread *)blocker.object;
+    else if (blocker.kind == GS_WAIT_LOADER)
+        blocker.owner = loader_owner();
+    else if (hold)
+        return (struct gs_blocker){blocker.kind,   blocker.object, hold->owner,
+                                   hold->owner_id, hold->taken,    blocker.timed};
+    blocker.owner_id = blocker.owner ? blocker.owner->id : 0;
+    return blocker;
+}
+
+/* The length of the cycle of untimed waits through `start`, or 0. */
+static unsigned cycle_through(const struct gs_thread *start, bool true_owners_only) {
+    const struct gs_thread *thread = start;
+    for (unsigned length = 1; length <= gs_thread_count; length++) {
+        struct gs_blocker blocker = gs_blocker_of(thread);
+        if (!blocker.owner || blocker.timed || (true_owners_only && !gs_wait_has_true_owner(blocker.kind)))
+            return 0;
+        if (blocker.owner == thread && length > 1)
+            return 0;
+        if ((thread = blocker.owner) == start)
+            return length;
+    }
+    return 0;
+}
+
+void gs_report_deadlock(void) {
+    gs_failure_begin(GS_FAIL_DEADLOCK);
+    gs_fail(NULL);
+}
+
+/* A thread that waits for its own mutex may be using it as a semaphore. A child's deadlock counts only
+ * if its parent goes on waiting for it, which the supervisor sees. */
+void gs_check_for_lock_cycle(struct gs_thread *self) {
+    if (!gs.is_child && cycle_through(self, true) > 1)
+        gs_report_deadlock();
+}
+
+void gs_check_for_lasting_cycle(void) {
+    static unsigned jumps;
+    if (++jumps % LASTING_JUMPS)
+        return;
+    static uint64_t last_check;
+    FOR_EACH_THREAD (thread) {
+        bool lasting = thread->state == GS_BLOCKED && thread->since < last_check &&
+                       gs_clock.now - thread->since > LASTING;
+        unsigned length = lasting ? cycle_through(thread, false) : 0;
+        if (length > 1 || (length == 1 && thread->python.collecting))
+            gs_report_deadlock();
+    }
+    last_check = gs_clock.now;
+}

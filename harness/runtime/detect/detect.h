@@ -1,0 +1,60 @@
+/* The checks that must act on the spot. All other analysis is the supervisor's. */
+#ifndef GS_DETECT_H
+#define GS_DETECT_H
+
+#include "runtime/sched/sched.h"
+
+/* capture.c */
+/* Logs a failure of the calling thread. Never NULL; the caller fills in what else it knows. */
+struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind);
+/* Logs every thread's registers and stack, and the memory map. `context` is a signal's, or NULL. */
+void gs_capture(const ucontext_t *context);
+/* Captures, and ends the run. */
+_Noreturn void gs_fail(const ucontext_t *context);
+/* In the nudge handler: does what a capture wants of this thread, and returns whether there was one. */
+bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context);
+/* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */
+bool gs_try(void (*function)(void *), void *data);
+/* In a fault handler: leaves it for the innermost gs_try(), if there is one. */
+void gs_escape_try(void);
+
+/* crash.c */
+void gs_on_crash(int signal, siginfo_t *info, void *context);
+/* Before the program's own handler runs: that may only print, and raise the signal again. */
+void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context);
+
+/* deadlock.c */
+struct gs_blocker {
+    enum gs_wait_kind kind;
+    const void *object;
+    struct gs_thread *owner; /* NULL if it is unknown or gone */
+    uint32_t owner_id;
+    gs_ref taken;
+    bool timed;
+};
+/* What keeps `thread` from running. */
+struct gs_blocker gs_blocker_of(const struct gs_thread *thread);
+/* `self` has just begun to wait. Does not return if that closes a cycle of owners. */
+void gs_check_for_lock_cycle(struct gs_thread *self);
+/* Time is about to jump. Does not return if a cycle of Python locks has outlasted all doubt. */
+void gs_check_for_lasting_cycle(void);
+_Noreturn void gs_report_deadlock(void);
+
+/* lock_order.c. `self` is about to wait for `lock`, at the place of its last point. */
+void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);
+void gs_forget_lock_order(const void *lock);
+
+/* dying.c: tracked objects with reference count 0. Hold the GIL. */
+/* Looks, within a budget, and returns the generation of one, or GS_NO_COLLECTION. */
+int gs_look_for_dying(struct gs_thread *self, bool releasing_gil);
+void gs_dying_collection_starts(struct gs_thread *self, int generation);
+void gs_dying_collection_stops(void);
+/* The object at or just after `block` has been freed. */
+void gs_dying_freed(const void *block);
+extern size_t gs_dying_count;
+
+/* no_gil.c: called by the allocator's hooks when our own record says that the thread lacks the GIL. */
+void gs_check_gil(struct gs_thread *self, const char *operation, const void *block);
+bool gs_lacks_gil(struct gs_thread *self);
+
+#endif

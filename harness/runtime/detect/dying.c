@@ -1,0 +1,173 @@
+/* A tracked object whose reference count is 0 is inside its destructor. A collection that starts then takes
+ * it for garbage and destroys it again. We look for such objects where that could happen, and while a
+ * collection has one in reach, we stand in for its type's tp_dealloc to catch the second call itself. */
+#include "runtime/cpython/api.h"
+#include "runtime/detect/detect.h"
+#include "runtime/sched/decide.h"
+
+#define MAX_DYING 8
+#define FIRST_CREDIT 100000 /* objects that we may visit; each step earns more */
+#define CREDIT_PER_STEP 8
+#define ALLOCATION_SITES 1021
+#define LARGEST_PREHEADER 48
+
+typedef void (*destructor)(PyObject *);
+
+static struct dying {
+    PyObject *object;
+    uint32_t thread;
+    gs_ref stack;
+    destructor *slot; /* the one that we have taken over, during a collection */
+    destructor original;
+} dying[MAX_DYING];
+size_t gs_dying_count;
+static uint64_t visited;
+
+static struct dying *note(struct gs_thread *self, PyObject *object) {
+    for (size_t i = 0; i < gs_dying_count; i++)
+        if (dying[i].object == object)
+            return &dying[i];
+    struct dying *entry = &dying[gs_dying_count < MAX_DYING ? gs_dying_count++ : MAX_DYING - 1];
+    if (entry->slot)
+        return entry;
+    *entry = (struct dying){.object = object};
+    if (self) {
+        entry->thread = self->id;
+        entry->stack = gs_log_stack(self);
+        if (gs.settings.trace)
+            gs_trace(self, GS_NOTE_DYING, object, 0);
+    }
+    return entry;
+}
+
+static bool is_known(const PyObject *object) {
+    for (size_t i = 0; i < gs_dying_count; i++)
+        if (dying[i].object == object)
+            return true;
+    return false;
+}
+
+/* A type that the collector can neither clear nor finalize is never destroyed by it. */
+static bool is_at_risk(PyObject *object) {
+    PyObject *type = gs_type_of(object);
+    return GS_FIELD(type, type_clear, void *) || GS_FIELD(type, type_finalize, void *);
+}
+
+static PyObject *next_dying(int generation, void **cursor) {
+    void *list = gs_gc_list(generation);
+    while ((*cursor = gs_gc_next(*cursor ? *cursor : list)) != list) {
+        PyObject *object = (PyObject *)((char *)*cursor + py.layout->gc_head_size);
+        visited++;
+        if (*(const uint32_t *)object == 0 && is_at_risk(object))
+            return object;
+    }
+    return NULL;
+}
+
+static bool is_worth_a_look(const struct gs_thread *self) {
+    static uint32_t seen[ALLOCATION_SITES];
+    uint32_t *slot = &seen[self->site % ALLOCATION_SITES];
+    bool first = *slot != self->site;
+    *slot = self->site;
+    return first || self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16;
+}
+
+int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
+    if (py.layout->free_threaded || gs.settings.chaos || !gs_gc_could_start() ||
+        visited > FIRST_CREDIT + CREDIT_PER_STEP * gs_sched.steps)
+        return GS_NO_COLLECTION;
+    /* From 3.12 an allocation only asks for a collection, which starts at a tick. */
+    if (!releasing_gil && (py.layout->version >= 0x030c0000 || !is_worth_a_look(self)))
+        return GS_NO_COLLECTION;
+    bool thorough = releasing_gil && gs.plan.scan_all;
+    for (int generation = 0; generation < (thorough ? 3 : py.layout->incremental ? 1 : 2); generation++) {
+        void *cursor = NULL;
+        PyObject *object = next_dying(generation, &cursor);
+        if (!object)
+            continue;
+        if (!is_known(object)) {
+            note(self, object);
+            gs_warn(GS_WARN_DYING_TRACKED,
+                    "%s is still tracked by the collector while its destructor %s; a collection then would "
+                    "destroy it twice",
+                    gs_type_name(object), releasing_gil ? "releases the GIL" : "allocates");
+        }
+        return generation;
+    }
+    return GS_NO_COLLECTION;
+}
+
+/* The last base before `object`, which tells the binding library that made the type. */
+static const char *root_type_name(PyObject *object) {
+    PyObject *type = gs_type_of(object);
+    for (PyObject *base;
+         (base = GS_FIELD(type, type_base, PyObject *)) && GS_FIELD(base, type_base, PyObject *);)
+        type = base;
+    return GS_FIELD(type, type_name, const char *);
+}
+
+static void watch_dealloc(PyObject *object) {
+    destructor original = NULL;
+    for (PyObject *type = gs_type_of(object); !original; type = GS_FIELD(type, type_base, PyObject *))
+        for (size_t i = 0; i < MAX_DYING; i++)
+            if (dying[i].slot == &GS_FIELD(type, type_dealloc, destructor))
+                original = dying[i].original;
+    for (size_t i = 0; i < gs_dying_count; i++) {
+        if (dying[i].object != object || !dying[i].slot || !gs_self || !gs_self->python.collecting)
+            continue;
+        struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_DOUBLE_DEALLOC);
+        failure->subject = gs_log_text(gs_type_name(object));
+        failure->message = gs_log_text(root_type_name(object));
+        failure->address = (uintptr_t)object;
+        failure->other_thread = dying[i].thread;
+        failure->other_stack = dying[i].stack;
+        gs_fail(NULL);
+    }
+    original(object);
+}
+
+/* The destructor of a Python subclass finds its base's by comparing addresses, so it must stay. */
+static void take_over(struct dying *entry) {
+    PyObject *type = gs_type_of(entry->object);
+    while (GS_FIELD(type, type_dealloc, void *) == py.subtype_dealloc)
+        type = GS_FIELD(type, type_base, PyObject *);
+    destructor *slot = &GS_FIELD(type, type_dealloc, destructor);
+    entry->original = *slot;
+    for (size_t i = 0; i < MAX_DYING; i++)
+        if (dying[i].slot == slot && &dying[i] != entry)
+            entry->original = dying[i].original;
+    entry->slot = slot;
+    *slot = watch_dealloc;
+}
+
+void gs_dying_collection_starts(struct gs_thread *self, int oldest) {
+    if (py.layout->free_threaded || !gs.running)
+        return;
+    uint64_t visited_before = visited;
+    for (int generation = 0; generation <= oldest; generation++) {
+        void *cursor = NULL;
+        for (PyObject *object; (object = next_dying(generation, &cursor));) {
+            /* With no other thread, it can only be this one that is destroying it. */
+            struct dying *entry = note(gs_thread_count == 1 ? self : NULL, object);
+            if (!entry->slot)
+                take_over(entry);
+        }
+    }
+    visited = visited_before;
+}
+
+void gs_dying_collection_stops(void) {
+    for (size_t i = 0; i < MAX_DYING; i++) {
+        if (dying[i].slot)
+            *dying[i].slot = dying[i].original;
+        dying[i].slot = NULL;
+    }
+}
+
+void gs_dying_freed(const void *block) {
+    for (size_t i = 0; i < gs_dying_count; i++)
+        if ((uintptr_t)dying[i].object - (uintptr_t)block <= LARGEST_PREHEADER)
+            dying[i].object = NULL;
+    while (gs_dying_count && !dying[gs_dying_count - 1].object && !dying[gs_dying_count - 1].slot)
+        gs_dying_count--;
+}

@@ -1,0 +1,99 @@
+/* Predicts deadlocks from a run that passes: one thread waits for B while it holds A, another waits for A
+ * while it holds B, and no third lock keeps the two apart. The GIL counts as a lock, except that CPython
+ * lets go of it before it waits for one of its own. The supervisor steers later runs to the two places. */
+#include "runtime/cpython/python.h"
+#include "runtime/detect/detect.h"
+#include "runtime/sched/holds.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define EDGE_BITS 9
+#define LOCK_SLOTS 509
+#define MOST_HOLDS 4 /* the newest; a thread that holds more is hoarding signals, not nesting locks */
+
+/* Small tables where a newcomer evicts: a lost edge is only a lost prediction. Addresses may pick slots,
+ * since nothing here changes the run. */
+static struct edge {
+    const void *held, *wanted;
+    const void *others[MOST_HOLDS]; /* what else the thread held */
+    uint64_t step;
+    uint32_t thread, place;
+    char where[80];
+} edges[1 << EDGE_BITS];
+static uint64_t forgotten_at[LOCK_SLOTS];
+
+static struct edge *slot_of(const void *held, const void *wanted) {
+    return &edges[gs_mix((uintptr_t)held, (uintptr_t)wanted) >> (64 - EDGE_BITS)];
+}
+
+static bool is_current(const struct edge *edge, const void *held, const void *wanted) {
+    return edge->held == held && edge->wanted == wanted &&
+           edge->step > forgotten_at[(uintptr_t)held % LOCK_SLOTS] &&
+           edge->step > forgotten_at[(uintptr_t)wanted % LOCK_SLOTS];
+}
+
+void gs_forget_lock_order(const void *lock) {
+    if (gs.running)
+        forgotten_at[(uintptr_t)lock % LOCK_SLOTS] = gs_sched.steps;
+}
+
+static bool share_a_guard(const struct edge *a, const struct edge *b) {
+    for (size_t i = 0; i < MOST_HOLDS; i++)
+        for (size_t j = 0; j < MOST_HOLDS; j++)
+            if (a->others[i] && a->others[i] == b->others[j] && a->others[i] != a->held)
+                return true;
+    return false;
+}
+
+static const char *name_of(enum gs_wait_kind kind) {
+    return kind == GS_WAIT_GIL           ? "the GIL"
+           : kind == GS_WAIT_PYTHON_LOCK ? "a Python lock"
+           : kind == GS_WAIT_GUARD       ? "the guard of a C++ static variable"
+           : kind == GS_WAIT_ONCE        ? "a one-time initialisation"
+                                         : "a native lock";
+}
+
+static void add_edge(struct gs_thread *self, const struct edge *model, const void *held,
+                     enum gs_wait_kind held_kind, enum gs_wait_kind wanted_kind) {
+    struct edge *edge = slot_of(held, model->wanted), *reverse = slot_of(model->wanted, held);
+    if (held == model->wanted || (is_current(edge, held, model->wanted) && edge->thread == self->id))
+        return;
+    *edge = *model;
+    edge->held = held;
+    gs_python_where(self, edge->where, sizeof edge->where);
+    if (!is_current(reverse, model->wanted, held) || reverse->thread == self->id ||
+        share_a_guard(edge, reverse))
+        return;
+    struct gs_warning_record *warning =
+        gs_warn(GS_WARN_LOCK_ORDER,
+                "one thread takes %s while it holds %s%s, and another takes them in the opposite order%s",
+                name_of(wanted_kind), name_of(held_kind), edge->where, reverse->where);
+    if (warning) {
+        warning->places[0] = edge->place;
+        warning->places[1] = reverse->place;
+    }
+}
+
+void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind) {
+    bool keeps_gil = self->python.holds_gil && kind != GS_WAIT_PYTHON_LOCK;
+    if (!gs.running || gs_thread_count < 2 || (LIST_EMPTY(&self->holds) && !keeps_gil))
+        return;
+    struct edge model = {.wanted = lock, .step = gs_sched.steps, .thread = self->id, .place = self->place};
+    enum gs_wait_kind kinds[MOST_HOLDS];
+    size_t count = 0;
+    for (struct gs_hold *hold = LIST_FIRST(&self->holds); hold && count < MOST_HOLDS;
+         hold = LIST_NEXT(hold, of_thread)) {
+        bool excludes = hold->kind != GS_WAIT_READ_LOCK && hold->kind != GS_WAIT_SEMAPHORE;
+        if (hold->object == lock)
+            return; /* a recursive lock, or a signal */
+        if (excludes && !(kind == GS_WAIT_GIL && hold->kind == GS_WAIT_PYTHON_LOCK)) {
+            kinds[count] = hold->kind;
+            model.others[count++] = hold->object;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        add_edge(self, &model, model.others[i], kinds[i], kind);
+    if (keeps_gil)
+        add_edge(self, &model, &gs_gil, GS_WAIT_GIL, kind);
+}

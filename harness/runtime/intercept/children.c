@@ -1,0 +1,107 @@
+/* Starting and awaiting child processes. A forked child finds out by itself, in gs_known(). */
+#include "runtime/intercept/intercept.h"
+#include "runtime/snapshot/snapshot.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void gs_before_spawn(const void *caller) {
+    if (!gs_known())
+        return;
+    gs_snapshot_if_automatic();
+    struct gs_thread *self = gs_controlled();
+    gs.spawned = true;
+    gs_self->forks++;
+    if (!self)
+        return;
+    gs_point(self, GS_EV_SPAWN, NULL, caller);
+    gs_clock_read(CLOCK_MONOTONIC); /* the child's clock starts from it */
+    if (gs.settings.trace)
+        gs_trace(self, GS_NOTE_FORK, NULL, 0);
+}
+
+GS_EXPORT pid_t fork(void) {
+    gs_before_spawn(GS_CALLER);
+    return GS_REAL(fork)();
+}
+
+/* A real vfork() child would run our wrappers on its parent's scheduler, so it gets memory of its own. */
+GS_EXPORT pid_t vfork(void) {
+    gs_before_spawn(GS_CALLER);
+    long pid = gs_raw_fork(CLONE_VFORK | SIGCHLD, NULL);
+    if (pid == 0)
+        gs_self = NULL;
+    if (pid < 0)
+        errno = (int)-pid;
+    return pid < 0 ? -1 : (pid_t)pid;
+}
+
+/* glibc starts and awaits the shell past our wrappers. While it waits, the thread is loose. */
+GS_EXPORT int system(const char *command) {
+    gs_before_spawn(GS_CALLER);
+    return GS_REAL(system)(command);
+}
+
+GS_EXPORT FILE *popen(const char *command, const char *mode) {
+    gs_before_spawn(GS_CALLER);
+    return GS_REAL(popen)(command, mode);
+}
+
+static bool child_has_news(const struct gs_wait *wait) {
+    siginfo_t info = {0};
+    long options = (intptr_t)wait->data | WNOHANG | WNOWAIT;
+    return gs_syscall(SYS_waitid, wait->detail[0], wait->detail[1], &info, options) != 0 || info.si_pid;
+}
+
+static enum gs_reach reach(const struct gs_wait *wait) {
+    (void)wait;
+    return GS_REACH_FAMILY;
+}
+
+/* Returns false, with errno set, after a signal. */
+__attribute__((always_inline)) static inline bool await_child(idtype_t type, id_t id, int options) {
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return true;
+    struct gs_wait wait = {.kind = GS_WAIT_CHILD,
+                           .interruptible = true,
+                           .restartable = true,
+                           .is_over = child_has_news,
+                           .reach = reach,
+                           .detail = {type, id},
+                           .data = (void *)(intptr_t)options};
+    gs.channel->tally.outside = true;
+    gs_interruptible_point(self, GS_EV_JOIN, NULL, GS_CALLER);
+    while (!(options & WNOHANG) && !child_has_news(&wait))
+        if (gs_block(self, &wait) == GS_INTERRUPTED && !child_has_news(&wait)) {
+            errno = EINTR;
+            return false;
+        }
+    return true;
+}
+
+GS_EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
+    return await_child(type, id, options) ? GS_REAL(waitid)(type, id, info, options) : -1;
+}
+
+GS_EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage) {
+    idtype_t type = pid > 0 ? P_PID : pid == -1 ? P_ALL : P_PGID;
+    return await_child(type, abs(pid), options | WEXITED) ? GS_REAL(wait4)(pid, status, options, usage) : -1;
+}
+
+GS_EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
+    return wait4(-1, status, options, usage);
+}
+
+GS_EXPORT pid_t waitpid(pid_t pid, int *status, int options) {
+    return wait4(pid, status, options, NULL);
+}
+
+GS_EXPORT pid_t wait(int *status) {
+    return wait4(-1, status, 0, NULL);
+}

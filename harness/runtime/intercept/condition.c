@@ -1,0 +1,110 @@
+/* Condition variables. Controlled waiters queue in the scheduler; the real variable serves all others. */
+#include "runtime/cpython/python.h"
+#include "runtime/intercept/intercept.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define REAL_CONDITION(function) GS_REAL_VERSION(function, "GLIBC_2.3.2")
+#define SHARED_RECHECK GS_MILLISECOND
+
+/* Where glibc keeps an attribute inside the variable, which differs between its versions. */
+struct attribute_bit {
+    size_t byte;
+    unsigned char mask;
+};
+static struct attribute_bit monotonic_bit, shared_bit;
+
+static struct attribute_bit probe(int (*set)(pthread_condattr_t *, int), int value) {
+    pthread_condattr_t attributes;
+    pthread_cond_t condition;
+    pthread_condattr_init(&attributes);
+    set(&attributes, value);
+    REAL_CONDITION(pthread_cond_init)(&condition, &attributes);
+    const unsigned char *bytes = (const unsigned char *)&condition;
+    size_t byte = 0;
+    while (byte + 1 < sizeof condition && !bytes[byte])
+        byte++;
+    return (struct attribute_bit){byte, bytes[byte]};
+}
+
+void gs_condition_init(void) {
+    monotonic_bit = probe(pthread_condattr_setclock, CLOCK_MONOTONIC);
+    shared_bit = probe(pthread_condattr_setpshared, PTHREAD_PROCESS_SHARED);
+}
+
+static bool has(const pthread_cond_t *condition, struct attribute_bit bit) {
+    return ((const unsigned char *)condition)[bit.byte] & bit.mask;
+}
+
+static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread_mutex_t *mutex,
+                      uint64_t deadline, const void *caller) {
+    pthread_testcancel();
+    if (mutex != gs_gil.mutex)
+        gs_point(self, GS_EV_WAIT, condition, caller);
+    int result = gs_mutex_release(self, mutex);
+    if (result)
+        return result;
+    struct gs_wait wait = {.kind = mutex == gs_gil.mutex ? GS_WAIT_GIL : GS_WAIT_CONDITION,
+                           .object = condition,
+                           .deadline = deadline};
+    /* Another process signals only the real variable, so wake spuriously for the caller to look. */
+    if (has(condition, shared_bit) && gs_has_relatives() && deadline > gs_clock.now + SHARED_RECHECK)
+        wait.deadline = gs_clock.now + SHARED_RECHECK;
+    bool timed_out = gs_block(self, &wait) == GS_TIMED_OUT && wait.deadline == deadline;
+    result = gs_mutex_acquire(self, mutex, GS_FOREVER);
+    pthread_testcancel();
+    return result ? result : timed_out ? ETIMEDOUT : 0;
+}
+
+GS_EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+    /* The GIL's holder waits here until another thread has taken over, which is ours to decide. */
+    if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
+        return 0;
+    struct gs_thread *self = gs_controlled();
+    return self ? wait_until(self, condition, mutex, GS_FOREVER, GS_CALLER)
+                : REAL_CONDITION(pthread_cond_wait)(condition, mutex);
+}
+
+GS_EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                     const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    if (!self || !gs_timespec_valid(time))
+        return REAL_CONDITION(pthread_cond_timedwait)(condition, mutex, time);
+    clockid_t clock = has(condition, monotonic_bit) ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+    return wait_until(self, condition, mutex, gs_deadline_at(clock, time), GS_CALLER);
+}
+
+GS_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                     const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    if (!self || !gs_timespec_valid(time))
+        return GS_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
+    return wait_until(self, condition, mutex, gs_deadline_at(clock, time), GS_CALLER);
+}
+
+__attribute__((always_inline)) static inline void notify(pthread_cond_t *condition, int count) {
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return;
+    if (!gs_is_gil_condition(condition))
+        gs_point(self, GS_EV_NOTIFY, condition, GS_CALLER);
+    gs_wake(condition, count);
+}
+
+GS_EXPORT int pthread_cond_signal(pthread_cond_t *condition) {
+    notify(condition, 1);
+    return REAL_CONDITION(pthread_cond_signal)(condition);
+}
+
+GS_EXPORT int pthread_cond_broadcast(pthread_cond_t *condition) {
+    notify(condition, INT32_MAX);
+    return REAL_CONDITION(pthread_cond_broadcast)(condition);
+}
+
+/* Every CPython makes a condition variable for its GIL, which is how we meet one that came by dlopen(). */
+GS_EXPORT int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes) {
+    if (gs_known() && !gs_python_found() && gs_python_find(GS_CALLER))
+        gs_python_prepare();
+    return REAL_CONDITION(pthread_cond_init)(condition, attributes);
+}

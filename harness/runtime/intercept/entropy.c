@@ -1,0 +1,26 @@
+/* Randomness belongs to the schedule. Each thread draws from a stream of its own. */
+#include "runtime/intercept/intercept.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+long gs_getrandom(struct gs_thread *self, void *buffer, size_t size) {
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        uint64_t word = gs_mix(self->random++, 0);
+        memcpy((char *)buffer + done, &word, size - done < sizeof word ? size - done : sizeof word);
+    }
+    return (long)size;
+}
+
+GS_EXPORT ssize_t getrandom(void *buffer, size_t size, unsigned flags) {
+    struct gs_thread *self = gs_known();
+    return self ? gs_getrandom(self, buffer, size) : GS_REAL(getrandom)(buffer, size, flags);
+}
+
+GS_EXPORT int getentropy(void *buffer, size_t size) {
+    struct gs_thread *self = gs_known();
+    if (!self)
+        return GS_REAL(getentropy)(buffer, size);
+    gs_getrandom(self, buffer, size);
+    return 0;
+}

@@ -1,0 +1,125 @@
+/* Mutexes. */
+#include "runtime/cpython/python.h"
+#include "runtime/detect/detect.h"
+#include "runtime/intercept/intercept.h"
+#include "runtime/sched/holds.h"
+
+#include <errno.h>
+
+#define KIND_SHARED 128 /* glibc's PTHREAD_MUTEX_PSHARED_BIT, also set on robust mutexes */
+#define OWNER_DIED 0x40000000
+
+static bool is_free(const struct gs_wait *wait) {
+    int word = ((const volatile pthread_mutex_t *)wait->object)->__data.__lock;
+    return word == 0 || (word & OWNER_DIED);
+}
+
+static enum gs_reach reach(const struct gs_wait *wait) {
+    return gs_hold_find(wait->object, NULL) ? GS_REACH_FAMILY : GS_REACH_WORLD;
+}
+
+void gs_lock_point(struct gs_thread *self, const void *lock, enum gs_wait_kind kind, const void *caller) {
+    gs_point(self, GS_EV_LOCK, lock, caller);
+    gs_note_lock_order(self, lock, kind);
+}
+
+/* A deadline in the past makes the real function report what lock would, and never wait. */
+static int try_as_lock_would(pthread_mutex_t *mutex) {
+    int result = GS_REAL(pthread_mutex_trylock)(mutex);
+    if (result == EBUSY && mutex->__data.__owner == *gs_thread_tid(gs_self))
+        result = GS_REAL(pthread_mutex_timedlock)(mutex, &(struct timespec){-1, 0});
+    return result == ETIMEDOUT ? EBUSY : result;
+}
+
+int gs_mutex_acquire(struct gs_thread *self, pthread_mutex_t *mutex, uint64_t deadline) {
+    int result;
+    while ((result = try_as_lock_would(mutex)) == EBUSY) {
+        bool shared = (mutex->__data.__kind & KIND_SHARED) || mutex == gs_gil.mutex;
+        struct gs_wait wait = {.kind = GS_WAIT_MUTEX,
+                               .object = mutex,
+                               .deadline = deadline,
+                               .is_over = shared ? is_free : NULL,
+                               .reach = reach};
+        if (gs_block(self, &wait) == GS_TIMED_OUT)
+            return ETIMEDOUT;
+    }
+    if ((result == 0 || result == EOWNERDEAD) && mutex != gs_gil.mutex)
+        gs_hold_add(self, mutex, GS_WAIT_MUTEX);
+    return result;
+}
+
+int gs_mutex_release(struct gs_thread *self, pthread_mutex_t *mutex) {
+    int result = GS_REAL(pthread_mutex_unlock)(mutex);
+    if (result == 0 && mutex != gs_gil.mutex) {
+        gs_hold_drop(self, mutex);
+        gs_wake(mutex, 1);
+    }
+    return result;
+}
+
+GS_EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
+    if (mutex == gs_gil.mutex)
+        return gs_gil_mutex_lock(GS_CALLER, __builtin_frame_address(0));
+    if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
+        return 0;
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return GS_REAL(pthread_mutex_lock)(mutex);
+    gs_lock_point(self, mutex, GS_WAIT_MUTEX, GS_CALLER);
+    return gs_mutex_acquire(self, mutex, GS_FOREVER);
+}
+
+GS_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
+    if (mutex == gs_gil.mutex)
+        return gs_gil_mutex_unlock();
+    if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
+        return 0;
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return GS_REAL(pthread_mutex_unlock)(mutex);
+    int result = gs_mutex_release(self, mutex);
+    gs_point(self, GS_EV_UNLOCK, mutex, GS_CALLER);
+    return result;
+}
+
+GS_EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        gs_point(self, GS_EV_LOCK, mutex, GS_CALLER);
+    int result = GS_REAL(pthread_mutex_trylock)(mutex);
+    if (self && (result == 0 || result == EOWNERDEAD))
+        gs_hold_add(self, mutex, GS_WAIT_MUTEX);
+    return result;
+}
+
+GS_EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    if (!self || !gs_timespec_valid(time))
+        return GS_REAL(pthread_mutex_clocklock)(mutex, clock, time);
+    gs_point(self, GS_EV_LOCK, mutex, GS_CALLER);
+    return gs_mutex_acquire(self, mutex, gs_deadline_at(clock, time));
+}
+
+GS_EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *time) {
+    return pthread_mutex_clocklock(mutex, CLOCK_REALTIME, time);
+}
+
+static void forget(pthread_mutex_t *mutex) {
+    struct gs_thread *self = gs_controlled();
+    if (self) {
+        gs_hold_drop(self, mutex);
+        gs_forget_lock_order(mutex);
+    }
+}
+
+GS_EXPORT int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes) {
+    forget(mutex);
+    return GS_REAL(pthread_mutex_init)(mutex, attributes);
+}
+
+GS_EXPORT int pthread_mutex_destroy(pthread_mutex_t *mutex) {
+    int result = GS_REAL(pthread_mutex_destroy)(mutex);
+    if (result == 0)
+        forget(mutex);
+    return result;
+}

@@ -1,0 +1,165 @@
+/* The start and end of threads.
+ *
+ * A thread is not over when its function returns: its thread-local and key destructors still run the
+ * program's code. So it gives up its turn for good only in the last round of key destructors. */
+#include "runtime/intercept/intercept.h"
+#include "runtime/sched/decide.h"
+#include "runtime/snapshot/snapshot.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+
+static pthread_key_t exit_key;
+
+static void on_exit_round(void *data) {
+    struct gs_thread *self = data;
+    if (self != gs_self)
+        return;
+    if (++self->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(exit_key, self);
+    } else if (gs_controlled()) {
+        gs_point(self, GS_EV_EXIT, self, NULL);
+        gs_sched_end_thread(self);
+    } else {
+        gs_syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE});
+        gs_self = NULL;
+        gs_thread_free(self);
+    }
+}
+
+/* Called by the first thread that starts another, which until then cannot have ended by itself. */
+static void watch_exits(struct gs_thread *first) {
+    static bool watching;
+    if (!watching && pthread_key_create(&exit_key, on_exit_round) == 0)
+        pthread_setspecific(exit_key, first);
+    watching = true;
+}
+
+static void *gs_thread_main(void *data) {
+    struct gs_thread *self = data;
+    gs_thread_adopt(self);
+    if (!gs.settings.chaos)
+        gs_thread_park(self, NULL);
+    self = gs_self;
+    pthread_setspecific(exit_key, self);
+    gs_set_busy(self, false);
+    void *result = self->start(self->argument);
+    __asm__ volatile("" ::: "memory"); /* no tail call: this frame marks the bottom of the stack */
+    return result;
+}
+
+GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
+                             void *argument) {
+    if (gs_known())
+        gs_snapshot_if_automatic();
+    struct gs_thread *self = gs_known(), *child = NULL;
+    if (self) {
+        char step[16];
+        (void)gs_controlled();
+        watch_exits(self);
+        snprintf(step, sizeof step, ".%u", ++self->children);
+        if (!(child = gs_thread_new(self->path, step)))
+            gs_warn(GS_WARN_UNCONTROLLED, "threads past %d at a time run uncontrolled", GS_MAX_THREADS);
+    }
+    if (!child)
+        return GS_REAL(pthread_create)(handle, attributes, start, argument);
+
+    child->start = start;
+    child->argument = argument;
+    child->busy = true;
+    child->state = gs.settings.chaos ? GS_RUNNING : GS_UNUSED;
+    gs_log_thread(child, start, self->python.child_name ? self->python.child_name : "");
+    int result = GS_REAL(pthread_create)(handle, attributes, gs_thread_main, child);
+    if (result) {
+        gs_thread_free(child);
+        return result;
+    }
+    gs.channel->tally.threads++;
+    if (gs_controlled()) {
+        child->handle = *handle;
+        gs_decide_new_thread(child);
+        gs_make_runnable(child);
+        gs_point(self, GS_EV_SPAWN, child, GS_CALLER);
+    }
+    return 0;
+}
+
+/* Returns false if the thread is still there at the deadline. */
+static bool await_end(struct gs_thread *self, pthread_t handle, uint64_t deadline, const void *caller) {
+    struct gs_thread *target = gs_thread_by_handle(handle);
+    gs_point(self, GS_EV_JOIN, target, caller);
+    for (pthread_testcancel(); (target = gs_thread_by_handle(handle)) && target != self; pthread_testcancel())
+        if (gs_block(self, &(struct gs_wait){.kind = GS_WAIT_JOIN, .object = target, .deadline = deadline}) ==
+            GS_TIMED_OUT)
+            return false;
+    return true;
+}
+
+GS_EXPORT int pthread_join(pthread_t handle, void **result) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        await_end(self, handle, GS_FOREVER, GS_CALLER);
+    return GS_REAL(pthread_join)(handle, result);
+}
+
+GS_EXPORT int pthread_tryjoin_np(pthread_t handle, void **result) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        gs_point(self, GS_EV_JOIN, gs_thread_by_handle(handle), GS_CALLER);
+    return GS_REAL(pthread_tryjoin_np)(handle, result);
+}
+
+GS_EXPORT int pthread_clockjoin_np(pthread_t handle, void **result, clockid_t clock,
+                                   const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    if (!self || !gs_timespec_valid(time))
+        return GS_REAL(pthread_clockjoin_np)(handle, result, clock, time);
+    return await_end(self, handle, gs_deadline_at(clock, time), GS_CALLER)
+               ? GS_REAL(pthread_join)(handle, result)
+               : ETIMEDOUT;
+}
+
+GS_EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct timespec *time) {
+    return pthread_clockjoin_np(handle, result, CLOCK_REALTIME, time);
+}
+
+GS_EXPORT int pthread_cancel(pthread_t handle) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        gs_point(self, GS_EV_NOTIFY, gs_thread_by_handle(handle), GS_CALLER);
+    struct gs_thread *target = self ? gs_thread_by_handle(handle) : NULL;
+    if (target && target->dormant)
+        gs_revive(target);
+    int result = GS_REAL(pthread_cancel)(handle);
+    if (target && target->state == GS_BLOCKED && target->wait->kind != GS_WAIT_STALL)
+        gs_end_wait(target, GS_WOKEN);
+    return result;
+}
+
+GS_EXPORT int pthread_setname_np(pthread_t handle, const char *name) {
+    struct gs_thread *target = gs_controlled() ? gs_thread_by_handle(handle) : NULL;
+    if (target && target->dormant)
+        gs_revive(target);
+    if (target)
+        gs_log_thread(target, NULL, name);
+    return GS_REAL(pthread_setname_np)(handle, name);
+}
+
+GS_EXPORT int sched_yield(void) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        gs_point(self, GS_EV_YIELD, NULL, GS_CALLER);
+    return self && !gs.is_child && !gs.spawned ? 0 : GS_REAL(sched_yield)();
+}
+
+GS_EXPORT void gilstress_point(void) {
+    struct gs_thread *self = gs_controlled();
+    if (self)
+        gs_point(self, GS_EV_EDGE, NULL, GS_CALLER);
+}
+
+GS_EXPORT void gilstress_name_thread(const char *name) {
+    if (gs_known())
+        gs_log_thread(gs_self, NULL, name);
+}

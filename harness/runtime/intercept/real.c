@@ -1,0 +1,16 @@
+/* Finds the functions that the wrappers stand in front of. */
+#include "runtime/intercept/intercept.h"
+
+#include <dlfcn.h>
+
+extern struct gs_real_function __start_gs_real[], __stop_gs_real[];
+
+void *gs_resolve(struct gs_real_function *function) {
+    return function->address = function->version ? dlvsym(RTLD_NEXT, function->name, function->version)
+                                                 : dlsym(RTLD_NEXT, function->name);
+}
+
+void gs_resolve_real_functions(void) {
+    for (struct gs_real_function *function = __start_gs_real; function < __stop_gs_real; function++)
+        gs_resolve(function);
+}

@@ -1,0 +1,122 @@
+/* POSIX semaphores, of which CPython makes its locks. */
+#include "runtime/cpython/python.h"
+#include "runtime/detect/detect.h"
+#include "runtime/intercept/intercept.h"
+#include "runtime/sched/holds.h"
+
+#include <errno.h>
+#include <semaphore.h>
+
+static int value_of(const void *semaphore) {
+    int value = 0;
+    sem_getvalue((sem_t *)semaphore, &value);
+    return value;
+}
+
+static bool is_shared(const sem_t *semaphore) {
+    return ((const int *)semaphore)[2] != 0; /* glibc's `private` field, after a 64-bit count */
+}
+
+static bool is_positive(const struct gs_wait *wait) {
+    return value_of(wait->object) > 0;
+}
+
+static enum gs_reach reach(const struct gs_wait *wait) {
+    (void)wait;
+    return GS_REACH_FAMILY;
+}
+
+static enum gs_wait_kind kind_of(const void *caller) {
+    return gs_python_contains(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
+}
+
+/* Whoever takes the last unit is likely to be the one who gives it back. */
+static int try_take(struct gs_thread *self, sem_t *semaphore, enum gs_wait_kind kind) {
+    if (GS_REAL(sem_trywait)(semaphore) != 0)
+        return -1;
+    if (value_of(semaphore) == 0 && !is_shared(semaphore))
+        gs_hold_add(self, semaphore, kind);
+    return 0;
+}
+
+static int take(struct gs_thread *self, sem_t *semaphore, uint64_t deadline, const void *caller) {
+    struct gs_wait wait = {.kind = kind_of(caller),
+                           .object = semaphore,
+                           .lock = self->python.lock_wanted,
+                           .deadline = deadline,
+                           .interruptible = true,
+                           .restartable = deadline == GS_FOREVER,
+                           .is_over = is_shared(semaphore) ? is_positive : NULL,
+                           .reach = reach};
+    gs_interruptible_point(self, GS_EV_WAIT, semaphore, caller);
+    int saved_errno = errno;
+    for (pthread_testcancel(); try_take(self, semaphore, kind_of(caller)) != 0; pthread_testcancel()) {
+        enum gs_woke woke = gs_block(self, &wait);
+        if (woke != GS_WOKEN && value_of(semaphore) == 0) {
+            errno = woke == GS_TIMED_OUT ? ETIMEDOUT : EINTR;
+            return -1;
+        }
+    }
+    errno = saved_errno;
+    return 0;
+}
+
+GS_EXPORT int sem_wait(sem_t *semaphore) {
+    struct gs_thread *self = gs_controlled();
+    return self ? take(self, semaphore, GS_FOREVER, GS_CALLER) : GS_REAL(sem_wait)(semaphore);
+}
+
+GS_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    return self && gs_timespec_valid(time) ? take(self, semaphore, gs_deadline_at(clock, time), GS_CALLER)
+                                           : GS_REAL(sem_clockwait)(semaphore, clock, time);
+}
+
+GS_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *time) {
+    struct gs_thread *self = gs_controlled();
+    return self && gs_timespec_valid(time)
+               ? take(self, semaphore, gs_deadline_at(CLOCK_REALTIME, time), GS_CALLER)
+               : GS_REAL(sem_timedwait)(semaphore, time);
+}
+
+GS_EXPORT int sem_trywait(sem_t *semaphore) {
+    struct gs_thread *self = gs_controlled();
+    if (!self)
+        return GS_REAL(sem_trywait)(semaphore);
+    gs_point(self, GS_EV_LOCK, semaphore, GS_CALLER);
+    /* CPython tries each lock first, and waits only if that fails. */
+    if (kind_of(GS_CALLER) == GS_WAIT_PYTHON_LOCK)
+        gs_note_lock_order(self, semaphore, GS_WAIT_PYTHON_LOCK);
+    return try_take(self, semaphore, kind_of(GS_CALLER));
+}
+
+GS_EXPORT int sem_post(sem_t *semaphore) {
+    struct gs_thread *self = gs_controlled();
+    int result = GS_REAL(sem_post)(semaphore);
+    if (self && result == 0) {
+        if (!gs_hold_drop(self, semaphore))
+            gs_forget_lock_order(semaphore); /* it is a signal between threads, and no lock */
+        gs_wake(semaphore, 1);
+        gs_point(self, GS_EV_UNLOCK, semaphore, GS_CALLER);
+    }
+    return result;
+}
+
+GS_EXPORT int sem_init(sem_t *semaphore, int shared, unsigned value) {
+    struct gs_thread *self = gs_controlled();
+    if (self) {
+        gs_hold_drop(self, semaphore);
+        if (gs.settings.trace)
+            gs_trace(self, GS_NOTE_LOCK_MADE, semaphore, 0);
+    }
+    return GS_REAL(sem_init)(semaphore, shared, value);
+}
+
+GS_EXPORT int sem_destroy(sem_t *semaphore) {
+    struct gs_thread *self = gs_controlled();
+    if (self) {
+        gs_hold_drop(self, semaphore);
+        gs_forget_lock_order(semaphore);
+    }
+    return GS_REAL(sem_destroy)(semaphore);
+}

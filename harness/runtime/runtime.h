@@ -1,0 +1,79 @@
+/* The runtime lives inside the program under test. Rules for all code under this folder:
+ *
+ *   - Link only libc, and never call malloc: the program's allocator may be mid-call, or take locks.
+ *   - Reach the kernel through gs_syscall() or GS_REAL(), not through a function that we wrap.
+ *   - A wrapper may run before the constructor has, on a thread that we never saw, or in a signal
+ *     handler. gs_controlled() is NULL then, and the wrapper is just the real function.
+ *   - Leave errno as the real function would.
+ *   - No decision may depend on an address, a kernel id or the real clock.
+ *   - Tracing must not change a run: it allocates nothing and passes no scheduling point. */
+#ifndef GS_RUNTIME_H
+#define GS_RUNTIME_H
+
+#include "protocol/channel.h"
+#include "runtime/arch/arch.h"
+
+#include <stddef.h>
+#include <sys/syscall.h>
+
+#define GS_EXPORT __attribute__((visibility("default")))
+#define GS_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#define GS_CALLER __builtin_return_address(0)
+#define GS_LENGTH(array) (sizeof(array) / sizeof *(array))
+#define GS_FOREVER UINT64_MAX
+#define GS_MICROSECOND 1000ull
+#define GS_MILLISECOND 1000000ull
+#define GS_SECOND 1000000000ull
+
+struct gs_runtime {
+    struct gs_channel *channel; /* NULL where the runtime is idle, as in a child that runs no Python */
+    struct gs_process *process;
+    struct gs_settings settings;
+    struct gs_plan plan; /* all zero during set-up */
+    bool running;        /* the snapshot point has been passed */
+    bool is_child;       /* of the run's first process */
+    bool spawned;        /* this process has started another */
+    enum gs_phase phase;
+    int *not_forked; /* the kernel clears it in a forked child */
+};
+extern struct gs_runtime gs;
+
+/* process.c */
+void gs_after_fork(void);
+void gs_begin_run(void);
+void gs_set_phase(enum gs_phase phase);
+void gs_set_state(enum gs_state state);
+_Noreturn void gs_exit_now(int status);
+/* Ends the process with a message for the user, because it cannot be tested. */
+__attribute__((format(printf, 2, 3))) _Noreturn void gs_refuse(int status, const char *format, ...);
+/* Address space that costs nothing until it is touched; at `hint` if that is free. */
+void *gs_reserve(uintptr_t hint, size_t size, int protection);
+/* Reads up to size - 1 bytes and ends them with a NUL. Returns their number. */
+size_t gs_read_file(const char *path, char *buffer, size_t size);
+/* Calls `visit` with each numeric name in a folder of /proc. */
+void gs_for_each_number(const char *folder, void (*visit)(int number, void *data), void *data);
+
+/* log.c */
+struct gs_thread;
+/* A zeroed record of at least `size` bytes, or NULL when the log is full. */
+void *gs_log_add(enum gs_record_type type, size_t size);
+gs_ref gs_log_ref(const void *record);
+gs_ref gs_log_text(const char *text);
+/* The Python and native stack of the calling thread. */
+gs_ref gs_log_stack(struct gs_thread *self);
+void gs_log_thread(const struct gs_thread *thread, const void *entry, const char *name);
+/* Returns NULL if the process has given this warning already. */
+__attribute__((format(printf, 2, 3))) struct gs_warning_record *gs_warn(enum gs_warning_kind kind,
+                                                                        const char *format, ...);
+/* Logs an event or a note of the calling thread. Call it only if gs.settings.trace. */
+struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other);
+void gs_log_begin_run(void);
+
+/* unwind.c */
+struct gs_native_frame {
+    uintptr_t pc;
+    uintptr_t *slot; /* where on the stack that return address is kept */
+};
+size_t gs_unwind(struct gs_native_frame *frames, size_t capacity);
+
+#endif

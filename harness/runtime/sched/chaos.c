@@ -1,0 +1,52 @@
+/* Chaos mode: threads run in parallel on the real primitives and the real clock. Each would-be scheduling
+ * point may delay its thread, or hold it briefly until another arrives, so that the two leave together. */
+#include "runtime/sched/sched.h"
+
+#define MEETING_LIMIT (100 * GS_MICROSECOND)
+#define MEETINGS_IN_VAIN 64 /* after these, a thread stops waiting for company */
+
+static _Atomic unsigned meeting; /* odd while one thread waits there */
+
+static uint64_t draw(struct gs_thread *self) {
+    return gs_mix(gs.plan.seed + self->id, ++self->chaos.draws);
+}
+
+static void spin_for(uint64_t length) {
+    for (uint64_t end = gs_real_time() + length; gs_real_time() < end;)
+        gs_cpu_relax();
+}
+
+static void meet(struct gs_thread *self) {
+    unsigned ticket = ++meeting;
+    if (ticket % 2 == 0)
+        return;
+    for (uint64_t end = gs_real_time() + MEETING_LIMIT; meeting == ticket && gs_real_time() < end;)
+        gs_cpu_relax();
+    if (atomic_compare_exchange_strong(&meeting, &ticket, ticket + 1))
+        self->chaos.lonely++;
+}
+
+void gs_chaos_point(struct gs_thread *self, const void *caller) {
+    gs_set_busy(self, true);
+    if (gs_sched.locate)
+        gs_sched.locate(self);
+    if (gs.plan.strategy != GS_STRATEGY_GIVEN && gs_thread_count > 1) {
+        uint64_t dice = draw(self), rarity = 4ull << gs.plan.seed % 8;
+        uint64_t place = gs_mix(gs.plan.seed, self->site + ((uintptr_t)caller & 0xfff));
+        if (place % 4 == 0 && dice % 4 == 0 && self->chaos.lonely < MEETINGS_IN_VAIN) {
+            meet(self);
+        } else if (dice % rarity == 0) {
+            spin_for((dice >> 32) % (256ull << (dice >> 16) % 8));
+        } else if (dice % (rarity * 32) == 1 && self->chaos.slept < gs.settings.max_stall / 4) {
+            struct timespec length = gs_timespec((dice >> 32) % (500 * GS_MICROSECOND));
+            self->chaos.slept += length.tv_nsec;
+            gs_syscall(SYS_nanosleep, &length);
+        }
+    }
+    gs_set_busy(self, false);
+}
+
+bool gs_chaos_collects(struct gs_thread *self) {
+    uint64_t style = gs.plan.seed >> 8;
+    return gs.plan.strategy != GS_STRATEGY_GIVEN && style % 2 && draw(self) % (8ull << (style >> 1) % 8) == 0;
+}

@@ -1,0 +1,198 @@
+#include "runtime/sched/decide.h"
+
+#include "runtime/sched/strategies/strategy.h"
+
+#define DYING_STALL (2 * GS_MILLISECOND)
+
+static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
+    [GS_STRATEGY_STARVE] = &gs_starve, [GS_STRATEGY_POS] = &gs_pos,     [GS_STRATEGY_PCT] = &gs_pct,
+    [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer,
+};
+
+static const struct gs_strategy *strategy; /* NULL: only the given overrides */
+static uint32_t given_count;
+static bool diverged;
+static int hinted_generation = GS_NO_COLLECTION;
+
+/* The index of the first given override that is not before `key`. */
+static uint32_t lower_bound(const struct gs_override *key) {
+    uint32_t low = 0, high = given_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (gs_override_compare(&gs.channel->given[middle], key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void gs_decide_new_thread(struct gs_thread *thread) {
+    for (int event = 0; event < GS_EV_COUNT; event++)
+        thread->cursors[event] = lower_bound(&(struct gs_override){.thread = thread->id, .event = event});
+    thread->priority = gs_random_priority();
+}
+
+void gs_decide_begin_run(void) {
+    given_count = gs.channel->given_count;
+    strategy = gs.plan.strategy < GS_STRATEGY_COUNT ? strategies[gs.plan.strategy] : NULL;
+    gs_seed_strategy(gs_mix(gs.plan.seed, gs_self->id));
+    FOR_EACH_THREAD (thread)
+        gs_decide_new_thread(thread);
+    if (strategy) {
+        strategy->begin();
+        gs_collect_policy_begin();
+    }
+}
+
+void gs_decide_after_fork(void) {
+    gs_decide_new_thread(gs_self);
+}
+
+void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other) {
+    struct gs_event_record *record = gs_trace(moment->self, what, object, other);
+    if (record) {
+        record->count = moment->count;
+        record->site = moment->site;
+    }
+}
+
+static bool record(const struct gs_moment *moment, enum gs_action action, uint64_t argument) {
+    if (gs.channel->made_count >= GS_MAX_OVERRIDES - GS_MAX_PROCESSES)
+        return false;
+    gs.channel->made[gs.channel->made_count++] =
+        (struct gs_override){moment->self->id, moment->event, action, moment->count, argument, moment->site};
+    if (gs.settings.trace)
+        gs_trace_moment(moment, GS_NOTE_FORCED, (void *)GS_FORCED(action, moment->event), argument);
+    return true;
+}
+
+static void note_divergence(const struct gs_moment *moment, const struct gs_override *expected) {
+    struct gs_divergence_record *divergence =
+        diverged || !gs.settings.trace ? NULL : gs_log_add(GS_REC_DIVERGENCE, sizeof *divergence);
+    diverged = true;
+    if (divergence) {
+        divergence->expected = *expected;
+        divergence->stack = gs_log_stack(moment->self);
+        divergence->site = moment->site;
+        divergence->step = gs_sched.steps;
+    }
+}
+
+/* The given override that is due, if any, without taking it. */
+static const struct gs_override *peek_given(struct gs_thread *self, enum gs_event event) {
+    for (uint32_t *cursor = &self->cursors[event]; *cursor < given_count; ++*cursor) {
+        const struct gs_override *given = &gs.channel->given[*cursor];
+        if (given->thread != self->id || given->event != event || given->count > self->counts[event])
+            break;
+        if (given->count == self->counts[event])
+            return given;
+    }
+    return NULL;
+}
+
+static bool is_possible(const struct gs_moment *moment, const struct gs_override *given) {
+    const struct gs_thread *next;
+    switch (given->action) {
+    case GS_SWITCH:
+        next = gs_thread_by_id(given->argument);
+        return moment->event != GS_EV_ALLOC && next && gs_can_run(next) &&
+               (next->state == GS_RUNNABLE || next->state == GS_RUNNING);
+    case GS_STALL:
+        return moment->event != GS_EV_ALLOC && moment->event != GS_EV_BLOCK &&
+               given->argument <= gs.settings.max_stall - gs_sched.stalled;
+    case GS_COLLECT:
+        return moment->event == GS_EV_ALLOC && given->argument <= 2;
+    default:
+        return given->argument == gs_sched.steps;
+    }
+}
+
+/* Takes the given overrides of this moment, and returns the one that forces something. One whose site
+ * has changed is still followed: a replay then says that it diverged, and a search makes use of it. */
+static const struct gs_override *take_given(const struct gs_moment *moment) {
+    const struct gs_override *given, *forcing = NULL;
+    for (; (given = peek_given(moment->self, moment->event)); moment->self->cursors[moment->event]++) {
+        bool possible = is_possible(moment, given);
+        if (possible && given->site == moment->site)
+            gs.channel->tally.matched++;
+        else
+            note_divergence(moment, given);
+        if (possible && given->action != GS_CHECK)
+            forcing = given;
+    }
+    return forcing;
+}
+
+static struct gs_choice ask_strategy(const struct gs_moment *moment) {
+    if (moment->obligatory) {
+        gs_demote(moment->self);
+        gs_promote(moment->standard);
+        return (struct gs_choice){moment->standard, 0};
+    }
+    /* Whatever the strategy: keep the destructor waiting while another thread starts a collection. */
+    if (moment->hint == GS_HINT_DYING && gs_contended() && !gs_one_in(4)) {
+        gs_collect_soon(hinted_generation);
+        return (struct gs_choice){moment->standard, DYING_STALL};
+    }
+    return strategy->choose(moment);
+}
+
+struct gs_choice gs_decide(const struct gs_moment *moment) {
+    struct gs_choice standard = {moment->standard, 0}, choice = standard;
+    if (!gs.running)
+        return standard;
+    if (moment->rival && moment->event != GS_EV_BLOCK && !gs.is_child)
+        gs.channel->tally.choices++;
+    if (gs.plan.calibrate && moment->event != GS_EV_BLOCK && gs_contended())
+        gs_profile_count(moment);
+
+    const struct gs_override *given = given_count ? take_given(moment) : NULL;
+    if (given && given->action == GS_SWITCH)
+        choice.next = gs_thread_by_id(given->argument);
+    else if (given)
+        choice.stall = given->argument;
+    else if (strategy && (moment->rival || gs_contended()))
+        choice = ask_strategy(moment);
+
+    uint64_t stall_left = moment->event == GS_EV_BLOCK ? 0 : gs.settings.max_stall - gs_sched.stalled;
+    if (choice.stall > stall_left)
+        choice.stall = stall_left;
+    if (choice.stall)
+        return record(moment, GS_STALL, choice.stall) ? choice : standard;
+    return choice.next != moment->standard && record(moment, GS_SWITCH, choice.next->id) ? choice : standard;
+}
+
+void gs_hint_dying(int generation) {
+    gs_sched.hint = GS_HINT_DYING;
+    hinted_generation = generation;
+}
+
+bool gs_count_allocation(struct gs_thread *self) {
+    self->counts[GS_EV_ALLOC]++;
+    gs_sched.repeats = 0;
+    return gs.plan.calibrate || (strategy && gs_collect_policy_active()) ||
+           (given_count && peek_given(self, GS_EV_ALLOC));
+}
+
+int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation) {
+    uint32_t site = self->site + GS_EV_ALLOC;
+    struct gs_moment moment = {.self = self,
+                               .event = GS_EV_ALLOC,
+                               .count = self->counts[GS_EV_ALLOC],
+                               .site = site,
+                               .place = gs_place_of(site, size < 512 ? size : 512)};
+    if (gs.plan.calibrate)
+        gs_profile_count(&moment);
+    const struct gs_override *given = given_count ? take_given(&moment) : NULL;
+    int generation = GS_NO_COLLECTION;
+    if (given)
+        generation = (int)given->argument;
+    else if (strategy)
+        generation = dying_generation >= 0 ? dying_generation : gs_collect_policy_choose(&moment, young);
+    if (generation == GS_NO_COLLECTION || !record(&moment, GS_COLLECT, generation))
+        return GS_NO_COLLECTION;
+    if (!gs.is_child)
+        gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule, moment.place);
+    return generation;
+}

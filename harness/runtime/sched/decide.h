@@ -1,0 +1,46 @@
+/* Where a run may leave the default policy. The scheduler and the collector ask here, and do not know
+ * whether the answer comes from a strategy or from a list. Each departure is recorded as an override. */
+#ifndef GS_SCHED_DECIDE_H
+#define GS_SCHED_DECIDE_H
+
+#include "runtime/sched/sched.h"
+
+struct gs_moment {
+    struct gs_thread *self;
+    enum gs_event event;
+    uint64_t count;
+    uint32_t site, place;
+    const void *object;
+    enum gs_hint hint;
+    struct gs_thread *standard; /* whom the default policy runs next */
+    struct gs_thread *rival;    /* the oldest other thread that can run, if any */
+    bool obligatory;            /* fairness wants `standard`, and no strategy may differ */
+};
+
+struct gs_choice {
+    struct gs_thread *next;
+    uint64_t stall; /* not 0: the running thread sleeps this long instead */
+};
+
+#define GS_NO_COLLECTION (-1)
+
+void gs_decide_begin_run(void);
+void gs_decide_after_fork(void);
+void gs_decide_new_thread(struct gs_thread *thread);
+struct gs_choice gs_decide(const struct gs_moment *moment);
+
+/* Counts an allocation, and returns whether gs_decide_collection() should be asked about it. */
+bool gs_count_allocation(struct gs_thread *self);
+/* The generation to collect now. `young` is the collector's own count of young containers;
+ * `dying_generation` holds a tracked object with reference count 0, or is GS_NO_COLLECTION. */
+int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation);
+/* Tells a strategy in which generation the object of a GS_HINT_DYING lives. */
+void gs_hint_dying(int generation);
+
+void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other);
+
+static inline uint32_t gs_place_of(uint32_t site, uintptr_t detail) {
+    return (site * 2654435761u + (uint32_t)(detail & 0xfff) * 40503u) | 1u << 31;
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* Which thread holds which lock. The real primitives keep the truth; this table only explains it. */
+#ifndef GS_SCHED_HOLDS_H
+#define GS_SCHED_HOLDS_H
+
+#include "runtime/sched/thread.h"
+
+struct gs_hold {
+    const void *object;
+    enum gs_wait_kind kind;
+    struct gs_thread *owner; /* NULL once it has ended, or fork() has left it behind */
+    uint32_t owner_id;
+    gs_ref taken; /* the stack, in a traced run */
+    LIST_ENTRY(gs_hold) of_thread, in_bucket;
+};
+
+void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind kind);
+/* Drops one hold on `object`: self's own if it has one. Returns whether that was so. */
+bool gs_hold_drop(struct gs_thread *self, const void *object);
+/* A hold on `object`: another thread's than `waiter`'s, if there is one. */
+struct gs_hold *gs_hold_find(const void *object, const struct gs_thread *waiter);
+void gs_holds_orphan(struct gs_thread *thread);
+
+#endif

@@ -1,0 +1,92 @@
+/* What happens when no thread can run. If nothing outside the scheduler could change that, time jumps to
+ * the next deadline, and with no deadline it is a deadlock. Otherwise time keeps pace with the real clock. */
+#include "runtime/detect/detect.h"
+#include "runtime/sched/sched.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define SHORTEST_NAP (20 * GS_MICROSECOND)
+#define LONGEST_NAP GS_MILLISECOND
+#define STRANGER_PATIENCE (2 * GS_MILLISECOND)
+
+bool gs_has_relatives(void) {
+    siginfo_t info;
+    return gs.is_child ||
+           gs_syscall(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != -ECHILD;
+}
+
+/* Whether the kernel knows of threads that did not come from pthread_create(), as glibc's own helpers
+ * for timers and name lookup do not. A thread that has just ended is listed for a moment longer. */
+static bool has_strangers(bool patient) {
+    unsigned known = 0;
+    FOR_EACH_THREAD (thread)
+        known += !thread->dormant;
+    bool leader_known = *gs_thread_tid(TAILQ_FIRST(&gs_threads)) == gs.process->pid;
+    static bool seen_before;
+    for (uint64_t start = gs_real_time();; gs_syscall(SYS_sched_yield)) {
+        struct stat tasks = {0};
+        gs_syscall(SYS_stat, "/proc/self/task", &tasks);
+        if (tasks.st_nlink <= 2 + known + !leader_known)
+            return seen_before = false;
+        if ((seen_before && !patient) || gs_real_time() - start > STRANGER_PATIENCE)
+            return seen_before = true;
+    }
+}
+
+static enum gs_reach widest_reach(void) {
+    enum gs_reach widest = GS_REACH_PROCESS;
+    struct gs_thread *thread;
+    TAILQ_FOREACH(thread, &gs_sched.polled, in_polled) {
+        enum gs_reach reach = thread->wait->reach ? thread->wait->reach(thread->wait) : GS_REACH_PROCESS;
+        widest = reach > widest ? reach : widest;
+    }
+    return widest;
+}
+
+static void keep_pace(bool stuck, bool strangers) {
+    uint64_t epoch = gs_sched.epoch, nap = SHORTEST_NAP, before = gs_real_time();
+    gs.channel->tally.outside = true;
+    gs.process->running = 0;
+    gs.process->stuck = stuck;
+    /* Return now and then, since the relatives may have gone. */
+    for (int polls = 0; gs_sched.epoch == epoch && polls < 64; polls++) {
+        uint64_t left = gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0;
+        struct timespec length = {0, (long)(left < nap ? left : nap)};
+        gs_syscall(SYS_nanosleep, &length);
+        nap = nap + nap / 2 < LONGEST_NAP ? nap + nap / 2 : LONGEST_NAP;
+        uint64_t after = gs_real_time();
+        gs_clock_skip(after - before);
+        before = after;
+        gs_check_waits(true);
+        gs.process->idle_polls++;
+        if (strangers && nap == LONGEST_NAP)
+            gs_wake_all_spuriously(); /* they use the real primitives, which wake nobody here */
+    }
+    gs.process->stuck = false;
+    gs_show_progress();
+    gs.process->running = *gs_thread_tid(gs_self);
+}
+
+void gs_idle(void) {
+    uint64_t epoch = gs_sched.epoch;
+    gs_check_waits(true);
+    if (gs_sched.epoch != epoch)
+        return;
+
+    bool timed = gs_sched.next_deadline != GS_FOREVER;
+    enum gs_reach reach = widest_reach();
+    bool strangers = has_strangers(!timed);
+    bool open = reach == GS_REACH_WORLD || gs_sched.loose || strangers;
+    bool related = gs_has_relatives() || (gs.spawned && reach == GS_REACH_FAMILY);
+    if (open || related || (timed && gs.settings.real_time)) {
+        keep_pace(!open && !timed, strangers);
+    } else if (timed) {
+        gs_check_for_lasting_cycle();
+        gs_clock_skip(gs_sched.next_deadline - gs_clock.now);
+        gs_check_waits(false);
+    } else {
+        gs_report_deadlock();
+    }
+}

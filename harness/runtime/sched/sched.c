@@ -1,0 +1,275 @@
+#include "runtime/sched/sched.h"
+
+#include "runtime/detect/detect.h"
+#include "runtime/sched/decide.h"
+#include "runtime/sched/holds.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define QUANTUM (5 * GS_MILLISECOND) /* CPython's own switch interval */
+#define SPIN_REPEATS 256
+#define POLL_INTERVAL 1024 /* steps */
+#define TRACE_SAMPLING 256
+#define SETTLE_STEPS 20000
+
+struct gs_sched gs_sched;
+static uint64_t last_fair_turn[2]; /* for threads without and with need of the gate */
+
+/* Nanoseconds, no more than the real thing takes: work must never seem slower than it is. */
+static uint64_t cost_of(enum gs_event event) {
+    switch (event) {
+    case GS_EV_EDGE:
+        return 2;
+    case GS_EV_YIELD:
+    case GS_EV_IO:
+        return 500;
+    default:
+        return 40;
+    }
+}
+
+static void reset_queues(struct gs_thread *self) {
+    TAILQ_INIT(&gs_sched.runnable);
+    gs_sched.runnable_ungated = gs_sched.loose = 0;
+    gs_waits_reset();
+    self->state = GS_RUNNING;
+    gs.process->running = *gs_thread_tid(self);
+}
+
+void gs_sched_init(const char *path) {
+    gs_threads_init();
+    struct gs_thread *self = gs_thread_new(path, "");
+    gs_thread_adopt(self);
+    reset_queues(self);
+    gs_log_thread(self, NULL, gs.is_child ? "child" : "main");
+}
+
+void gs_sched_begin_run(void) {
+    gs_sched.steps = gs_sched.stalled = gs_sched.repeats = 0;
+    gs_clock.run_start = last_fair_turn[0] = last_fair_turn[1] = gs_clock.now;
+    gs.process->running = *gs_thread_tid(gs_self);
+    gs.process->contended = gs_contended();
+    gs.process->has_threads = gs_thread_count > 1;
+    gs.channel->tally.threads += gs_thread_count;
+    FOR_EACH_THREAD (thread) {
+        memset(thread->counts, 0, sizeof thread->counts);
+        thread->clock_readings = 0;
+        thread->random = gs_mix(gs.plan.entropy, thread->id);
+    }
+}
+
+void gs_sched_after_fork(void) {
+    struct gs_thread *self = gs_self, *other;
+    gs_threads_init();
+    while ((other = TAILQ_FIRST(&gs_threads)) != self || (other = TAILQ_NEXT(self, in_all))) {
+        gs_holds_orphan(other);
+        gs_thread_free(other);
+    }
+    if (gs_sched.gate_holder != self)
+        gs_sched.gate_holder = NULL;
+    char step[16];
+    snprintf(step, sizeof step, ".f%u", self->forks);
+    gs_thread_set_path(self, self->path, step);
+    self->children = self->forks = 0;
+    memset(self->counts, 0, sizeof self->counts);
+    gs_clock.alarm = gs_clock.alarm_interval = 0;
+    reset_queues(self);
+    gs.channel->tally.threads++;
+    gs_log_thread(self, NULL, "child");
+}
+
+void gs_make_runnable(struct gs_thread *thread) {
+    thread->state = GS_RUNNABLE;
+    thread->since = gs_clock.now;
+    TAILQ_INSERT_TAIL(&gs_sched.runnable, thread, in_queue);
+    gs_sched.runnable_ungated += !thread->gated;
+    gs_sched.epoch++;
+    gs_note_contention();
+}
+
+void gs_note_contention(void) {
+    if (gs_sched.gate_contended)
+        gs_sched.gate_contended();
+    atomic_store_explicit(&gs.process->contended, true, memory_order_relaxed);
+}
+
+static struct gs_thread *oldest_that_can_run(void) {
+    if (gs_sched.gate_holder && gs_sched.gate_holder->state != GS_RUNNABLE && !gs_sched.runnable_ungated)
+        return NULL;
+    struct gs_thread *thread = TAILQ_FIRST(&gs_sched.runnable);
+    while (thread && !gs_can_run(thread))
+        thread = TAILQ_NEXT(thread, in_queue);
+    return thread;
+}
+
+static void switch_to(struct gs_thread *self, struct gs_thread *next, bool park) {
+    TAILQ_REMOVE(&gs_sched.runnable, next, in_queue);
+    gs_sched.runnable_ungated -= !next->gated;
+    next->state = GS_RUNNING;
+    gs_sched.epoch++;
+    gs_sched.repeats = 0;
+    atomic_store_explicit(&gs.process->contended, gs_contended(), memory_order_relaxed);
+    if (next == self)
+        return;
+    if (gs.running && !gs.is_child)
+        gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule + self->place, next->id);
+    if (gs.settings.trace)
+        gs_trace(self, GS_NOTE_SWITCH, NULL, next->id);
+    if (park)
+        gs_thread_park(self, next);
+    else
+        gs_thread_unpark(next);
+}
+
+static struct gs_thread *await_any(void) {
+    struct gs_thread *next;
+    if (gs_sched.io_happened || gs_sched.poked)
+        gs_check_waits(true);
+    while (!(next = oldest_that_can_run()))
+        gs_idle();
+    return next;
+}
+
+static void describe(struct gs_moment *moment, struct gs_thread *self, enum gs_event event,
+                     const void *caller) {
+    uint32_t site = self->site + event;
+    *moment = (struct gs_moment){.self = self,
+                                 .event = event,
+                                 .count = ++self->counts[event],
+                                 .site = site,
+                                 .place = gs_place_of(site, (uintptr_t)caller)};
+}
+
+static struct gs_thread *choose_successor(struct gs_thread *self) {
+    struct gs_moment moment;
+    struct gs_thread *oldest = await_any();
+    describe(&moment, self, GS_EV_BLOCK, NULL);
+    moment.standard = moment.rival = oldest;
+    return gs_decide(&moment).next;
+}
+
+void gs_pass_turn(struct gs_thread *self, bool park) {
+    switch_to(self, choose_successor(self), park);
+}
+
+static void advance(enum gs_event event) {
+    gs_sched.steps++;
+    gs_show_progress();
+    gs_clock_advance(cost_of(event));
+    bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
+                atomic_load_explicit(&gs_sched.poked, memory_order_relaxed);
+    if (poll || gs_clock.now >= gs_sched.next_deadline)
+        gs_check_waits(poll);
+}
+
+/* Whether the default policy takes the turn from a thread that could go on. */
+static bool must_give_way(const struct gs_moment *moment) {
+    if (moment->event == GS_EV_YIELD || moment->event == GS_EV_SPIN || gs_sched.repeats >= SPIN_REPEATS)
+        return true;
+    uint64_t *last = &last_fair_turn[moment->rival->gated];
+    if (gs_clock.now - moment->rival->since < QUANTUM || gs_clock.now - *last < QUANTUM)
+        return false;
+    *last = gs_clock.now;
+    return true;
+}
+
+static void stall(struct gs_thread *self, uint64_t length) {
+    struct gs_wait wait = {.kind = GS_WAIT_STALL, .deadline = gs_clock.now + length};
+    gs_sched.stalled += length;
+    gs_enter_wait(self, &wait);
+    switch_to(self, await_any(), true);
+}
+
+void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller) {
+    int saved_errno = errno;
+    gs_set_busy(self, true);
+    advance(event);
+    if (gs_sched.locate)
+        gs_sched.locate(self);
+
+    struct gs_moment moment;
+    describe(&moment, self, event, caller);
+    moment.object = self->next_object = object;
+    moment.hint = gs_sched.hint;
+    gs_sched.hint = GS_NO_HINT;
+    gs_sched.repeats = moment.place == self->place ? gs_sched.repeats + 1 : 0;
+    self->place = moment.place;
+
+    if (!gs_can_run(self)) {
+        if (gs.settings.trace)
+            gs_trace(self, GS_NOTE_BLOCKED, NULL, GS_WAIT_GIL);
+        gs_make_runnable(self);
+        gs_check_for_lock_cycle(self);
+        gs_pass_turn(self, true);
+    } else if (!gs_sched.loader_owner || *gs_sched.loader_owner != *gs_thread_tid(self)) {
+        /* No preemption inside the loader: its lock is one that we cannot see other threads wait for. */
+        bool frequent = event == GS_EV_TICK || event == GS_EV_EDGE;
+        if (gs.settings.trace && (!frequent || moment.count % TRACE_SAMPLING == 1))
+            gs_trace_moment(&moment, event, object, 0);
+        moment.rival = oldest_that_can_run();
+        moment.obligatory = moment.rival && must_give_way(&moment);
+        moment.standard = moment.obligatory ? moment.rival : self;
+        struct gs_choice choice = gs_decide(&moment);
+        if (choice.stall) {
+            stall(self, choice.stall);
+        } else if (choice.next != self) {
+            gs_make_runnable(self);
+            switch_to(self, choice.next, true);
+        }
+    }
+    gs_set_busy(self, false);
+    errno = saved_errno;
+}
+
+void gs_sched_end_thread(struct gs_thread *self) {
+    gs_set_busy(self, true);
+    gs_holds_orphan(self);
+    gs_wake(self, INT32_MAX);
+    self->state = GS_UNUSED;
+    gs_sched.io_happened = true;
+    struct gs_thread *next = gs_thread_count > 1 ? choose_successor(self) : NULL;
+    stack_t no_stack = {.ss_flags = SS_DISABLE};
+    gs_syscall(SYS_sigaltstack, &no_stack);
+    gs_thread_announce_end(self);
+    gs_thread_free(self);
+    gs_self = NULL;
+    if (next)
+        switch_to(self, next, false);
+}
+
+void gs_sched_let_loose(struct gs_thread *self) {
+    gs_set_busy(self, true);
+    gs.channel->tally.outside = true;
+    self->state = GS_LOOSE;
+    gs_sched.loose++;
+    gs_sched.io_happened = true;
+    /* With nobody to run just now, a thread that is waiting keeps the watch in our place. */
+    struct gs_thread *next = oldest_that_can_run();
+    if (!next) {
+        FOR_EACH_THREAD (thread)
+            if (!next && thread->state == GS_BLOCKED && thread->wait->kind != GS_WAIT_STALL)
+                gs_end_wait(next = thread, GS_WOKEN);
+    }
+    if (next) {
+        switch_to(self, next, false);
+    } else {
+        self->state = GS_RUNNING;
+        gs_sched.loose--;
+    }
+    gs_set_busy(self, false);
+}
+
+void gs_rejoin(struct gs_thread *self) {
+    gs_set_busy(self, true);
+    self->wants_turn_back = true;
+    gs_sched.poked = true;
+    gs_thread_park(self, NULL);
+    gs_set_busy(self, false);
+}
+
+void gs_sched_settle(struct gs_thread *self) {
+    for (uint64_t limit = gs_sched.steps + SETTLE_STEPS; gs_sched.steps < limit && oldest_that_can_run();)
+        gs_point(self, GS_EV_YIELD, NULL, NULL);
+}

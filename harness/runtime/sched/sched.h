@@ -1,0 +1,116 @@
+/* The scheduler. One thread has the turn, and it passes only at points.
+ *
+ * The thread that has the turn owns all state here, so there is no lock. Others touch only atomics:
+ * a loose thread asks for the turn back, and a signal handler marks its thread; both then set `poked`.
+ *
+ * The default policy: a thread runs until it blocks, yields or spins, or until another has been runnable
+ * for a quantum. Then the thread that has been runnable longest goes on.
+ *
+ * The gate is one lock that the scheduler knows about, so that it never wakes a thread only to find it
+ * taken. The cpython folder uses it for the GIL. */
+#ifndef GS_SCHED_H
+#define GS_SCHED_H
+
+#include "runtime/sched/clock.h"
+#include "runtime/sched/thread.h"
+
+enum gs_hint { GS_NO_HINT, GS_HINT_DYING /* a tracked object has reference count 0 */ };
+
+struct gs_sched {
+    uint64_t steps;
+    struct gs_thread *gate_holder;
+    struct gs_thread_list runnable; /* oldest first; without the running thread */
+    unsigned runnable_ungated;
+    unsigned loose;
+    struct gs_thread_list timers, polled;
+    uint64_t next_deadline; /* of timers and the alarm */
+    uint64_t stalled;       /* virtual time that stalls have added */
+    uint64_t epoch;         /* changes whenever the set of threads that could run does */
+    unsigned repeats;       /* points in a row that look like a spin */
+    enum gs_hint hint;      /* about the next point */
+    bool io_happened;       /* polled waits may be over */
+    _Atomic bool poked;
+    const int *loader_owner; /* kernel id of the thread inside the dynamic loader */
+
+    /* Set by the cpython folder. */
+    void (*locate)(struct gs_thread *self); /* brings self->site up to date */
+    void (*gate_contended)(void);           /* the gate's holder should pass points from now on */
+    bool (*gate_stuck)(void);               /* it passes none; true if it has now been told to */
+};
+extern struct gs_sched gs_sched;
+
+/* sched.c */
+void gs_sched_init(const char *path);
+void gs_sched_begin_run(void);
+void gs_sched_after_fork(void);
+void gs_rejoin(struct gs_thread *self);
+void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller);
+/* Gives the turn away, after the caller has changed self->state. With `park`, waits to have it again. */
+void gs_pass_turn(struct gs_thread *self, bool park);
+void gs_make_runnable(struct gs_thread *thread);
+/* Something other than the running thread now wants its turn, at once or later. */
+void gs_note_contention(void);
+void gs_sched_end_thread(struct gs_thread *self);
+void gs_sched_let_loose(struct gs_thread *self);
+/* Lets the other threads run until each is blocked, within a bound. */
+void gs_sched_settle(struct gs_thread *self);
+
+/* wait.c */
+enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait);
+void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait);
+/* Wakes up to `count` waiters on `object`, oldest first, and returns how many there were. */
+int gs_wake(const void *object, int count);
+void gs_end_wait(struct gs_thread *thread, enum gs_woke reason);
+/* Ends the waits that time, the kernel or a signal has ended. */
+void gs_check_waits(bool poll);
+void gs_wake_all_spuriously(void);
+void gs_waits_reset(void);
+void gs_update_next_deadline(void);
+
+/* idle.c: returns when some thread can run, or does not return. */
+void gs_idle(void);
+bool gs_has_relatives(void);
+
+/* nudge.c: the handler of GS_NUDGE_SIGNAL. */
+void gs_on_nudge(int signal, siginfo_t *info, void *context);
+
+/* chaos.c: what stands in for a point in chaos mode. */
+void gs_chaos_point(struct gs_thread *self, const void *caller);
+bool gs_chaos_collects(struct gs_thread *self);
+
+static inline void gs_show_progress(void) {
+    uint64_t shown = atomic_load_explicit(&gs.process->steps, memory_order_relaxed);
+    atomic_store_explicit(&gs.process->steps, shown + 1, memory_order_relaxed);
+}
+
+static inline bool gs_can_run(const struct gs_thread *thread) {
+    return !thread->gated || !gs_sched.gate_holder || gs_sched.gate_holder == thread;
+}
+
+/* Whether a thread other than the running one could go on, now or by itself later. */
+static inline bool gs_contended(void) {
+    return !TAILQ_EMPTY(&gs_sched.runnable) || gs_sched.next_deadline != GS_FOREVER ||
+           !TAILQ_EMPTY(&gs_sched.polled) || gs_sched.loose;
+}
+
+/* The calling thread, unless it is unknown or inside the runtime. */
+static inline struct gs_thread *gs_known(void) {
+    if (__builtin_expect(!*gs.not_forked, 0))
+        gs_after_fork();
+    struct gs_thread *self = gs_self;
+    return self && !self->busy ? self : NULL;
+}
+
+/* The calling thread, now with the turn; or NULL if the caller should do just the real thing. */
+__attribute__((always_inline)) static inline struct gs_thread *gs_controlled(void) {
+    struct gs_thread *self = gs_known();
+    if (self && gs.settings.chaos) {
+        gs_chaos_point(self, GS_CALLER);
+        return NULL;
+    }
+    if (self && __builtin_expect(self->state == GS_LOOSE, 0))
+        gs_rejoin(self);
+    return self;
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* The strategies' one stream of random numbers. */
+#include "runtime/sched/strategies/strategy.h"
+
+static uint64_t stream, draws;
+
+void gs_seed_strategy(uint64_t seed) {
+    stream = seed;
+    draws = 0;
+}
+
+uint64_t gs_below(uint64_t limit) {
+    return (uint64_t)(((unsigned __int128)gs_mix(stream, draws++) * limit) >> 64);
+}
+
+bool gs_one_in(uint64_t n) {
+    return gs_below(n) == 0;
+}
+
+uint64_t gs_log_uniform(uint64_t limit) {
+    uint64_t floor = 1ull << gs_below(64 - __builtin_clzll(limit | 1));
+    return floor + gs_below(floor);
+}
+
+struct gs_thread *gs_random_thread(const struct gs_moment *moment) {
+    struct gs_thread *thread, *chosen = moment->standard;
+    uint64_t candidates = 0;
+    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
+        if (gs_can_run(thread) && gs_one_in(++candidates))
+            chosen = thread;
+    }
+    return chosen;
+}
+
+uint64_t gs_random_stall(void) {
+    static const uint64_t lengths[] = {5 * GS_MICROSECOND, 200 * GS_MICROSECOND, 2 * GS_MILLISECOND,
+                                       2 * GS_MILLISECOND, 20 * GS_MILLISECOND,  GS_FOREVER};
+    return lengths[gs_below(GS_LENGTH(lengths))];
+}

@@ -1,0 +1,40 @@
+/* Priorities. Random ones lie in the middle of the range; a demotion or promotion goes past all others. */
+#include "runtime/sched/strategies/strategy.h"
+
+#define BAND (1u << 30)
+
+static uint32_t lowest = BAND, highest = 2 * BAND;
+static uint64_t settled_epoch = GS_FOREVER; /* in it, the running thread is known to be the highest */
+
+uint32_t gs_random_priority(void) {
+    return BAND + gs_below(BAND);
+}
+
+void gs_set_priority(struct gs_thread *thread, uint32_t priority) {
+    thread->priority = priority;
+    settled_epoch = GS_FOREVER;
+}
+
+void gs_demote(struct gs_thread *thread) {
+    gs_set_priority(thread, --lowest);
+}
+
+void gs_promote(struct gs_thread *thread) {
+    gs_set_priority(thread, ++highest);
+}
+
+struct gs_thread *gs_highest_priority(const struct gs_moment *moment) {
+    if (!moment->rival || (moment->event != GS_EV_BLOCK && settled_epoch == gs_sched.epoch))
+        return moment->standard;
+    struct gs_thread *thread, *best = moment->standard;
+    bool one_is_gated = false;
+    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
+        if (thread->priority > best->priority && gs_can_run(thread))
+            best = thread;
+        else if (thread->priority > best->priority)
+            one_is_gated = true;
+    }
+    if (best == moment->self && !one_is_gated)
+        settled_epoch = gs_sched.epoch;
+    return best;
+}

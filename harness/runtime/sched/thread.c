@@ -1,0 +1,156 @@
+#include "runtime/sched/thread.h"
+
+#include "runtime/sched/sched.h"
+#include "runtime/snapshot/snapshot.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define SIGNAL_STACK_SIZE (128 << 10)
+
+struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
+unsigned gs_thread_count;
+GS_THREAD_LOCAL struct gs_thread *gs_self;
+
+static struct gs_thread *table;
+static char *signal_stacks;
+static struct gs_thread_list spare = TAILQ_HEAD_INITIALIZER(spare);
+static unsigned table_used;
+static atomic_flag table_lock; /* matters in chaos mode only */
+static size_t tid_offset;
+static int *ending_tid;
+
+static void lock_table(void) {
+    while (atomic_flag_test_and_set(&table_lock))
+        gs_syscall(SYS_sched_yield);
+}
+
+void gs_threads_init(void) {
+    atomic_flag_clear(&table_lock);
+    ending_tid = NULL;
+    if (table)
+        return;
+    /* glibc describes the field for debuggers: bits, count, offset. */
+    const uint32_t *field = dlsym(RTLD_NEXT, "_thread_db_pthread_tid");
+    if (!field)
+        gs_refuse(125, "the program's C library is not glibc 2.34 or newer");
+    tid_offset = field[2];
+    table = gs_reserve(0, GS_MAX_THREADS * sizeof *table, PROT_READ | PROT_WRITE);
+    signal_stacks = gs_reserve(0, (size_t)GS_MAX_THREADS * SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE);
+}
+
+void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const char *step) {
+    char path[GS_PATH_MAX];
+    if (snprintf(path, sizeof path, "%s%s", parent_path, step) >= (int)sizeof path)
+        snprintf(path, sizeof path, "~%08x%.16s", gs_thread_id(parent_path), step);
+    memcpy(thread->path, path, sizeof path);
+    thread->id = gs_thread_id(path);
+    thread->random = gs_mix(gs.running ? gs.plan.entropy : gs.settings.entropy, thread->id);
+}
+
+struct gs_thread *gs_thread_new(const char *parent_path, const char *step) {
+    lock_table();
+    struct gs_thread *thread = TAILQ_FIRST(&spare);
+    if (thread)
+        TAILQ_REMOVE(&spare, thread, in_all);
+    else if (table_used < GS_MAX_THREADS)
+        thread = &table[table_used++];
+    if (thread) {
+        memset(thread, 0, sizeof *thread);
+        gs_thread_set_path(thread, parent_path, step);
+        TAILQ_INSERT_TAIL(&gs_threads, thread, in_all);
+        gs.process->has_threads = ++gs_thread_count > 1;
+    }
+    atomic_flag_clear(&table_lock);
+    return thread;
+}
+
+void gs_thread_free(struct gs_thread *thread) {
+    lock_table();
+    thread->state = GS_UNUSED;
+    TAILQ_REMOVE(&gs_threads, thread, in_all);
+    TAILQ_INSERT_HEAD(&spare, thread, in_all);
+    gs_thread_count--;
+    atomic_flag_clear(&table_lock);
+}
+
+void gs_thread_install_signal_stack(const struct gs_thread *thread) {
+    stack_t stack = {signal_stacks + (thread - table) * SIGNAL_STACK_SIZE, 0, SIGNAL_STACK_SIZE};
+    gs_syscall(SYS_sigaltstack, &stack);
+}
+
+void gs_thread_adopt(struct gs_thread *thread) {
+    uint64_t nudge = 1ull << (GS_NUDGE_SIGNAL - 1);
+    gs_self = thread;
+    thread->handle = pthread_self();
+    gs_thread_install_signal_stack(thread);
+    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &nudge, NULL, sizeof nudge);
+}
+
+struct gs_thread *gs_thread_by_handle(pthread_t handle) {
+    FOR_EACH_THREAD (thread)
+        if (thread->handle == handle)
+            return thread;
+    return NULL;
+}
+
+struct gs_thread *gs_thread_by_id(uint32_t id) {
+    FOR_EACH_THREAD (thread)
+        if (thread->id == id)
+            return thread;
+    return NULL;
+}
+
+int *gs_thread_tid(const struct gs_thread *thread) {
+    return (int *)(thread->handle + tid_offset);
+}
+
+void gs_thread_announce_end(struct gs_thread *self) {
+    ending_tid = gs_thread_tid(self);
+}
+
+/* glibc gives an ended thread's stack and heap arena to the next new thread only once the kernel has
+ * cleared its id, so going on earlier would make addresses a matter of luck. The wait is bounded
+ * because a last key destructor of the program could be waiting for us. */
+static void await_ended_thread(void) {
+    struct timespec limit = {0, 200 * GS_MILLISECOND};
+    for (int tid; ending_tid && (tid = *(volatile int *)ending_tid) > 0;)
+        if (gs_syscall(SYS_futex, ending_tid, FUTEX_WAIT, tid, &limit) == -ETIMEDOUT)
+            break;
+    ending_tid = NULL;
+}
+
+void gs_thread_unpark(struct gs_thread *thread) {
+    gs.process->running = 0;
+    if (thread->dormant)
+        gs_revive(thread);
+    thread->turn = 1;
+    gs_syscall(SYS_futex, &thread->turn, FUTEX_WAKE_PRIVATE, 1);
+}
+
+__attribute__((noinline)) void gs_thread_park(struct gs_thread *self, struct gs_thread *next) {
+    if (gs_context_save(&self->context) == 0) {
+        self->parked = true;
+        if (next)
+            gs_thread_unpark(next);
+    }
+    /* A revived thread arrives here too, where only thread-local storage is sure to be right. */
+    while (!atomic_exchange(&gs_self->turn, 0))
+        gs_syscall(SYS_futex, &gs_self->turn, FUTEX_WAIT_PRIVATE, 0);
+    gs_self->parked = false;
+    gs.process->running = *gs_thread_tid(gs_self);
+    await_ended_thread();
+}
+
+uint64_t gs_thread_signal_set(const struct gs_thread *thread, const char *field) {
+    char path[48], status[4096];
+    snprintf(path, sizeof path, "/proc/self/task/%d/status", *gs_thread_tid(thread));
+    gs_read_file(path, status, sizeof status);
+    const char *line = strstr(status, field);
+    return line ? strtoull(line + strlen(field), NULL, 16) : 0;
+}

@@ -1,0 +1,122 @@
+/* The table of threads, and how one of them sleeps until its turn. */
+#ifndef GS_SCHED_THREAD_H
+#define GS_SCHED_THREAD_H
+
+#include "runtime/runtime.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#define GS_MAX_THREADS 4096
+
+enum gs_thread_state {
+    GS_UNUSED,
+    GS_RUNNING, /* it has the turn; in chaos mode every thread does */
+    GS_RUNNABLE,
+    GS_BLOCKED,
+    GS_LOOSE, /* it lost its turn where we could not stop it, and runs beside the others */
+};
+
+/* Who could end a wait that is polled. */
+enum gs_reach { GS_REACH_PROCESS, GS_REACH_FAMILY, GS_REACH_WORLD };
+
+struct gs_wait {
+    enum gs_wait_kind kind;
+    const void *object; /* gs_wake() on it ends the wait */
+    const void *lock;   /* for reports: what it really waits for, if that is not `object` */
+    uint64_t deadline;  /* virtual time; 0 or GS_FOREVER for none */
+    bool interruptible; /* a signal handler ends it */
+    bool restartable;   /* unless the handler was installed with SA_RESTART */
+    /* For what the kernel knows and we do not. Any thread may call these while this one is blocked. */
+    bool (*is_over)(const struct gs_wait *wait);
+    enum gs_reach (*reach)(const struct gs_wait *wait);
+    long detail[2];
+    const void *data;
+};
+
+enum gs_woke { GS_WOKEN, GS_TIMED_OUT, GS_INTERRUPTED };
+enum gs_signalled { GS_NOT_SIGNALLED, GS_SIGNALLED_RESTART, GS_SIGNALLED };
+
+/* Only the thread that has the turn reads or writes a field that is not atomic. */
+struct gs_thread {
+    _Atomic uint32_t turn; /* the futex on which it parks */
+    enum gs_thread_state state;
+    volatile bool busy; /* it is inside the runtime, or parked; written by itself alone */
+    bool gated;         /* it cannot go on while another thread holds the gate */
+    bool dormant;       /* the snapshot's fork left it without a kernel thread */
+    _Atomic bool parked, wants_turn_back, dumped;
+    _Atomic uint8_t signalled; /* enum gs_signalled */
+    uint32_t id;
+    uint32_t priority;       /* the strategy's */
+    uint32_t site;           /* its last known Python position */
+    uint32_t place;          /* of its last point */
+    const void *next_object; /* what its last point was about */
+    uint64_t since;          /* when it became runnable or blocked */
+    uint64_t random;         /* the state of its getrandom() stream */
+    uint64_t counts[GS_EV_COUNT];
+    uint32_t cursors[GS_EV_COUNT]; /* the next given override of each kind */
+
+    const struct gs_wait *wait;
+    enum gs_woke woke;
+    TAILQ_ENTRY(gs_thread) in_all, in_queue, in_timers, in_polled;
+    LIST_HEAD(, gs_hold) holds;
+
+    struct { /* for the cpython folder */
+        void *state;
+        bool holds_gil, taking_gil, in_tick, repeated_tick, collecting;
+        const void *lock_wanted; /* the lock object, where that is not the semaphore waited on */
+        const char *child_name;
+    } python;
+
+    struct {
+        uint64_t draws, slept, lonely;
+    } chaos;
+
+    pthread_t handle;
+    void *(*start)(void *);
+    void *argument;
+    uint32_t children, forks, exit_rounds, clock_readings;
+    char path[GS_PATH_MAX];
+    struct gs_context context; /* as of its last parking */
+    uint64_t signal_mask;      /* these two as of the snapshot */
+    void *robust_list;
+};
+
+TAILQ_HEAD(gs_thread_list, gs_thread);
+extern struct gs_thread_list gs_threads;
+extern unsigned gs_thread_count;
+extern GS_THREAD_LOCAL struct gs_thread *gs_self;
+
+#define FOR_EACH_THREAD(thread) \
+    for (struct gs_thread *thread = TAILQ_FIRST(&gs_threads); (thread); (thread) = TAILQ_NEXT(thread, in_all))
+
+void gs_threads_init(void);
+/* A record for the child `number` of `parent_path`; NULL past GS_MAX_THREADS. */
+struct gs_thread *gs_thread_new(const char *parent_path, const char *step);
+void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const char *step);
+void gs_thread_free(struct gs_thread *thread);
+/* Makes the calling thread the one that `thread` describes. */
+void gs_thread_adopt(struct gs_thread *thread);
+void gs_thread_install_signal_stack(const struct gs_thread *thread);
+struct gs_thread *gs_thread_by_handle(pthread_t handle);
+struct gs_thread *gs_thread_by_id(uint32_t id);
+/* Where glibc keeps the thread's kernel id, which the kernel clears at its end. */
+int *gs_thread_tid(const struct gs_thread *thread);
+/* One of the signal sets in its /proc status file, such as "SigBlk:". */
+uint64_t gs_thread_signal_set(const struct gs_thread *thread, const char *field);
+
+/* Gives the turn to `next`, if any, and sleeps until it comes back. */
+void gs_thread_park(struct gs_thread *self, struct gs_thread *next);
+void gs_thread_unpark(struct gs_thread *thread);
+/* The next thread to run will first wait until the kernel has ended the calling one. */
+void gs_thread_announce_end(struct gs_thread *self);
+
+static inline bool gs_set_busy(struct gs_thread *self, bool busy) {
+    bool was_busy = self->busy;
+    atomic_signal_fence(memory_order_seq_cst);
+    self->busy = busy;
+    atomic_signal_fence(memory_order_seq_cst);
+    return was_busy;
+}
+
+#endif

@@ -1,0 +1,144 @@
+/* Blocked threads: who waits for which object, until when, and which waits must be polled.
+ * Every caller of gs_block() tries its operation again afterwards, so a spurious wake-up is harmless. */
+#include "runtime/detect/detect.h"
+#include "runtime/sched/sched.h"
+
+#include <errno.h>
+
+#define BUCKETS 127
+
+static struct gs_thread_list waiters[BUCKETS];
+
+static struct gs_thread_list *bucket_of(const void *object) {
+    return &waiters[(uintptr_t)object % BUCKETS];
+}
+
+static bool is_timed(const struct gs_wait *wait) {
+    return wait->deadline && wait->deadline != GS_FOREVER;
+}
+
+void gs_waits_reset(void) {
+    for (size_t i = 0; i < BUCKETS; i++)
+        TAILQ_INIT(&waiters[i]);
+    TAILQ_INIT(&gs_sched.timers);
+    TAILQ_INIT(&gs_sched.polled);
+    gs_update_next_deadline();
+}
+
+void gs_update_next_deadline(void) {
+    struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
+    gs_sched.next_deadline = first ? first->wait->deadline : GS_FOREVER;
+    if (gs_clock.alarm && gs_clock.alarm < gs_sched.next_deadline)
+        gs_sched.next_deadline = gs_clock.alarm;
+}
+
+static void add_timer(struct gs_thread *self) {
+    struct gs_thread *before = TAILQ_LAST(&gs_sched.timers, gs_thread_list);
+    while (before && before->wait->deadline > self->wait->deadline)
+        before = TAILQ_PREV(before, gs_thread_list, in_timers);
+    if (before)
+        TAILQ_INSERT_AFTER(&gs_sched.timers, before, self, in_timers);
+    else
+        TAILQ_INSERT_HEAD(&gs_sched.timers, self, in_timers);
+    gs_update_next_deadline();
+}
+
+void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
+    self->state = GS_BLOCKED;
+    self->wait = wait;
+    self->since = gs_clock.now;
+    TAILQ_INSERT_TAIL(bucket_of(wait->object), self, in_queue);
+    if (is_timed(wait))
+        add_timer(self);
+    if (wait->is_over)
+        TAILQ_INSERT_TAIL(&gs_sched.polled, self, in_polled);
+}
+
+void gs_end_wait(struct gs_thread *thread, enum gs_woke reason) {
+    const struct gs_wait *wait = thread->wait;
+    TAILQ_REMOVE(bucket_of(wait->object), thread, in_queue);
+    if (is_timed(wait)) {
+        TAILQ_REMOVE(&gs_sched.timers, thread, in_timers);
+        gs_update_next_deadline();
+    }
+    if (wait->is_over)
+        TAILQ_REMOVE(&gs_sched.polled, thread, in_polled);
+    thread->wait = NULL;
+    thread->woke = reason;
+    gs_make_runnable(thread);
+}
+
+static bool is_interrupted(const struct gs_thread *thread, const struct gs_wait *wait) {
+    return wait->interruptible && thread->signalled > (wait->restartable ? GS_SIGNALLED_RESTART : 0);
+}
+
+enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
+    if (is_timed(wait) && wait->deadline <= gs_clock.now)
+        return GS_TIMED_OUT;
+    int saved_errno = errno;
+    gs_set_busy(self, true);
+    self->woke = GS_INTERRUPTED;
+    if (!is_interrupted(self, wait)) {
+        if (gs.settings.trace)
+            gs_trace(self, GS_NOTE_BLOCKED, wait->object, wait->kind);
+        gs_enter_wait(self, wait);
+        gs_check_for_lock_cycle(self);
+        gs_pass_turn(self, true);
+    }
+    self->signalled = GS_NOT_SIGNALLED;
+    gs_set_busy(self, false);
+    errno = saved_errno;
+    return self->woke;
+}
+
+int gs_wake(const void *object, int count) {
+    int woken = 0;
+    for (struct gs_thread *thread = TAILQ_FIRST(bucket_of(object)), *next; thread && woken < count;
+         thread = next) {
+        next = TAILQ_NEXT(thread, in_queue);
+        if (thread->wait->object == object) {
+            gs_end_wait(thread, GS_WOKEN);
+            woken++;
+        }
+    }
+    return woken;
+}
+
+void gs_wake_all_spuriously(void) {
+    FOR_EACH_THREAD (thread)
+        if (thread->state == GS_BLOCKED && thread->wait->object)
+            gs_end_wait(thread, GS_WOKEN);
+}
+
+static void attend_to_pokes(void) {
+    FOR_EACH_THREAD (thread) {
+        if (thread->state == GS_LOOSE && atomic_exchange(&thread->wants_turn_back, false)) {
+            gs_sched.loose--;
+            gs_make_runnable(thread);
+        } else if (thread->state == GS_BLOCKED && is_interrupted(thread, thread->wait)) {
+            gs_end_wait(thread, GS_INTERRUPTED);
+        } else if (thread->state == GS_BLOCKED && thread->wait->kind == GS_WAIT_SEMAPHORE) {
+            gs_end_wait(thread, GS_WOKEN); /* sem_post() is the one wake-up that a handler may make */
+        }
+    }
+}
+
+void gs_check_waits(bool poll) {
+    if (gs_clock.alarm && gs_clock.alarm <= gs_clock.now)
+        gs_clock_ring_alarm();
+    for (struct gs_thread *first;
+         (first = TAILQ_FIRST(&gs_sched.timers)) && first->wait->deadline <= gs_clock.now;)
+        gs_end_wait(first, GS_TIMED_OUT);
+    if (gs_sched.poked && atomic_exchange(&gs_sched.poked, false)) {
+        attend_to_pokes();
+        poll = true;
+    }
+    if (!poll)
+        return;
+    gs_sched.io_happened = false;
+    for (struct gs_thread *thread = TAILQ_FIRST(&gs_sched.polled), *next; thread; thread = next) {
+        next = TAILQ_NEXT(thread, in_polled);
+        if (thread->wait->is_over(thread->wait))
+            gs_end_wait(thread, GS_WOKEN);
+    }
+}

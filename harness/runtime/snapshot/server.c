@@ -1,0 +1,93 @@
+#include "runtime/cpython/python.h"
+#include "runtime/snapshot/snapshot.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static void kill_child(int pid, void *own_pid) {
+    char path[32], status[512];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    gs_read_file(path, status, sizeof status);
+    const char *after_name = strrchr(status, ')');
+    if (after_name && atoi(after_name + 4) == *(int *)own_pid)
+        gs_syscall(SYS_kill, pid, SIGKILL);
+}
+
+/* What a run leaves behind becomes our child, since we are a subreaper, and so do its children in turn. */
+static void end_leftovers(void) {
+    int own_pid = gs_syscall(SYS_getpid);
+    for (long found; (found = gs_syscall(SYS_wait4, -1, NULL, WNOHANG | __WALL)) != -ECHILD;)
+        if (found == 0) {
+            gs_for_each_number("/proc", kill_child, &own_pid);
+            gs_syscall(SYS_wait4, -1, NULL, __WALL);
+        }
+}
+
+static void await_start(void) {
+    gs_set_state(GS_READY);
+    while (gs.channel->state != GS_START)
+        gs_syscall(SYS_futex, &gs.channel->state, FUTEX_WAIT, GS_READY);
+}
+
+/* libc's fork() would run the program's fork handlers and forget the other threads, so we go past it. */
+static void serve(struct gs_thread *self) {
+    uint64_t all = ~0ull, mask;
+    int tid = *gs_thread_tid(self);
+    gs_prepare_revival();
+    gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
+    gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+    for (;;) {
+        await_start();
+        gs_rewind_files();
+        /* With no exit signal, the program's own handling of SIGCHLD cannot take the status from us. */
+        long pid = gs_raw_fork(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, gs_thread_tid(self));
+        if (pid == 0)
+            break;
+        if (pid < 0)
+            gs_refuse(125, "cannot fork a run: error %ld", -pid);
+        int status = 0;
+        while (gs_syscall(SYS_wait4, pid, &status, __WALL) == -EINTR)
+            continue;
+        end_leftovers();
+        gs.channel->run_status = status;
+    }
+    *gs.not_forked = 1;
+    gs_mark_dormant(tid);
+    gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+void gs_snapshot(void) {
+    struct gs_thread *self = gs_known();
+    if (!self || gs.running || gs.is_child)
+        return;
+    gs.settings.snapshot = GS_SNAPSHOT_WHEN_ASKED;
+    gs_python_before_snapshot(self);
+    if (gs_controlled())
+        gs_sched_settle(self);
+
+    gs_set_busy(self, true);
+    const char *obstacle = gs.settings.cold ? "" : gs_why_not_forkable();
+    if (obstacle) {
+        snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", obstacle);
+        await_start();
+    } else {
+        serve(self);
+    }
+    gs_begin_run();
+    gs_set_busy(self, false);
+}
+
+void gs_snapshot_if_automatic(void) {
+    if (gs.settings.snapshot == GS_SNAPSHOT_AUTOMATIC)
+        gs_snapshot();
+}
+
+GS_EXPORT void gilstress_snapshot(void) {
+    gs_snapshot();
+}

@@ -1,0 +1,24 @@
+/* The fork server: set-up happens once, and each run is a fork of that state with all of its threads. */
+#ifndef GS_SNAPSHOT_H
+#define GS_SNAPSHOT_H
+
+#include "runtime/sched/sched.h"
+
+/* server.c. Both return in each run, and do nothing once a run has begun. */
+void gs_snapshot(void);
+void gs_snapshot_if_automatic(void);
+
+/* forkable.c */
+/* Why a fork of this process would not be a true copy, or NULL. Notes the offsets of open files. */
+const char *gs_why_not_forkable(void);
+/* Open files share their offsets with the forks, so each run finds them where the last left them. */
+void gs_rewind_files(void);
+
+/* revive.c */
+void gs_prepare_revival(void);
+/* In a fresh fork, of which the caller is the only kernel thread. */
+void gs_mark_dormant(int old_tid);
+/* Gives a dormant thread a kernel thread again, parked where it was. */
+void gs_revive(struct gs_thread *thread);
+
+#endif

@@ -1,0 +1,24 @@
+/* The calling thread's return addresses, from a private, statically linked copy of libgcc's unwinder. */
+#include "runtime/runtime.h"
+
+#include <unwind.h>
+
+struct walk {
+    struct gs_native_frame *frames;
+    size_t count, capacity;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data) {
+    struct walk *walk = data;
+    uintptr_t pc = _Unwind_GetIP(context);
+    if (!pc || walk->count == walk->capacity)
+        return _URC_END_OF_STACK;
+    walk->frames[walk->count++] = (struct gs_native_frame){pc, (uintptr_t *)_Unwind_GetCFA(context) - 1};
+    return _URC_NO_REASON;
+}
+
+size_t gs_unwind(struct gs_native_frame *frames, size_t capacity) {
+    struct walk walk = {frames, 0, capacity};
+    _Unwind_Backtrace(add_frame, &walk);
+    return walk.count;
+}
