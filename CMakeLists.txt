@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(gilstress VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "gilstress runs on Linux on x86-64, not on ${CMAKE_SYSTEM_NAME} on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+option(GILSTRESS_WERROR "Treat warnings as errors" OFF)
+option(GILSTRESS_TESTS "Build the unit tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${GILSTRESS_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(harness)
+
+# The system's Python by default, which Debian's packages serve, and not a pyenv that comes first on PATH.
+if(NOT Python3_EXECUTABLE AND EXISTS /usr/bin/python3)
+  set(Python3_EXECUTABLE /usr/bin/python3)
+endif()
+find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter Development.Embed)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson)
+find_library(IBERTY iberty REQUIRED)
+
+# The build folder has the shape of an installation, so the supervisor finds its parts in one way.
+set(PARTS ${CMAKE_BINARY_DIR}/lib/gilstress)
+file(MAKE_DIRECTORY ${PARTS})
+foreach(part harness/python harness/include harness/install-packages scenarios)
+  get_filename_component(name ${part} NAME)
+  file(CREATE_LINK ${CMAKE_SOURCE_DIR}/${part} ${PARTS}/${name} SYMBOLIC)
+endforeach()
+
+file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS harness/runtime/*.c)
+list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "layout_probe")
+add_library(runtime SHARED ${RUNTIME_SOURCES})
+# The wrappers define libc's functions, so its fortified and non-null declarations must not reach into them.
+target_compile_options(runtime PRIVATE -U_FORTIFY_SOURCE -fexceptions -fno-delete-null-pointer-checks
+                                       -fno-semantic-interposition $<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
+target_link_options(runtime PRIVATE -static-libgcc LINKER:-z,now,-z,defs,-Bsymbolic-functions,--exclude-libs,ALL)
+set_target_properties(runtime PROPERTIES OUTPUT_NAME gilstress LIBRARY_OUTPUT_DIRECTORY ${PARTS})
+
+add_executable(gilstress-host harness/host/main.c)
+target_compile_definitions(gilstress-host PRIVATE GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}")
+target_link_libraries(gilstress-host PRIVATE Python3::Python)
+add_library(host-threads SHARED harness/host/threads.c)
+set_target_properties(host-threads PROPERTIES OUTPUT_NAME gilstress-host LIBRARY_OUTPUT_DIRECTORY ${PARTS})
+add_executable(gilstress-keeper harness/campaign/keeper.c harness/common/tree.c)
+set_target_properties(gilstress-host gilstress-keeper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS})
+
+file(GLOB SUPERVISOR_SOURCES CONFIGURE_DEPENDS harness/common/*.c harness/protocol/*.c harness/analysis/*.c
+     harness/campaign/*.c harness/report/*.c)
+list(FILTER SUPERVISOR_SOURCES EXCLUDE REGEX "/keeper.c$")
+add_library(supervisor STATIC ${SUPERVISOR_SOURCES})
+target_compile_definitions(supervisor PUBLIC GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}" GS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(supervisor PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS harness/cli/*.c)
+add_executable(gilstress ${CLI_SOURCES})
+target_link_libraries(gilstress PRIVATE supervisor)
+set_target_properties(gilstress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+if(GILSTRESS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

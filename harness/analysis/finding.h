@@ -1,0 +1,84 @@
+/* What a failed run means. Reports read these structures and nothing else. */
+#ifndef GS_ANALYSIS_FINDING_H
+#define GS_ANALYSIS_FINDING_H
+
+#include "analysis/stacks.h"
+
+struct story_line {
+    uint64_t order;
+    char *thread, *action, *place;
+};
+
+struct thread_view {
+    uint32_t id;
+    char *name, *state;
+    struct stack stack;
+};
+
+struct finding {
+    enum gs_failure_kind kind;
+    enum gs_phase phase;
+    char *signature;
+    char *headline;   /* what happened, in our words */
+    char *last_words; /* the program's own, or NULL */
+    uint32_t free_serial;
+
+    /* From finding_explain(). */
+    struct story_line *story;
+    size_t story_count;
+    char *cause; /* NULL where the evidence shows none */
+    struct thread_view *threads;
+    size_t thread_count;
+    char *output; /* the end of what the program printed */
+
+    /* From the campaign. */
+    uint64_t first_run, count;
+    double first_seconds;
+    bool confirmed, unstressed, ignored;
+    unsigned preemptions, collections;
+    unsigned chaos_tries, chaos_hits; /* of a replay that is only statistical */
+    char *replay, *output_file;
+};
+
+/* The kind, signature and headline of a failed run. Quick enough to do for every failure. */
+struct finding finding_identify(const struct outcome *outcome);
+/* All that identifying gives, and the story, the cause and the stacks. Best from a traced run. */
+struct finding finding_explain(const struct outcome *outcome);
+void finding_free(struct finding *finding);
+
+struct warning {
+    enum gs_warning_kind kind;
+    char *summary;
+};
+
+enum expectation { EXPECT_CLEAN, EXPECT_FAILURE, EXPECT_ANY, EXPECT_UNSTATED };
+extern const char *const expectation_names[EXPECT_UNSTATED];
+
+struct target_result {
+    char *name, *variant;
+    enum expectation expect;
+    struct problem skipped; /* its message is NULL if the target was tested */
+    uint64_t runs, finalized_runs, chaos_runs, schedules, choices;
+    unsigned threads, collection_sites;
+    double seconds;
+    char *python_version, *why_cold;
+    char *note; /* what else the reader must know, or NULL */
+    struct warning *warnings;
+    size_t warning_count;
+    struct finding *findings;
+    size_t finding_count;
+};
+
+struct result {
+    double seconds;
+    bool strict, interrupted;
+    struct target_result *targets;
+    size_t target_count;
+};
+
+bool target_failed(const struct target_result *target, bool strict);
+bool target_as_expected(const struct target_result *target, bool strict);
+enum exit_status result_status(const struct result *result);
+void target_result_free(struct target_result *target);
+
+#endif

@@ -1,0 +1,119 @@
+/* The part of a story that we brought about: the preemptions and collections that a replay forces. */
+#include "analysis/inquiry.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_TOLD 6 /* the last ones, which are nearest to the failure */
+#define MOST_BLAMED 3
+
+static enum gs_action action_of(const struct gs_event_record *event) {
+    return event->object & 0xff;
+}
+
+static enum gs_event moment_of(const struct gs_event_record *event) {
+    return event->object >> 8 & 0xff;
+}
+
+static size_t count_forced(const struct inquiry *inquiry) {
+    const struct gs_event_record *event;
+    size_t count = 0;
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
+        count += event->what == GS_NOTE_FORCED;
+    return count;
+}
+
+/* An allocation only asks for the collection. Where it started is what the reader needs. */
+static const struct gs_event_record *collection_after(const struct inquiry *inquiry,
+                                                      const struct gs_event_record *event) {
+    while (event && event->what != GS_NOTE_GC_START)
+        event = log_next(inquiry->channel, event, GS_REC_EVENT);
+    return event;
+}
+
+static const char *describe_moment(enum gs_event event) {
+    switch (event) {
+    case GS_EV_GIL_RELEASE:
+        return " as it releases the GIL";
+    case GS_EV_GIL_TAKE:
+        return " before it takes the GIL";
+    case GS_EV_LOCK:
+        return " before it takes a lock";
+    case GS_EV_UNLOCK:
+        return " after it releases a lock";
+    case GS_EV_WAIT:
+    case GS_EV_JOIN:
+        return " before it waits";
+    case GS_EV_NOTIFY:
+        return " as it signals";
+    case GS_EV_SPAWN:
+        return " as it starts a thread or process";
+    case GS_EV_IO:
+        return " at a system call";
+    case GS_EV_EXIT:
+        return " as it ends";
+    default:
+        return "";
+    }
+}
+
+static bool is_told(const struct inquiry *inquiry, const struct gs_event_record *event) {
+    for (size_t i = 0; i < inquiry->finding.story_count; i++)
+        if (inquiry->finding.story[i].order == order_of(inquiry, event))
+            return true;
+    return false;
+}
+
+static void tell_one(struct inquiry *inquiry, const struct gs_event_record *event) {
+    AUTO_FREE char *action = NULL;
+    if (action_of(event) == GS_COLLECT) {
+        if (!(event = collection_after(inquiry, event)) || is_told(inquiry, event))
+            return;
+        action = copy_text("starts a collection");
+    } else if (action_of(event) == GS_STALL) {
+        action = format("is held up%s", describe_moment(moment_of(event)));
+    } else {
+        AUTO_FREE char *next = thread_name(inquiry, event->other);
+        action = moment_of(event) == GS_EV_BLOCK
+                     ? format("waits or ends, and %s goes next", next)
+                     : format("is preempted%s; %s runs", describe_moment(moment_of(event)), next);
+    }
+    tell_at(inquiry, order_of(inquiry, event), event->thread, event->stack, action);
+    show_thread(inquiry, event->thread);
+}
+
+void tell_forced_events(struct inquiry *inquiry) {
+    const struct gs_event_record *event;
+    size_t left = count_forced(inquiry);
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
+        if (event->what == GS_NOTE_FORCED && left-- <= MOST_TOLD)
+            tell_one(inquiry, event);
+}
+
+char *cause_from_forced_events(struct inquiry *inquiry) {
+    const struct gs_event_record *event, *collection = NULL, *preemption = NULL;
+    if (count_forced(inquiry) > MOST_BLAMED)
+        return NULL;
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
+        if (event->what == GS_NOTE_FORCED && action_of(event) == GS_COLLECT)
+            collection = collection_after(inquiry, event);
+        else if (event->what == GS_NOTE_FORCED && moment_of(event) != GS_EV_BLOCK)
+            preemption = event;
+    }
+    AUTO_FREE char *collected = collection ? place_of_ref(inquiry, collection->stack) : NULL;
+    AUTO_FREE char *preempted = preemption ? place_of_ref(inquiry, preemption->stack) : NULL;
+    char *cause = NULL;
+    if (collected && *collected)
+        extend(&cause,
+               "It takes a collection at %s, where a finalizer may run in the middle of other work. "
+               "Make that code safe to re-enter, or do the finalizer's job explicitly. ",
+               collected);
+    if (preempted && *preempted)
+        extend(&cause,
+               "It takes another thread running while one is at %s. Put what they share under one "
+               "lock, or make one wait for the other. ",
+               preempted);
+    if (cause)
+        cause[strlen(cause) - 1] = 0;
+    return cause;
+}

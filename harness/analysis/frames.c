@@ -1,0 +1,115 @@
+/* Which frames matter to a reader, and how they are written. */
+#include "analysis/stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_NAME 70
+
+static bool is_our_python(const char *file) {
+    return strstr(file, "/lib/gilstress/python/") != NULL;
+}
+
+struct frames parse_python_frames(const char *text) {
+    struct frames frames = {0};
+    AUTO_FREE char *copy = copy_text(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        char *file = strsep(&line, "\t"), *number = strsep(&line, "\t");
+        if (line && !is_our_python(file))
+            *APPEND(frames.items, frames.count) = (struct frame){
+                .function = printable(line), .file = printable(file), .line = (int)strtol(number, NULL, 10)};
+    }
+    return frames;
+}
+
+static void frames_free(struct frames *frames) {
+    for (size_t i = 0; i < frames->count; i++) {
+        free(frames->items[i].function);
+        free(frames->items[i].file);
+        free(frames->items[i].module);
+    }
+    free(frames->items);
+    *frames = (struct frames){0};
+}
+
+void stack_free(struct stack *stack) {
+    frames_free(&stack->python);
+    frames_free(&stack->native);
+}
+
+bool is_interpreter_module(const char *module) {
+    return starts_with(module, "libpython") || starts_with(module, "python") ||
+           starts_with(module, "gilstress-host");
+}
+
+bool is_system_module(const char *module) {
+    static const char *const prefixes[] = {"libc.so", "ld-linux", "libstdc++", "libgcc_s",     "libm.so",
+                                           "libffi",  "_ctypes.", "libasan",   "libgilstress", "?"};
+    for (size_t i = 0; i < LENGTH(prefixes); i++)
+        if (starts_with(module, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool is_own(const struct frame *frame) {
+    const char *file = frame->file ? frame->file : "";
+    if (!frame->module)
+        return !starts_with(file, "<frozen") && (!strstr(file, "/lib/python3") || strstr(file, "-packages/"));
+    bool in_header = strstr(file, "/include/") && (strstr(file, "/c++/") || strstr(file, "/python3") ||
+                                                   strstr(file, "/pybind11/") || strstr(file, "/bits/"));
+    return !is_system_module(frame->module) && !is_interpreter_module(frame->module) && !in_header &&
+           !starts_with(file, "/rustc/") && !(frame->function && starts_with(frame->function, "std::"));
+}
+
+const struct frame *own_frame(const struct frames *frames) {
+    for (size_t i = 0; i < frames->count; i++)
+        if (is_own(&frames->items[i]))
+            return &frames->items[i];
+    return NULL;
+}
+
+bool has_function(const struct frames *frames, const char *part_of_name) {
+    for (size_t i = 0; i < frames->count; i++)
+        if (frames->items[i].function && strstr(frames->items[i].function, part_of_name))
+            return true;
+    return false;
+}
+
+char *describe_frame(const struct frame *frame) {
+    if (!frame->module)
+        return format("%s:%d in %s", base_name(frame->file), frame->line, frame->function);
+    if (!frame->function)
+        return format("%s+0x%lx", frame->module, frame->offset);
+    const char *more = strlen(frame->function) > LONGEST_NAME ? "..." : "";
+    if (!frame->file)
+        return format("%.*s%s (%s)", LONGEST_NAME, frame->function, more, frame->module);
+    return format("%.*s%s (%s:%d)", LONGEST_NAME, frame->function, more, base_name(frame->file), frame->line);
+}
+
+/* The frames from the top of a native stack down to the first that runs Python code. */
+static struct frames above_python(const struct frames *native) {
+    struct frames top = {native->items, 0};
+    while (top.count < native->count &&
+           !has_function(&(struct frames){&native->items[top.count], 1}, "_PyEval_EvalFrame"))
+        top.count++;
+    return top;
+}
+
+char *describe_place(const struct stack *stack) {
+    struct frames top = above_python(&stack->native);
+    const struct frame *own = own_frame(&stack->python), *innermost = stack->python.items;
+    const struct frame *parts[] = {own_frame(&top), innermost, own == innermost ? NULL : own};
+    char *place = copy_text("");
+    for (size_t i = 0; i < LENGTH(parts); i++) {
+        AUTO_FREE char *part = parts[i] ? describe_frame(parts[i]) : NULL;
+        if (part)
+            extend(&place, "%s%s", *place ? " < " : "", part);
+    }
+    return place;
+}
+
+char *portable_module_name(const char *module) {
+    if (is_interpreter_module(module))
+        return copy_text("python");
+    return format("%.*s", (int)strcspn(module, ".-"), module);
+}

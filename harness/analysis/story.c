@@ -1,0 +1,127 @@
+/* What every story is made with. */
+#include "analysis/inquiry.h"
+#include "protocol/names.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_THREADS_SHOWN 8
+
+char *thread_name(struct inquiry *inquiry, uint32_t thread) {
+    const struct gs_thread_record *record, *first = NULL;
+    const char *name = "";
+    FOR_EACH_RECORD (record, inquiry->channel, GS_REC_THREAD) {
+        if (record->id != thread)
+            continue;
+        first = first ? first : record;
+        name = *name ? name : record->name;
+    }
+    if (!first)
+        return copy_text("an unknown thread");
+    if (*name && !first->head.process)
+        return printable(name);
+    if (*name)
+        return format("%s (%s)", name, first->path);
+    const char *module = module_at(inquiry->symbols, first->head.process, first->entry);
+    AUTO_FREE char *short_name = portable_module_name(module ? module : "native");
+    return format("%s thread %s", strcmp(short_name, "libstdc++") ? short_name : "C++", first->path);
+}
+
+uint64_t order_of(const struct inquiry *inquiry, const void *record) {
+    return (const unsigned char *)record - inquiry->channel->log;
+}
+
+void tell(struct inquiry *inquiry, uint64_t order, uint32_t thread, const struct stack *stack,
+          const char *action, ...) {
+    struct story_line *line = APPEND(inquiry->finding.story, inquiry->finding.story_count);
+    va_list arguments;
+    va_start(arguments, action);
+    if (vasprintf(&line->action, action, arguments) < 0)
+        die(EXIT_CANNOT_TEST, "out of memory");
+    va_end(arguments);
+    line->order = order;
+    line->thread = thread_name(inquiry, thread);
+    line->place = stack ? describe_place(stack) : copy_text("");
+}
+
+void tell_at(struct inquiry *inquiry, uint64_t order, uint32_t thread, gs_ref ref, const char *action) {
+    struct stack stack = stack_of_ref(inquiry->symbols, ref);
+    tell(inquiry, order, thread, &stack, "%s", action);
+    stack_free(&stack);
+}
+
+char *place_of_ref(struct inquiry *inquiry, gs_ref ref) {
+    struct stack stack = stack_of_ref(inquiry->symbols, ref);
+    char *place = describe_place(&stack);
+    stack_free(&stack);
+    return place;
+}
+
+const struct gs_event_record *last_event(const struct inquiry *inquiry, uint32_t what, uint32_t thread,
+                                         uint64_t object) {
+    const struct gs_event_record *event, *last = NULL;
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
+        if (event->what == what && (!thread || event->thread == thread) &&
+            (!object || event->object == object))
+            last = event;
+    return last;
+}
+
+void show_thread(struct inquiry *inquiry, uint32_t thread) {
+    struct finding *finding = &inquiry->finding;
+    const struct gs_dump_record *dump = log_dump_of(inquiry->channel, thread);
+    bool raised = thread == inquiry->failure->thread && inquiry->failure->stack;
+    if ((!dump && !raised) || finding->thread_count == MOST_THREADS_SHOWN)
+        return;
+    AUTO_FREE char *name = thread_name(inquiry, thread);
+    for (size_t i = 0; i < finding->thread_count; i++)
+        if (finding->threads[i].id == thread)
+            return;
+    struct thread_view *view = APPEND(finding->threads, finding->thread_count);
+    view->id = thread;
+    view->name = copy_text(name);
+    view->stack = raised ? stack_of_ref(inquiry->symbols, inquiry->failure->stack)
+                         : stack_of_dump(inquiry->symbols, dump);
+    if (raised)
+        view->state = copy_text("raised the exception");
+    else if (dump->wait != GS_WAIT_NONE && dump->wait != GS_WAIT_STALL)
+        view->state = format("waits for %s", gs_wait_names[dump->wait]);
+    else
+        view->state = copy_text(thread == inquiry->failure->thread ? "running" : "preempted");
+    if (!raised && dump->holds_gil)
+        extend(&view->state, ", holds the GIL");
+    if (!raised && dump->collecting)
+        extend(&view->state, ", in a collection");
+}
+
+uint32_t thread_that_knows(const struct inquiry *inquiry, uint64_t address, uint32_t except) {
+    const struct gs_dump_record *dump;
+    uint32_t found = 0;
+    FOR_EACH_RECORD (dump, inquiry->channel, GS_REC_DUMP) {
+        bool knows = memmem(dump->registers, sizeof dump->registers, &address, sizeof address) ||
+                     memmem(dump->stack, dump->stack_size, &address, sizeof address);
+        if (!knows || dump->thread == except || dump->object == address)
+            continue;
+        if (found)
+            return 0;
+        found = dump->thread;
+    }
+    return found;
+}
+
+const char *during_phase(const struct inquiry *inquiry) {
+    static const char *const phrases[] = {" during import", "", " during Py_Finalize", " during exit()"};
+    return phrases[inquiry->finding.phase];
+}
+
+void sign(struct inquiry *inquiry, const char *first, const char *second, const char *third) {
+    const char *parts[] = {first, second, third};
+    AUTO_FREE char *signature = copy_text(gs_failure_names[inquiry->finding.kind]);
+    for (size_t i = 0; i < LENGTH(parts); i++)
+        if (parts[i] && *parts[i])
+            extend(&signature, ":%s", parts[i]);
+    for (char *c = signature; *c; c++)
+        *c = strchr(" \t\n<>#", *c) ? '_' : *c;
+    inquiry->finding.signature = printable(signature);
+}

@@ -1,0 +1,88 @@
+#include "analysis/waits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct waiter *waiter_of(const struct wait_graph *graph, uint32_t thread) {
+    for (size_t i = 0; thread && i < graph->count; i++)
+        if (graph->waiters[i].dump->thread == thread)
+            return &graph->waiters[i];
+    return NULL;
+}
+
+static bool is_in_threading(const struct waiter *waiter, const char *function) {
+    const struct frame *top = waiter->python.items;
+    return top && ends_with(top->file, "/threading.py") && strcmp(top->function, function) == 0;
+}
+
+static struct waiter describe(const struct inquiry *inquiry, const struct gs_dump_record *dump) {
+    struct waiter waiter = {.dump = dump,
+                            .python = parse_python_frames(log_text(inquiry->channel, dump->python)),
+                            .kind = dump->wait,
+                            .owner = dump->owner};
+    if (waiter.kind == GS_WAIT_PYTHON_LOCK && is_in_threading(&waiter, "wait")) {
+        waiter.kind = GS_WAIT_CONDITION;
+        waiter.owner = 0;
+    } else if (waiter.kind == GS_WAIT_PYTHON_LOCK &&
+               (is_in_threading(&waiter, "_wait_for_tstate_lock") || is_in_threading(&waiter, "_shutdown") ||
+                is_in_threading(&waiter, "join"))) {
+        waiter.kind = GS_WAIT_JOIN;
+    } else if (waiter.kind == GS_WAIT_FUTEX) {
+        waiter.owner = thread_that_knows(inquiry, dump->object, dump->thread);
+        waiter.inferred = waiter.owner != 0;
+    } else if (waiter.kind == GS_WAIT_SEMAPHORE && waiter.owner == dump->thread) {
+        waiter.owner = 0;
+    }
+    return waiter;
+}
+
+static size_t cycle_length(const struct wait_graph *graph, const struct waiter *start) {
+    const struct waiter *waiter = start;
+    for (size_t length = 1; length <= graph->count && waiter && waiter->for_good; length++)
+        if ((waiter = waiter_of(graph, waiter->owner)) == start)
+            return length;
+    return 0;
+}
+
+/* A thread that takes its own lock twice may be waiting for another to release it, as a queue does. */
+static bool is_plain_reentry(const struct waiter *waiter) {
+    return waiter->owner == waiter->dump->thread && waiter->kind == GS_WAIT_PYTHON_LOCK &&
+           !waiter->dump->collecting;
+}
+
+static void find_culprits(struct wait_graph *graph) {
+    struct waiter *start = NULL;
+    for (struct waiter *waiter = graph->waiters; waiter < graph->waiters + graph->count; waiter++) {
+        bool orphaned = waiter->for_good && waiter->dump->owner_gone && waiter->kind != GS_WAIT_SEMAPHORE;
+        bool counts =
+            orphaned || (cycle_length(graph, waiter) && (graph->all_blocked || !is_plain_reentry(waiter)));
+        if (counts && (!start || is_plain_reentry(start)))
+            start = waiter;
+    }
+    for (struct waiter *waiter = start; waiter && !waiter->culprit;
+         waiter = waiter_of(graph, waiter->owner)) {
+        waiter->culprit = true;
+        graph->culprits++;
+    }
+}
+
+struct wait_graph wait_graph_build(const struct inquiry *inquiry) {
+    struct wait_graph graph = {.all_blocked = true};
+    const struct gs_dump_record *dump;
+    bool proved = inquiry->failure->kind == GS_FAIL_DEADLOCK || inquiry->outcome->ending == ENDED_STUCK;
+    FOR_EACH_RECORD (dump, inquiry->channel, GS_REC_DUMP) {
+        struct waiter *waiter = APPEND(graph.waiters, graph.count);
+        *waiter = describe(inquiry, dump);
+        bool blocked = dump->wait != GS_WAIT_NONE && dump->wait != GS_WAIT_UNSEEN && !dump->timed;
+        waiter->for_good = blocked && (proved || dump->long_blocked || gs_wait_has_true_owner(dump->wait));
+        graph.all_blocked &= blocked && proved;
+    }
+    find_culprits(&graph);
+    return graph;
+}
+
+void wait_graph_free(struct wait_graph *graph) {
+    for (size_t i = 0; i < graph->count; i++)
+        stack_free(&(struct stack){.python = graph->waiters[i].python});
+    free(graph->waiters);
+}

@@ -1,0 +1,27 @@
+/* The wait-for graph of a run that has stopped, from its thread dumps. */
+#ifndef GS_ANALYSIS_WAITS_H
+#define GS_ANALYSIS_WAITS_H
+
+#include "analysis/inquiry.h"
+
+struct waiter {
+    const struct gs_dump_record *dump;
+    struct frames python;
+    enum gs_wait_kind kind; /* what threading.py builds from locks is named for what it is */
+    uint32_t owner;         /* or 0 */
+    bool inferred;          /* the lock records no owner, but that thread alone has its address */
+    bool for_good;          /* it is blocked with no timeout, and has been for long or must stay so */
+    bool culprit;           /* it is on the cycle, or waits for a lock whose owner is gone */
+};
+
+struct wait_graph {
+    struct waiter *waiters;
+    size_t count, culprits;
+    bool all_blocked;
+};
+
+struct wait_graph wait_graph_build(const struct inquiry *inquiry);
+void wait_graph_free(struct wait_graph *graph);
+struct waiter *waiter_of(const struct wait_graph *graph, uint32_t thread);
+
+#endif

@@ -1,0 +1,69 @@
+/* A campaign: runs of one target until a budget ends, and then for each distinct failure a small replay
+ * that a new process has confirmed. */
+#ifndef GS_CAMPAIGN_H
+#define GS_CAMPAIGN_H
+
+#include "campaign/replay.h"
+
+#define DEFAULT_SECONDS 10.0
+#define FIRST_RUN_LIMIT 60.0 /* seconds for the unstressed run, from which the others get their limit */
+
+enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
+
+struct search {
+    uint64_t runs; /* 0: no limit */
+    double seconds;
+    uint64_t seed;
+    unsigned jobs, shard, shards; /* `shard` counts from 0 */
+    bool keep_going;
+    enum mode mode;
+    enum finalize_choice finalize;
+    enum gs_strategy_id strategy; /* GS_STRATEGY_GIVEN: all of them in turn */
+    uint32_t gc_threshold;
+    struct limits limits;        /* a timeout of 0: from the unstressed run */
+    struct gs_settings settings; /* the mode and what belongs to the target are filled in later */
+    struct strings ignored;      /* signatures */
+    const struct schedule *near; /* a failure that this code, or older code, had; may be NULL */
+    const char *out;
+    void (*progress)(const struct target_result *so_far, const char *activity);
+};
+
+/* campaign.c. `result` has its name and expectation already. */
+void run_campaign(struct target *target, const struct search *search, struct target_result *result);
+
+/* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed and pins. */
+struct schedule plan_run(const struct search *search, uint64_t number);
+bool runs_in_chaos(const struct search *search, bool free_threaded, uint64_t number);
+/* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
+bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
+
+/* coverage.c */
+struct coverage;
+struct coverage *coverage_new(void);
+void coverage_free(struct coverage *coverage);
+void coverage_add(struct coverage *coverage, struct target_result *result, const struct outcome *outcome);
+/* Adds the run's warnings and counts, except those that need a struct coverage. */
+void note_coverage(struct target_result *result, const struct outcome *outcome);
+
+/* A failure as the search met it. */
+struct failure {
+    struct finding finding;
+    struct replay replay; /* as it happened, not shrunk */
+    double seconds;
+    bool at_limit; /* each repetition takes a whole timeout */
+};
+
+/* confirm.c */
+/* Takes over `finding`, which identifies the outcome. */
+struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
+                            struct finding finding);
+/* Shrinks it on `worker`, confirms it, explains it and saves it under `out`. Returns false if it turns out to
+ * be no failure: a run that was only slow. Either way, only the finding is left to free. */
+bool settle_failure(struct failure *failure, struct worker *worker, const char *out);
+void count_forced_events(const struct schedule *schedule, struct finding *finding);
+
+/* shrink.c: leaves in `schedule` the fewest overrides found that still fail with `signature`. */
+void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits);
+bool fails_with(const struct outcome *outcome, const char *signature);
+
+#endif

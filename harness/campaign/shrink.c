@@ -1,0 +1,135 @@
+/* Takes overrides away for as long as the run still fails in the same way. */
+#include "campaign/campaign.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BUDGET 2.0       /* seconds */
+#define FEWEST_TRIALS 12 /* made whatever the time, so that a slow program gets the large cuts at least */
+#define SMALL_ENOUGH 2
+#define RESEARCH_RUNS 300
+
+struct shrinker {
+    struct worker *worker;
+    struct schedule *best;
+    const char *signature;
+    struct limits limits;
+    double deadline;
+    unsigned trials;
+};
+
+bool fails_with(const struct outcome *outcome, const char *signature) {
+    if (!outcome_failed(outcome))
+        return false;
+    struct finding finding = finding_identify(outcome);
+    bool same = strcmp(finding.signature, signature) == 0;
+    finding_free(&finding);
+    return same;
+}
+
+static bool has_time(const struct shrinker *shrinker) {
+    return !interrupted && (shrinker->trials < FEWEST_TRIALS || seconds_now() < shrinker->deadline);
+}
+
+/* Takes over `candidate`. What the run really forced becomes the best, if that is at most `most`. */
+static bool attempt(struct shrinker *shrinker, struct schedule candidate, size_t most) {
+    bool better = false;
+    if (has_time(shrinker)) {
+        struct outcome outcome = worker_run(shrinker->worker, &candidate, shrinker->limits);
+        shrinker->trials += outcome.ending == ENDED_TIMEOUT ? FEWEST_TRIALS : 1;
+        better = outcome.channel->made_count <= most && fails_with(&outcome, shrinker->signature);
+        if (better) {
+            schedule_free(shrinker->best);
+            *shrinker->best = schedule_of(&outcome);
+        }
+    }
+    schedule_free(&candidate);
+    return better;
+}
+
+enum kinds { PREEMPTIONS = 1, COLLECTIONS = 2, ALL = 3 };
+
+/* The best schedule without the overrides of those kinds from `start` up to `end`. */
+static struct schedule without(const struct schedule *best, enum kinds kinds, size_t start, size_t end) {
+    struct schedule rest = {.plan = best->plan};
+    for (size_t i = 0; i < best->count; i++)
+        if (i < start || i >= end ||
+            !(kinds & (best->overrides[i].action == GS_COLLECT ? COLLECTIONS : PREEMPTIONS)))
+            *APPEND(rest.overrides, rest.count) = best->overrides[i];
+    return rest;
+}
+
+static bool try_without(struct shrinker *shrinker, enum kinds kinds, size_t start, size_t end) {
+    struct schedule rest = without(shrinker->best, kinds, start, end);
+    if (rest.count < shrinker->best->count)
+        return attempt(shrinker, rest, rest.count);
+    schedule_free(&rest);
+    return false;
+}
+
+static void remove_chunks(struct shrinker *shrinker) {
+    for (size_t chunk = shrinker->best->count; chunk > 1 && has_time(shrinker);) {
+        chunk = ((chunk < shrinker->best->count ? chunk : shrinker->best->count) + 1) / 2;
+        for (size_t end = shrinker->best->count; end > 0 && has_time(shrinker);) {
+            size_t start = end > chunk ? end - chunk : 0;
+            try_without(shrinker, ALL, start, end);
+            end = start < shrinker->best->count ? start : shrinker->best->count;
+        }
+    }
+}
+
+/* Many switches often do no more than keep one thread waiting, which one stall does too. */
+static void try_one_stall(struct shrinker *shrinker) {
+    const struct schedule *best = shrinker->best;
+    for (size_t i = best->count; i-- && best->count > SMALL_ENOUGH && has_time(shrinker);) {
+        if (i >= best->count || best->overrides[i].action == GS_COLLECT ||
+            best->overrides[i].event == GS_EV_BLOCK)
+            continue;
+        for (int keep_earlier = 0; keep_earlier < 2; keep_earlier++) {
+            struct gs_override stall = best->overrides[i];
+            struct schedule candidate = without(best, PREEMPTIONS, keep_earlier ? i : 0, best->count);
+            stall.action = GS_STALL;
+            stall.argument = shrinker->worker->settings.max_stall / 8;
+            *APPEND(candidate.overrides, candidate.count) = stall;
+            if (candidate.count >= best->count)
+                schedule_free(&candidate);
+            else if (attempt(shrinker, candidate, best->count - 1))
+                break;
+        }
+    }
+}
+
+/* The same failure may be near at hand by a simpler way than the one on which it was met. */
+static void search_again(struct shrinker *shrinker) {
+    for (uint64_t i = 0; i < RESEARCH_RUNS && shrinker->best->count > SMALL_ENOUGH + 1 && has_time(shrinker);
+         i++) {
+        struct schedule fresh = {.plan = shrinker->best->plan};
+        fresh.plan.strategy = GS_STRATEGY_STARVE;
+        fresh.plan.seed = gs_mix(fresh.plan.seed, i);
+        if (attempt(shrinker, fresh, shrinker->best->count - 1))
+            remove_chunks(shrinker);
+    }
+}
+
+void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits) {
+    struct shrinker shrinker = {worker, schedule, signature, limits, seconds_now() + BUDGET, 0};
+    size_t last_collection = 0;
+    try_without(&shrinker, ALL, 0, SIZE_MAX);
+    if (!try_without(&shrinker, COLLECTIONS, 0, SIZE_MAX)) {
+        for (size_t i = 0; i < schedule->count; i++)
+            last_collection = schedule->overrides[i].action == GS_COLLECT ? i : last_collection;
+        try_without(&shrinker, COLLECTIONS, 0, last_collection);
+    }
+    try_without(&shrinker, PREEMPTIONS, 0, SIZE_MAX);
+    if (schedule->plan.withhold) {
+        struct schedule candidate = without(schedule, ALL, 0, 0);
+        candidate.plan.withhold = false;
+        attempt(&shrinker, candidate, schedule->count);
+    }
+    remove_chunks(&shrinker);
+    size_t before = schedule->count;
+    try_one_stall(&shrinker);
+    if (schedule->count < before)
+        remove_chunks(&shrinker);
+    search_again(&shrinker);
+}

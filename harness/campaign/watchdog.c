@@ -1,0 +1,184 @@
+/* Watches a run from outside, since a program that hangs may hold any lock. It nudges a thread that passes
+ * no point (the runtime's nudge.c says what comes of that), proves deadlocks between processes, and keeps
+ * the limits. Process ids come from memory that the program can write, so each is checked before use. */
+#include "campaign/worker.h"
+#include "common/tree.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TICK_NANOSECONDS 1000000
+#define QUICK_TICK_NANOSECONDS 100000 /* for a program that waits where only a nudge finds it */
+#define CHECK_INTERVAL 0.008          /* seconds between the costlier checks */
+#define CAPTURE_PATIENCE 2.0
+#define MEGABYTE (1024.0 * 1024.0)
+
+struct watched {
+    pid_t pid; /* known to be ours */
+    uint64_t steps, nudged_at;
+    uint32_t idle_polls;
+    uint64_t stuck_steps;
+};
+
+struct watch {
+    struct worker *worker;
+    struct gs_channel *channel;
+    struct watched processes[GS_MAX_PROCESSES];
+    unsigned stuck_checks;
+};
+
+static unsigned process_count(const struct watch *watch) {
+    return watch->channel->process_count < GS_MAX_PROCESSES ? watch->channel->process_count
+                                                            : GS_MAX_PROCESSES;
+}
+
+static pid_t checked_pid(struct watch *watch, unsigned index) {
+    pid_t pid = watch->channel->processes[index].pid;
+    if (pid != watch->processes[index].pid && !is_descendant(pid, watch->worker->keeper))
+        return 0;
+    return watch->processes[index].pid = pid;
+}
+
+static void send_nudge(pid_t pid, pid_t tid, uintptr_t value) {
+    siginfo_t info = {.si_signo = GS_NUDGE_SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = (void *)value;
+    syscall(SYS_rt_tgsigqueueinfo, pid, tid, GS_NUDGE_SIGNAL, &info);
+}
+
+static void nudge_if_still(struct watch *watch, unsigned index) {
+    struct gs_process *process = &watch->channel->processes[index];
+    struct watched *watched = &watch->processes[index];
+    struct process_status status;
+    uint64_t steps = process->steps;
+    pid_t tid = process->running, pid;
+    bool still = steps == watched->steps;
+    watched->steps = steps;
+    if (!still || !tid || !(pid = checked_pid(watch, index)) || !read_process_status(tid, &status))
+        return;
+    long call = status.state == 'S' ? sleeping_in(tid) : -1;
+    /* A restarted call starts its timeout again, so one sleep gets one nudge. */
+    uint64_t sleep = GS_NUDGE_VALUE(steps, call);
+    if (call >= 0 && (call == SYS_futex || process->contended || process->has_threads) &&
+        watched->nudged_at != sleep)
+        send_nudge(pid, tid, watched->nudged_at = sleep);
+    else if (status.state == 'R' && process->contended)
+        send_nudge(pid, tid, 0);
+}
+
+static bool is_stuck(pid_t pid, void *data) {
+    struct watch *watch = data;
+    struct process_status status;
+    if (!read_process_status(pid, &status) || status.state == 'Z')
+        return true;
+    for (unsigned i = 0; i < process_count(watch); i++)
+        if (watch->channel->processes[i].pid == pid && watch->channel->processes[i].stuck)
+            return true;
+    return sleeping_in(pid) == SYS_wait4; /* the template, or a shell between two Pythons */
+}
+
+/* Each process says that only another can wake it, and has looked again since all of them said so. */
+static bool all_are_stuck(struct watch *watch) {
+    bool steady = watch->channel->processes[0].stuck;
+    for (unsigned i = 0; i < process_count(watch); i++) {
+        const struct gs_process *process = &watch->channel->processes[i];
+        struct watched *watched = &watch->processes[i];
+        steady &= process->steps == watched->stuck_steps &&
+                  (!process->stuck || process->idle_polls - watched->idle_polls >= 2 ||
+                   !is_descendant(process->pid, watch->worker->keeper));
+        watched->stuck_steps = process->steps;
+        watched->idle_polls = process->idle_polls;
+    }
+    watch->stuck_checks =
+        steady && for_each_descendant(watch->worker->keeper, is_stuck, watch) ? watch->stuck_checks + 1 : 0;
+    return watch->stuck_checks >= 2;
+}
+
+static double resident_megabytes(struct watch *watch) {
+    double largest = 0;
+    for (unsigned i = 0; i < process_count(watch); i++) {
+        struct process_status status;
+        if (read_process_status(watch->channel->processes[i].pid, &status) &&
+            (double)status.resident_pages > largest)
+            largest = (double)status.resident_pages;
+    }
+    return largest * getpagesize() / MEGABYTE;
+}
+
+static enum ending check(struct watch *watch, struct limits limits, double elapsed) {
+    const int *output = watch->worker->output;
+    if (lseek(output[0], 0, SEEK_END) + lseek(output[1], 0, SEEK_END) > OUTPUT_LIMIT_MB << 20)
+        return ENDED_OUTPUT_LIMIT;
+    if (resident_megabytes(watch) > limits.memory)
+        return ENDED_MEMORY_LIMIT;
+    if (all_are_stuck(watch))
+        return ENDED_STUCK;
+    return limits.timeout && elapsed > limits.timeout ? ENDED_TIMEOUT : ENDED_BY_ITSELF;
+}
+
+static void nap(struct gs_channel *channel, uint32_t state, long nanoseconds) {
+    syscall(SYS_futex, &channel->state, FUTEX_WAIT, state, &(struct timespec){0, nanoseconds});
+}
+
+static void capture_all(struct watch *watch) {
+    double deadline = seconds_now() + CAPTURE_PATIENCE;
+    watch->channel->request = GS_REQUEST_CAPTURE;
+    for (unsigned i = 0; i < process_count(watch); i++) {
+        struct gs_process *process = &watch->channel->processes[i];
+        struct process_status status;
+        pid_t pid = process->pid, tid = process->running;
+        if (!is_descendant(pid, watch->worker->keeper))
+            continue;
+        if (!tid || syscall(SYS_tgkill, pid, tid, GS_NUDGE_SIGNAL) != 0)
+            kill(pid, GS_NUDGE_SIGNAL);
+        while (!process->captured && seconds_now() < deadline && read_process_status(pid, &status) &&
+               status.state != 'Z')
+            nap(watch->channel, watch->channel->state, QUICK_TICK_NANOSECONDS);
+    }
+}
+
+/* Ends the run but spares a template, which then reports as after any other run. */
+static void end_run(struct watch *watch, enum gs_state state) {
+    pid_t pid = state == GS_START ? checked_pid(watch, 0) : 0;
+    if (!pid || kill(pid, SIGKILL) != 0)
+        return;
+    for (double deadline = seconds_now() + CAPTURE_PATIENCE;
+         watch->channel->state == state && seconds_now() < deadline;)
+        nap(watch->channel, state, TICK_NANOSECONDS);
+}
+
+static bool keeper_has_ended(const struct worker *worker) {
+    siginfo_t info = {0};
+    return waitid(P_PID, worker->keeper, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+}
+
+enum ending watch(struct worker *worker, enum gs_state state, struct limits limits) {
+    struct gs_channel *channel = worker->channel;
+    struct watch watch = {.worker = worker, .channel = channel};
+    double start = seconds_now(), last_check = start;
+    enum ending ending = ENDED_BY_ITSELF;
+    for (;;) {
+        nap(channel, state, channel->tally.hidden_waits ? QUICK_TICK_NANOSECONDS : TICK_NANOSECONDS);
+        if (channel->state != state)
+            return ENDED_BY_ITSELF;
+        if (interrupted || worker->cancelled)
+            return ENDED_CANCELLED;
+        for (unsigned i = 0; i < process_count(&watch) && !worker->settings.chaos; i++)
+            nudge_if_still(&watch, i);
+        double now = seconds_now();
+        if (now - last_check < CHECK_INTERVAL)
+            continue;
+        last_check = now;
+        if (keeper_has_ended(worker))
+            return ENDED_BY_ITSELF;
+        if (!worker->settings.debugger && (channel->failed || (ending = check(&watch, limits, now - start))))
+            break;
+    }
+    if (ending != ENDED_BY_ITSELF)
+        capture_all(&watch);
+    end_run(&watch, state);
+    return ending;
+}

@@ -1,0 +1,117 @@
+/* The command with no name: tests a program, or each variant of a scenario. */
+#include "campaign/scenario.h"
+#include "cli/cli.h"
+#include "report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static double started;
+
+__attribute__((constructor)) static void note_start(void) {
+    started = seconds_now();
+}
+
+struct target_result *begin_target(struct result *result, const struct options *options,
+                                   const struct target *target) {
+    struct target_result *entry = APPEND(result->targets, result->target_count);
+    entry->name = copy_text(target->name);
+    entry->variant = copy_text(target->spec.variant);
+    entry->expect = options->expect == EXPECT_UNSTATED ? target->expect : options->expect;
+    result->strict = options->strict;
+    return entry;
+}
+
+void end_target(const struct result *result, const struct target_result *target) {
+    clear_progress();
+    print_target(target->skipped.message && !target->finding_count ? stderr : stdout, target, result->strict);
+}
+
+void write_json_if_asked(const struct options *options, json_t *document) {
+    struct problem problem = {0};
+    if (options->json && !write_json_file(options->json, document, &problem))
+        die(problem.status, "%s", problem.message);
+    json_decref(document);
+}
+
+enum exit_status finish_result(const struct options *options, struct result *result) {
+    result->seconds = seconds_now() - started;
+    result->interrupted = interrupted;
+    write_json_if_asked(options, result_to_json(result));
+    enum exit_status status = result_status(result);
+    for (size_t i = 0; i < result->target_count; i++)
+        target_result_free(&result->targets[i]);
+    free(result->targets);
+    return status;
+}
+
+void show_campaign_progress(const struct target_result *so_far, const char *activity) {
+    AUTO_FREE char *label = target_label(so_far->name, so_far->variant);
+    show_progress(label, activity, so_far->runs, so_far->seconds);
+}
+
+static void test_one(const struct options *options, const struct spec *spec, struct result *result) {
+    struct problem problem = {0};
+    struct target target;
+    bool prepared = target_prepare(spec, options->search.out, &target, &problem);
+    struct target_result *entry = begin_target(result, options, &target);
+    entry->skipped = problem;
+    if (prepared)
+        run_campaign(&target, &options->search, entry);
+    end_target(result, entry);
+    target_free(&target);
+}
+
+static void test_scenario(struct options *options, struct result *result) {
+    struct problem problem = {0};
+    struct scenario scenario;
+    struct spec *spec = &options->spec;
+    if (!scenario_load(spec->words.items[0], &scenario, &problem) ||
+        (spec->variant && !scenario_variant(&scenario, spec->variant, &problem)))
+        die(problem.status, "%s", problem.message);
+    if (!scenario.built_in) {
+        strings_free(&spec->words);
+        strings_add(&spec->words, "%s", scenario.folder);
+        spec->python = spec->python ? spec->python : active_interpreter();
+    }
+    size_t index;
+    json_t *variant;
+    if (spec->variant)
+        test_one(options, spec, result);
+    else
+        json_array_foreach (scenario.variants, index, variant) {
+            struct spec one = *spec;
+            one.variant = (char *)variant_text(variant, "name");
+            if (!interrupted && !json_is_true(json_object_get(variant, "optional")))
+                test_one(options, &one, result);
+        }
+    scenario_free(&scenario);
+}
+
+/* Finding out only after a long search would lose its result. */
+static void check_writable(const char *option, const char *path, bool is_a_folder) {
+    AUTO_FREE char *existing = absolute_path(path);
+    char *slash;
+    bool whole = true;
+    for (; access(existing, F_OK) != 0 && (slash = strrchr(existing, '/')); whole = false)
+        slash[slash == existing] = 0;
+    if (is_folder(existing) != (is_a_folder || !whole) || access(existing, W_OK) != 0)
+        die(EXIT_USAGE, "%s: cannot write to %s", option, path);
+}
+
+enum exit_status test_targets(struct options *options) {
+    struct result result = {0};
+    check_writable("--out", options->search.out, true);
+    if (options->json)
+        check_writable("--json", options->json, false);
+    options->search.progress = show_campaign_progress;
+    if (options->spec.kind == TARGET_SCENARIO) {
+        test_scenario(options, &result);
+    } else {
+        if (!options->spec.python && options->spec.kind != TARGET_PROGRAM)
+            options->spec.python = active_interpreter();
+        test_one(options, &options->spec, &result);
+    }
+    return finish_result(options, &result);
+}

@@ -1,0 +1,70 @@
+/* Small things that all of the supervisor uses. Running out of memory ends the process. */
+#ifndef GS_COMMON_UTIL_H
+#define GS_COMMON_UTIL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum exit_status {
+    EXIT_AS_EXPECTED = 0,
+    EXIT_UNEXPECTED = 1,
+    EXIT_USAGE = 2,
+    EXIT_CANNOT_TEST = 125,
+    EXIT_INTERRUPTED = 130,
+};
+
+/* Why something could not be done, in words for the user. */
+struct problem {
+    enum exit_status status;
+    char *message;
+};
+
+#define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define AUTO_FREE __attribute__((cleanup(free_indirect)))
+
+/* Adds a zeroed item to a growing array, and gives its address. */
+#define APPEND(items, count) ((__typeof__(items))append_item(&(items), &(count), sizeof *(items)))
+void *append_item(void *items, size_t *count, size_t size);
+
+/* Set by SIGINT, SIGTERM and SIGHUP. */
+extern atomic_bool interrupted;
+
+PRINTF_LIKE(2) _Noreturn void die(enum exit_status status, const char *message, ...);
+/* Fills `problem` and returns false. */
+PRINTF_LIKE(3) bool refuse(struct problem *problem, enum exit_status status, const char *message, ...);
+
+void *allocate(size_t size); /* zeroed */
+void *duplicate(const void *data, size_t size);
+char *copy_text(const char *text); /* NULL stays NULL */
+PRINTF_LIKE(1) char *format(const char *pattern, ...);
+/* Appends to a string from malloc(), which may be NULL. */
+PRINTF_LIKE(2) void extend(char **text, const char *pattern, ...);
+void free_indirect(void *pointer);
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+const char *base_name(const char *path);
+const char *plural(uint64_t count);
+/* Valid UTF-8 with no control character but newline and tab: anything else becomes '?'. */
+char *printable(const char *text);
+/* As one word for a POSIX shell. */
+char *shell_quote(const char *word);
+double seconds_now(void);
+
+/* Owns its strings. `items` ends with NULL, unless it is NULL. */
+struct strings {
+    char **items;
+    size_t count;
+};
+PRINTF_LIKE(2) void strings_add(struct strings *list, const char *pattern, ...);
+void strings_add_all(struct strings *list, const struct strings *more);
+bool strings_contain(const struct strings *list, const char *text);
+void strings_sort(struct strings *list);
+char *strings_join(const struct strings *list, const char *separator);
+void strings_free(struct strings *list);
+
+#endif

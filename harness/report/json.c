@@ -1,0 +1,82 @@
+/* The result file. docs/reference.md describes it; a field, once there, stays. */
+#include "protocol/names.h"
+#include "report/report.h"
+
+#include <stdlib.h>
+
+static json_t *owned_text(char *text) {
+    json_t *value = json_text(text);
+    free(text);
+    return value;
+}
+
+static json_t *frames_to_json(const struct frames *frames) {
+    json_t *array = json_array();
+    for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
+        json_array_append_new(array, json_pack("{so so si so}", "function", json_text(frame->function),
+                                               "file", json_text(frame->file), "line", frame->line, "module",
+                                               json_text(frame->module)));
+    return array;
+}
+
+static json_t *finding_to_json(const struct finding *finding) {
+    json_t *threads = json_array(), *object = json_object();
+    for (const struct thread_view *thread = finding->threads;
+         thread < finding->threads + finding->thread_count; thread++)
+        json_array_append_new(threads, json_pack("{so so so so}", "name", json_text(thread->name), "state",
+                                                 json_text(thread->state), "python",
+                                                 frames_to_json(&thread->stack.python), "native",
+                                                 frames_to_json(&thread->stack.native)));
+    json_object_set_new(object, "kind", json_string(gs_failure_names[finding->kind]));
+    json_object_set_new(object, "signature", json_text(finding->signature));
+    json_object_set_new(object, "summary", owned_text(finding_summary(finding)));
+    json_object_set_new(object, "explanation", owned_text(finding_explanation(finding)));
+    json_object_set_new(object, "phase", json_string(gs_phase_names[finding->phase]));
+    json_object_set_new(object, "first_run", json_integer((json_int_t)finding->first_run));
+    json_object_set_new(object, "first_seconds", json_real(finding->first_seconds));
+    json_object_set_new(object, "count", json_integer((json_int_t)finding->count));
+    json_object_set_new(object, "confirmed", json_boolean(finding->confirmed));
+    json_object_set_new(object, "unstressed", json_boolean(finding->unstressed));
+    json_object_set_new(object, "ignored", json_boolean(finding->ignored));
+    json_object_set_new(object, "preemptions", json_integer(finding->preemptions));
+    json_object_set_new(object, "collections", json_integer(finding->collections));
+    json_object_set_new(object, "replay_rate",
+                        finding->chaos_tries ? json_real((double)finding->chaos_hits / finding->chaos_tries)
+                                             : json_null());
+    json_object_set_new(object, "replay", json_text(finding->replay));
+    json_object_set_new(object, "output", json_text(finding->output_file));
+    json_object_set_new(object, "threads", threads);
+    return object;
+}
+
+static json_t *target_to_json(const struct target_result *target) {
+    json_t *warnings = json_array(), *failures = json_array(), *object = json_object();
+    for (size_t i = 0; i < target->warning_count; i++)
+        json_array_append_new(warnings,
+                              json_pack("{ss so}", "kind", gs_warning_names[target->warnings[i].kind],
+                                        "summary", json_text(target->warnings[i].summary)));
+    for (size_t i = 0; i < target->finding_count; i++)
+        json_array_append_new(failures, finding_to_json(&target->findings[i]));
+    json_object_set_new(object, "name", json_text(target->name));
+    json_object_set_new(object, "variant", json_text(target->variant));
+    json_object_set_new(object, "expect", json_string(expectation_names[target->expect]));
+    json_object_set_new(object, "skipped", json_text(target->skipped.message));
+    json_object_set_new(object, "python", json_text(target->python_version));
+    json_object_set_new(object, "seconds", json_real(target->seconds));
+    json_object_set_new(object, "runs", json_integer((json_int_t)target->runs));
+    json_object_set_new(object, "finalized_runs", json_integer((json_int_t)target->finalized_runs));
+    json_object_set_new(object, "chaos_runs", json_integer((json_int_t)target->chaos_runs));
+    json_object_set_new(object, "schedules", json_integer((json_int_t)target->schedules));
+    json_object_set_new(object, "threads", json_integer(target->threads));
+    json_object_set_new(object, "warnings", warnings);
+    json_object_set_new(object, "failures", failures);
+    return object;
+}
+
+json_t *result_to_json(const struct result *result) {
+    json_t *targets = json_array();
+    for (size_t i = 0; i < result->target_count; i++)
+        json_array_append_new(targets, target_to_json(&result->targets[i]));
+    return json_pack("{si sf sb so}", "format", RESULT_FORMAT, "seconds", result->seconds, "interrupted",
+                     result->interrupted, "targets", targets);
+}

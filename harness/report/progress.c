@@ -1,0 +1,26 @@
+#include "report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static bool shown;
+
+void show_progress(const char *label, const char *activity, uint64_t runs, double seconds) {
+    struct winsize size = {0};
+    const char *terminal = getenv("TERM");
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || (terminal && strcmp(terminal, "dumb") == 0))
+        return;
+    AUTO_FREE char *line = format("%s  %s  %lu run%s  %.1f s", label, activity, runs, plural(runs), seconds);
+    AUTO_FREE char *safe = printable(line);
+    size_t length = strlen(safe), room = size.ws_col ? size.ws_col - 1u : 79;
+    fprintf(stderr, "\r%s\033[K", length > room ? safe + length - room : safe);
+    shown = true;
+}
+
+void clear_progress(void) {
+    if (shown)
+        fputs("\r\033[K", stderr);
+    shown = false;
+}

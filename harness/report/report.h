@@ -1,0 +1,27 @@
+/* Results for people and for machines. A format reads a struct result and nothing else. */
+#ifndef GS_REPORT_H
+#define GS_REPORT_H
+
+#include "analysis/finding.h"
+#include "common/files.h"
+
+/* text.c */
+void print_target(FILE *out, const struct target_result *target, bool strict);
+/* "name/variant". */
+char *target_label(const char *name, const char *variant);
+/* Our headline and the program's last words, on one line. */
+char *finding_summary(const struct finding *finding);
+/* The story and the cause. */
+char *finding_explanation(const struct finding *finding);
+char *finding_stacks(const struct finding *finding);
+char *replay_command(const struct finding *finding);
+
+/* progress.c: one line on a terminal, and nothing elsewhere. */
+void show_progress(const char *label, const char *activity, uint64_t runs, double seconds);
+void clear_progress(void);
+
+/* json.c */
+#define RESULT_FORMAT 1
+json_t *result_to_json(const struct result *result);
+
+#endif
