@@ -40,7 +40,7 @@ list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "layout_probe")
 add_library(runtime SHARED ${RUNTIME_SOURCES})
 # The wrappers define libc's functions, so its fortified and non-null declarations must not reach into them.
 target_compile_options(runtime PRIVATE -U_FORTIFY_SOURCE -fexceptions -fno-delete-null-pointer-checks
-                                       -fno-semantic-interposition $<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
+                                       -fno-optimize-sibling-calls $<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
 target_link_options(runtime PRIVATE -static-libgcc LINKER:-z,now,-z,defs,-Bsymbolic-functions,--exclude-libs,ALL)
 set_target_properties(runtime PROPERTIES OUTPUT_NAME gilstress LIBRARY_OUTPUT_DIRECTORY ${PARTS})
 

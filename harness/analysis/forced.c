@@ -50,6 +50,8 @@ static const char *describe_moment(enum gs_event event) {
         return " as it starts a thread or process";
     case GS_EV_IO:
         return " at a system call";
+    case GS_EV_START:
+        return " as it starts";
     case GS_EV_EXIT:
         return " as it ends";
     default:

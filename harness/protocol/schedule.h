@@ -15,6 +15,7 @@
     X(WAIT, "wait")                                                                     \
     X(NOTIFY, "notify")                                                                 \
     X(SPAWN, "spawn")                                                                   \
+    X(START, "start")                                                                   \
     X(JOIN, "join")                                                                     \
     X(EXIT, "exit")                                                                     \
     X(YIELD, "yield")                                                                   \

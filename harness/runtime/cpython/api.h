@@ -135,7 +135,7 @@ void gs_gil_on_allocation(void);
 /* gc.c */
 void gs_gc_attach(void);
 int *gs_gc_threshold(int generation);
-bool gs_gc_could_start(void);
+bool gs_gc_is_on(void);
 void *gs_gc_list(int generation);
 void gs_gc_on_allocation(struct gs_thread *self, size_t size);
 PyObject *gs_gc_callback(PyObject *module, PyObject *arguments, void *unused, void *unused_too);

@@ -27,9 +27,13 @@ static int *count_of(int generation) {
     return &GS_FIELD(gs_gc_list(generation), generation_count, int);
 }
 
-bool gs_gc_could_start(void) {
-    return GS_FIELD(gs_state_owner(), gc_enabled, int) && !GS_FIELD(gs_state_owner(), gc_collecting, int) &&
-           *gs_gc_threshold(0) > 0 && *gs_gc_threshold(0) < AS_GOOD_AS_OFF && gs.phase < GS_PHASE_FINALIZE;
+bool gs_gc_is_on(void) {
+    return GS_FIELD(gs_state_owner(), gc_enabled, int) && *gs_gc_threshold(0) > 0 &&
+           *gs_gc_threshold(0) < AS_GOOD_AS_OFF && gs.phase < GS_PHASE_FINALIZE;
+}
+
+static bool could_start(void) {
+    return gs_gc_is_on() && !GS_FIELD(gs_state_owner(), gc_collecting, int);
 }
 
 static void force(struct gs_thread *self, int generation) {
@@ -55,14 +59,14 @@ void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
     bool asks = gs.settings.chaos ? gs_chaos_collects(self) : gs_count_allocation(self);
     int *young = count_of(0);
     if (gs.plan.withhold && !forced && withheld < MOST_WITHHELD && *young >= *gs_gc_threshold(0) &&
-        gs_gc_could_start()) {
+        could_start()) {
         withheld += *young;
         *young = 0;
     }
     if (!asks || *young >= RAISED / 2 || (py.free_threaded && forced >= MOST_FULL_COLLECTIONS))
         return;
     gs_python_locate(self);
-    if (!gs_gc_could_start())
+    if (!could_start())
         return;
     int generation = 0;
     if (!gs.settings.chaos)

@@ -140,7 +140,8 @@ void gs_capture(const ucontext_t *context) {
     uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
     gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
 
-    dump_own(context);
+    if (!gs_self || gs_self->state != GS_UNUSED) /* a thread that has ended may find the others stuck */
+        dump_own(context);
     dump_others();
     char *maps = gs_reserve(0, MAPS_LIMIT, PROT_READ | PROT_WRITE);
     size_t size = gs_read_file("/proc/thread-self/maps", maps, MAPS_LIMIT) + 1;

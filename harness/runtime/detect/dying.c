@@ -73,7 +73,7 @@ static bool is_worth_a_look(const struct gs_thread *self) {
 }
 
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
-    if (py.layout->free_threaded || gs.settings.chaos || !gs_gc_could_start() ||
+    if (py.layout->free_threaded || gs.settings.chaos || !gs_gc_is_on() || self->python.collecting ||
         visited > FIRST_CREDIT + CREDIT_PER_STEP * gs_sched.steps)
         return GS_NO_COLLECTION;
     /* From 3.12 an allocation only asks for a collection, which starts at a tick. */
@@ -86,11 +86,12 @@ int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
         if (!object)
             continue;
         if (!is_known(object)) {
-            note(self, object);
+            /* At an allocation, it may be a preempted thread that is destroying it. */
+            note(releasing_gil ? self : NULL, object);
             gs_warn(GS_WARN_DYING_TRACKED,
-                    "%s is still tracked by the collector while its destructor %s; a collection then would "
-                    "destroy it twice",
-                    gs_type_name(object), releasing_gil ? "releases the GIL" : "allocates");
+                    "%s is still tracked by the collector at a moment of its destructor when a collection "
+                    "could start, and destroy it twice",
+                    gs_type_name(object));
         }
         return generation;
     }

@@ -39,9 +39,9 @@ static bool has(const pthread_cond_t *condition, struct attribute_bit bit) {
 
 static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread_mutex_t *mutex,
                       uint64_t deadline, const void *caller) {
-    pthread_testcancel();
     if (mutex != gs_gil.mutex)
         gs_point(self, GS_EV_WAIT, condition, caller);
+    pthread_testcancel();
     int result = gs_mutex_release(self, mutex);
     if (result)
         return result;

@@ -44,9 +44,9 @@ static void *gs_thread_main(void *data) {
     self = gs_self;
     pthread_setspecific(exit_key, self);
     gs_set_busy(self, false);
-    void *result = self->start(self->argument);
-    __asm__ volatile("" ::: "memory"); /* no tail call: this frame marks the bottom of the stack */
-    return result;
+    if (gs_controlled())
+        gs_point(self, GS_EV_START, NULL, self->start);
+    return self->start(self->argument);
 }
 
 GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),

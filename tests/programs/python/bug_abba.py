@@ -5,9 +5,14 @@ import threading
 first, second = threading.Lock(), threading.Lock()
 
 
-def nest(outer, inner):
-    with outer, inner:
+def enter(lock):  # A call is where every interpreter looks for a request to switch.
+    with lock:
         pass
+
+
+def nest(outer, inner):
+    with outer:
+        enter(inner)
 
 
 other = threading.Thread(target=nest, args=(second, first))

@@ -7,9 +7,14 @@ import time
 first, second = threading.Lock(), threading.Lock()
 
 
-def nest(outer, inner):
-    with outer, inner:
+def enter(lock):  # A call is where every interpreter looks for a request to switch.
+    with lock:
         pass
+
+
+def nest(outer, inner):
+    with outer:
+        enter(inner)
 
 
 threads = [threading.Thread(target=nest, args=locks) for locks in [(first, second), (second, first)]]
