@@ -13,7 +13,7 @@
 #define DEFAULT_MAX_MEMORY_MB 4096
 #define VIRTUAL_CPUS 2 /* the same everywhere, so that the shards of a campaign agree */
 
-const char *argp_program_version = "gilstress " GS_VERSION;
+__attribute__((visibility("default"))) const char *argp_program_version = "gilstress " GS_VERSION;
 
 enum key {
     MODULE = 'm',

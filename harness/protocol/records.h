@@ -191,7 +191,7 @@ struct gs_warning_record {
     struct gs_record head;
     uint32_t kind;
     gs_ref text;
-    uint32_t places[2]; /* lock-order: where to stall a thread to prove it */
+    uint32_t places[2]; /* lock-order: where each of the two locks is taken first */
 };
 
 struct gs_unload_record {

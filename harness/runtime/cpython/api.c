@@ -143,6 +143,7 @@ PyObject *gs_peek(PyObject *object, const char *name) {
 
 PyObject *gs_execute(const char *source) {
     PyObject *names = py.PyDict_New();
+    py.PyDict_SetItemString(names, "__builtins__", py.PyImport_AddModule("builtins"));
     PyObject *result = py.PyRun_StringFlags(source, PY_FILE_INPUT, names, names, NULL);
     if (!result)
         py.PyErr_Print();

@@ -48,6 +48,7 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(PyObject *, PyCFunction_NewEx, (PyMethodDef *, PyObject *, PyObject *))             \
     X(PyObject *, PyRun_StringFlags, (const char *, int, PyObject *, PyObject *, void *)) \
     X(PyObject *, PyDict_New, (void))                                                     \
+    X(int, PyDict_SetItemString, (PyObject *, const char *, PyObject *))                  \
     X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                       \
     X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                                 \
     X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                     \

@@ -57,6 +57,8 @@ static void force(struct gs_thread *self, int generation) {
 
 void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
     bool asks = gs.settings.chaos ? gs_chaos_collects(self) : gs_count_allocation(self);
+    if (!py.free_threaded) /* there our own ticks allocate */
+        gs_sched.repeats = 0;
     int *young = count_of(0);
     if (gs.plan.withhold && !forced && withheld < MOST_WITHHELD && *young >= *gs_gc_threshold(0) &&
         could_start()) {

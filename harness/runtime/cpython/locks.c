@@ -1,8 +1,11 @@
-/* From 3.14 an uncontended Lock or RLock calls nothing in libc, so its methods are our points, and tell us
- * its owner. */
+/* In newer interpreters an uncontended Lock or RLock calls nothing in libc, so its methods are our points,
+ * and tell us its owner. */
 #include "runtime/cpython/api.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/holds.h"
+
+#include <stdio.h>
+#include <string.h>
 
 typedef PyObject *allocator(PyObject *type, ssize_t items);
 static allocator *allocate_lock;
@@ -70,16 +73,34 @@ static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
     return lock;
 }
 
-void gs_locks_attach(void) {
-    if (py.version < GS_PYTHON(14) || allocate_lock)
-        return;
-    PyObject *threads = py.PyImport_ImportModule("_thread");
+/* Which of the two is a semaphore changed within 3.13, so we try one and see. */
+static bool is_silent(const char *type) {
+    char source[96];
+    snprintf(source, sizeof source, "import _thread\nlock = _thread.%s()\nlock.acquire()", type);
+    const struct gs_hold *newest = LIST_FIRST(&gs_self->holds);
+    PyObject *names = gs_execute(source);
+    bool silent = LIST_FIRST(&gs_self->holds) == newest;
+    py.Py_DecRef(names);
+    return silent;
+}
+
+static void wrap(PyObject *threads, const char *wanted) {
 #define X(name, type, method, action) \
-    original_##name = gs_replace_builtin(gs_peek(gs_peek(threads, type), method), name);
+    if (strcmp(type, wanted) == 0)    \
+        original_##name = gs_replace_builtin(gs_peek(gs_peek(threads, type), method), name);
     METHODS(X)
 #undef X
-    allocate_lock = GS_FIELD(gs_peek(threads, "LockType"), type_alloc, allocator *);
-    GS_FIELD(gs_peek(threads, "LockType"), type_alloc, allocator *) = on_allocate_lock;
-    GS_FIELD(gs_peek(threads, "RLock"), type_alloc, allocator *) = on_allocate_lock;
+    allocate_lock = GS_FIELD(gs_peek(threads, wanted), type_alloc, allocator *);
+    GS_FIELD(gs_peek(threads, wanted), type_alloc, allocator *) = on_allocate_lock;
+}
+
+void gs_locks_attach(void) {
+    if (py.version < GS_PYTHON(13) || gs.settings.chaos || allocate_lock)
+        return;
+    PyObject *threads = py.PyImport_ImportModule("_thread");
+    if (is_silent("LockType"))
+        wrap(threads, "LockType");
+    if (is_silent("RLock"))
+        wrap(threads, "RLock");
     py.Py_DecRef(threads);
 }

@@ -40,7 +40,7 @@ void gs_check_for_lock_cycle(struct gs_thread *self);
 void gs_check_for_lasting_cycle(void);
 _Noreturn void gs_report_deadlock(void);
 
-/* lock_order.c. `self` is about to wait for `lock`, at the place of its last point. */
+/* lock_order.c. `self` is about to wait for `lock`. */
 void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);
 void gs_forget_lock_order(const void *lock);
 

@@ -18,7 +18,8 @@ static struct edge {
     const void *held, *wanted;
     const void *others[MOST_HOLDS]; /* what else the thread held */
     uint64_t step;
-    uint32_t thread, place;
+    uint32_t thread;
+    uint32_t place; /* where `held` was taken; 0 for the GIL */
     char where[80];
 } edges[1 << EDGE_BITS];
 static uint64_t forgotten_at[LOCK_SLOTS];
@@ -54,13 +55,15 @@ static const char *name_of(enum gs_wait_kind kind) {
                                          : "a native lock";
 }
 
-static void add_edge(struct gs_thread *self, const struct edge *model, const void *held,
-                     enum gs_wait_kind held_kind, enum gs_wait_kind wanted_kind) {
+static void add_edge(struct gs_thread *self, const struct edge *model, const struct gs_hold *hold,
+                     enum gs_wait_kind wanted_kind) {
+    const void *held = hold->object;
     struct edge *edge = slot_of(held, model->wanted), *reverse = slot_of(model->wanted, held);
     if (held == model->wanted || (is_current(edge, held, model->wanted) && edge->thread == self->id))
         return;
     *edge = *model;
     edge->held = held;
+    edge->place = hold->place;
     gs_python_where(self, edge->where, sizeof edge->where);
     if (!is_current(reverse, model->wanted, held) || reverse->thread == self->id ||
         share_a_guard(edge, reverse))
@@ -68,10 +71,10 @@ static void add_edge(struct gs_thread *self, const struct edge *model, const voi
     struct gs_warning_record *warning =
         gs_warn(GS_WARN_LOCK_ORDER,
                 "one thread takes %s while it holds %s%s, and another takes them in the opposite order%s",
-                name_of(wanted_kind), name_of(held_kind), edge->where, reverse->where);
+                name_of(wanted_kind), name_of(hold->kind), edge->where, reverse->where);
     if (warning) {
-        warning->places[0] = edge->place;
-        warning->places[1] = reverse->place;
+        warning->places[0] = edge->place ? edge->place : reverse->place;
+        warning->places[1] = reverse->place ? reverse->place : edge->place;
     }
 }
 
@@ -79,8 +82,8 @@ void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_k
     bool keeps_gil = self->python.holds_gil && kind != GS_WAIT_PYTHON_LOCK;
     if (!gs.running || gs_thread_count < 2 || (LIST_EMPTY(&self->holds) && !keeps_gil))
         return;
-    struct edge model = {.wanted = lock, .step = gs_sched.steps, .thread = self->id, .place = self->place};
-    enum gs_wait_kind kinds[MOST_HOLDS];
+    struct edge model = {.wanted = lock, .step = gs_sched.steps, .thread = self->id};
+    const struct gs_hold *holds[MOST_HOLDS];
     size_t count = 0;
     for (struct gs_hold *hold = LIST_FIRST(&self->holds); hold && count < MOST_HOLDS;
          hold = LIST_NEXT(hold, of_thread)) {
@@ -88,12 +91,12 @@ void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_k
         if (hold->object == lock)
             return; /* a recursive lock, or a signal */
         if (excludes && !(kind == GS_WAIT_GIL && hold->kind == GS_WAIT_PYTHON_LOCK)) {
-            kinds[count] = hold->kind;
+            holds[count] = hold;
             model.others[count++] = hold->object;
         }
     }
     for (size_t i = 0; i < count; i++)
-        add_edge(self, &model, model.others[i], kinds[i], kind);
+        add_edge(self, &model, holds[i], kind);
     if (keeps_gil)
-        add_edge(self, &model, &gs_gil, GS_WAIT_GIL, kind);
+        add_edge(self, &model, &(struct gs_hold){.object = &gs_gil, .kind = GS_WAIT_GIL}, kind);
 }

@@ -170,7 +170,6 @@ void gs_hint_dying(int generation) {
 
 bool gs_count_allocation(struct gs_thread *self) {
     self->counts[GS_EV_ALLOC]++;
-    gs_sched.repeats = 0;
     return gs.plan.calibrate || (strategy && gs_collect_policy_active()) ||
            (given_count && peek_given(self, GS_EV_ALLOC));
 }

@@ -20,7 +20,8 @@ void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind k
         hold = &pool[pool_used++];
     else
         return;
-    *hold = (struct gs_hold){.object = object, .kind = kind, .owner = self, .owner_id = self->id};
+    *hold = (struct gs_hold){
+        .object = object, .kind = kind, .owner = self, .owner_id = self->id, .place = self->place};
     LIST_INSERT_HEAD(bucket_of(object), hold, in_bucket);
     LIST_INSERT_HEAD(&self->holds, hold, of_thread);
     if (gs.settings.trace) {

@@ -9,12 +9,14 @@
 #include <string.h>
 
 #define QUANTUM (5 * GS_MILLISECOND) /* CPython's own switch interval */
-#define SPIN_REPEATS 256
+#define SPIN_REPEATS 512
+#define SPIN_PLACES 8
 #define POLL_INTERVAL 1024 /* steps */
 #define TRACE_SAMPLING 256
 #define SETTLE_STEPS 20000
 
 struct gs_sched gs_sched;
+static uint32_t recent_places[SPIN_PLACES], newest_place;
 static uint64_t last_fair_turn[2]; /* for threads without and with need of the gate */
 
 /* Nanoseconds, no more than the real thing takes: work must never seem slower than it is. */
@@ -47,7 +49,8 @@ void gs_sched_init(const char *path) {
 }
 
 void gs_sched_begin_run(void) {
-    gs_sched.steps = gs_sched.stalled = gs_sched.repeats = 0;
+    gs_sched.steps = gs_sched.stalled = gs_sched.repeats = newest_place = 0;
+    memset(recent_places, 0, sizeof recent_places);
     gs_clock.run_start = last_fair_turn[0] = last_fair_turn[1] = gs_clock.now;
     gs.process->running = *gs_thread_tid(gs_self);
     gs.process->contended = gs_contended();
@@ -164,6 +167,17 @@ static void advance(enum gs_event event) {
         gs_check_waits(poll);
 }
 
+/* A thread that goes round the same few places, and allocates nothing, is probably waiting for another. */
+static void count_repeats(uint32_t place) {
+    for (size_t i = 0; i < SPIN_PLACES; i++)
+        if (recent_places[i] == place) {
+            gs_sched.repeats++;
+            return;
+        }
+    recent_places[newest_place++ % SPIN_PLACES] = place;
+    gs_sched.repeats = 0;
+}
+
 /* Whether the default policy takes the turn from a thread that could go on. */
 static bool must_give_way(const struct gs_moment *moment) {
     if (moment->event == GS_EV_YIELD || moment->event == GS_EV_SPIN || gs_sched.repeats >= SPIN_REPEATS)
@@ -194,7 +208,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     moment.object = self->next_object = object;
     moment.hint = gs_sched.hint;
     gs_sched.hint = GS_NO_HINT;
-    gs_sched.repeats = moment.place == self->place ? gs_sched.repeats + 1 : 0;
+    count_repeats(moment.place);
     self->place = moment.place;
 
     if (!gs_can_run(self)) {
