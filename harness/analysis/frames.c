@@ -6,16 +6,12 @@
 
 #define LONGEST_NAME 70
 
-static bool is_our_python(const char *file) {
-    return strstr(file, "/lib/gilstress/python/") != NULL;
-}
-
 struct frames parse_python_frames(const char *text) {
     struct frames frames = {0};
     AUTO_FREE char *copy = copy_text(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         char *file = strsep(&line, "\t"), *number = strsep(&line, "\t");
-        if (line && !is_our_python(file))
+        if (line && !gs_is_our_python_file(file))
             *APPEND(frames.items, frames.count) = (struct frame){
                 .function = printable(line), .file = printable(file), .line = (int)strtol(number, NULL, 10)};
     }
@@ -54,7 +50,7 @@ bool is_system_module(const char *module) {
 static bool is_own(const struct frame *frame) {
     const char *file = frame->file ? frame->file : "";
     if (!frame->module)
-        return !starts_with(file, "<frozen") && (!strstr(file, "/lib/python3") || strstr(file, "-packages/"));
+        return gs_is_own_python_file(file);
     bool in_header = strstr(file, "/include/") && (strstr(file, "/c++/") || strstr(file, "/python3") ||
                                                    strstr(file, "/pybind11/") || strstr(file, "/bits/"));
     return !is_system_module(frame->module) && !is_interpreter_module(frame->module) && !in_header &&

@@ -4,6 +4,8 @@
 
 #include "protocol/schedule.h"
 
+#include <string.h>
+
 typedef uint32_t gs_ref; /* 0: none */
 
 enum gs_record_type {
@@ -31,6 +33,16 @@ struct gs_text_record {
     struct gs_record head;
     char text[];
 };
+
+/* The code that runs the program for us, and the code that its user can change. */
+static inline bool gs_is_our_python_file(const char *file) {
+    return strstr(file, "/lib/gilstress/python/") != NULL;
+}
+
+static inline bool gs_is_own_python_file(const char *file) {
+    return !gs_is_our_python_file(file) && strncmp(file, "<frozen", 7) != 0 &&
+           (!strstr(file, "/lib/python3") || strstr(file, "-packages/"));
+}
 
 #define GS_STACK_PCS 24
 

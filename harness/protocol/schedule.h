@@ -84,13 +84,21 @@ enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS
 
 /* A place is a site together with the low bits of the native caller, which ASLR leaves alone.
  * The profile says which places the default schedule visits, and how often. */
-enum gs_place_class { GS_PLACE_PYTHON, GS_PLACE_GIL, GS_PLACE_NATIVE, GS_PLACE_ALLOC, GS_PLACE_CLASSES };
+enum gs_place_class {
+    GS_PLACE_OWN, /* Python code outside the standard library lets go of the GIL */
+    GS_PLACE_TICK,
+    GS_PLACE_GIL,
+    GS_PLACE_NATIVE,
+    GS_PLACE_GATED, /* the thread keeps the GIL, so only native threads could run */
+    GS_PLACE_ALLOC,
+    GS_PLACE_CLASSES
+};
 
-#define GS_PROFILE_SLOTS 32768
+#define GS_PROFILE_SLOTS 65536
 #define GS_PROFILE_CLASS_MAX 4096
 
 struct gs_profile {
-    uint64_t visits[GS_PLACE_CLASSES];
+    uint64_t points; /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_place {

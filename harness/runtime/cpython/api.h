@@ -119,6 +119,8 @@ void gs_choose_layout(void);
 /* frames.c */
 void *gs_top_frame(const void *thread_state);
 void gs_python_locate(struct gs_thread *self);
+/* Whether its innermost frame is outside the standard library and our own package. */
+bool gs_python_in_own_code(const struct gs_thread *self);
 /* The code object at the bottom of the calling thread's stack, or NULL. */
 PyObject *gs_outermost_code(void);
 /* Appends a str object as UTF-8, with control characters as spaces. Returns the new length. */

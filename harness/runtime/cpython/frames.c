@@ -133,3 +133,9 @@ void gs_python_where(const struct gs_thread *self, char *text, size_t size) {
     *line++ = 0;
     snprintf(text, size, " (%.56s:%.*s)", basename(frame), (int)strcspn(line, "\t"), line);
 }
+
+bool gs_python_in_own_code(const struct gs_thread *self) {
+    char frame[1024];
+    describe(self, &(struct walk){.text = frame, .size = sizeof frame, .most = 1});
+    return *frame && gs_is_own_python_file(frame);
+}

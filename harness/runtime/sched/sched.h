@@ -34,8 +34,9 @@ struct gs_sched {
 
     /* Set by the cpython folder. */
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
-    void (*gate_contended)(void);           /* the gate's holder should pass points from now on */
-    bool (*gate_stuck)(void);               /* it passes none; true if it has now been told to */
+    bool (*in_own_code)(const struct gs_thread *self);
+    void (*gate_contended)(void); /* the gate's holder should pass points from now on */
+    bool (*gate_stuck)(void);     /* it passes none; true if it has now been told to */
 };
 extern struct gs_sched gs_sched;
 

@@ -7,7 +7,7 @@ static uint64_t stall;
 static bool shuffled;
 
 static void begin(void) {
-    gs_targets_draw(&targets, gs_one_in(3) ? 2 + gs_below(3) : 1, false);
+    gs_targets_draw(&targets, gs_one_in(2) ? 2 + gs_below(3) : 1, false);
     stall = gs_random_stall();
     shuffled = gs_one_in(2);
 }

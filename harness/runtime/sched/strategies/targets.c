@@ -1,18 +1,15 @@
 /* The profile of places, and targets drawn from it. */
 #include "runtime/sched/strategies/strategy.h"
 
-static enum gs_place_class class_of(enum gs_event event) {
-    switch (event) {
-    case GS_EV_TICK:
-        return GS_PLACE_PYTHON;
-    case GS_EV_GIL_RELEASE:
-    case GS_EV_GIL_TAKE:
-        return GS_PLACE_GIL;
-    case GS_EV_ALLOC:
+static enum gs_place_class class_of(const struct gs_moment *moment) {
+    enum gs_event event = moment->event;
+    if (event == GS_EV_ALLOC)
         return GS_PLACE_ALLOC;
-    default:
-        return GS_PLACE_NATIVE;
-    }
+    if (event != GS_EV_TICK && event != GS_EV_GIL_RELEASE && event != GS_EV_GIL_TAKE)
+        return gs_sched.gate_holder == moment->self ? GS_PLACE_GATED : GS_PLACE_NATIVE;
+    if (gs_sched.in_own_code && gs_sched.in_own_code(moment->self))
+        return GS_PLACE_OWN;
+    return event == GS_EV_TICK ? GS_PLACE_TICK : GS_PLACE_GIL;
 }
 
 /* The place's slot, or the free one where it belongs. The table is never more than half full. */
@@ -26,10 +23,11 @@ static struct gs_place *slot_of(uint32_t place) {
 
 void gs_profile_count(const struct gs_moment *moment) {
     struct gs_profile *profile = &gs.channel->profile;
-    enum gs_place_class class = class_of(moment->event);
+
     struct gs_place *slot = slot_of(moment->place);
-    profile->visits[class]++;
+    profile->points += moment->event != GS_EV_ALLOC;
     if (!slot->place) {
+        enum gs_place_class class = class_of(moment);
         if (profile->count[class] == GS_PROFILE_CLASS_MAX)
             return;
         slot->place = moment->place;
@@ -39,12 +37,15 @@ void gs_profile_count(const struct gs_moment *moment) {
 }
 
 uint64_t gs_profile_points(void) {
-    const uint64_t *visits = gs.channel->profile.visits;
-    return visits[GS_PLACE_PYTHON] + visits[GS_PLACE_GIL] + visits[GS_PLACE_NATIVE];
+    return gs.channel->profile.points;
 }
 
 static enum gs_place_class draw_class(void) {
-    static const unsigned weights[] = {[GS_PLACE_PYTHON] = 5, [GS_PLACE_GIL] = 3, [GS_PLACE_NATIVE] = 2};
+    static const unsigned weights[] = {[GS_PLACE_OWN] = 7,
+                                       [GS_PLACE_TICK] = 3,
+                                       [GS_PLACE_GIL] = 2,
+                                       [GS_PLACE_NATIVE] = 3,
+                                       [GS_PLACE_GATED] = 1};
     enum gs_place_class chosen = GS_PLACE_NATIVE;
     unsigned total = 0;
     for (size_t class = 0; class < GS_LENGTH(weights); class ++)

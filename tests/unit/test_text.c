@@ -1,0 +1,74 @@
+#include "analysis/stacks.h"
+#include "common/files.h"
+#include "unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static char *random_bytes(uint64_t seed) {
+    static const char alphabet[] = "a '\"\\$`;\n\t\033\xc3\xa9\xff\xed\xa0\x80*!";
+    char *text = allocate(16);
+    for (size_t i = 0; i < seed % 16; i++)
+        text[i] = alphabet[gs_mix(seed, i) % (sizeof alphabet - 1)];
+    return text;
+}
+
+TEST(printable_keeps_text_and_drops_controls) {
+    AUTO_FREE char *safe = printable("caf\xc3\xa9\t\033[2J\xff\n");
+    assert_string_equal(safe, "caf\xc3\xa9\t?[2J?\n");
+}
+
+TEST(any_bytes_become_valid_json) {
+    for (uint64_t seed = 0; seed < 2000; seed++) {
+        AUTO_FREE char *text = random_bytes(seed);
+        json_t *value = json_text(text);
+        assert_true(json_is_string(value));
+        json_decref(value);
+    }
+}
+
+TEST(a_shell_reads_a_quoted_word_back_unchanged) {
+    for (uint64_t seed = 0; seed < 64; seed++) {
+        AUTO_FREE char *word = random_bytes(seed), *quoted = shell_quote(word), *output = NULL;
+        struct strings command = {0};
+        strings_add(&command, "sh");
+        strings_add(&command, "-c");
+        strings_add(&command, "printf %%s %s", quoted);
+        assert_int_equal(run_program(&command, NULL, NULL, &output), 0);
+        assert_string_equal(output, word);
+        strings_free(&command);
+    }
+}
+
+TEST(a_place_names_the_innermost_frame_and_the_users_own) {
+    struct stack stack = {.python = parse_python_frames("/usr/lib/python3.11/queue.py\t171\tget\n"
+                                                        "<frozen runpy>\t5\trun\n"
+                                                        "/home/a b/job.py\t14\twork\n"
+                                                        "cut off")};
+    AUTO_FREE char *place = describe_place(&stack);
+    assert_int_equal(stack.python.count, 3);
+    assert_string_equal(place, "queue.py:171 in get < job.py:14 in work");
+    stack_free(&stack);
+}
+
+TEST(a_module_has_one_name_on_every_machine) {
+    const char *pairs[][2] = {{"_cl.cpython-311-x86_64-linux-gnu.so", "_cl"},
+                              {"libgomp-a34b3233.so.1.0.0", "libgomp"},
+                              {"libpython3.13t.so.1.0", "python"},
+                              {"python3.8", "python"}};
+    for (size_t i = 0; i < LENGTH(pairs); i++) {
+        AUTO_FREE char *name = portable_module_name(pairs[i][0]);
+        assert_string_equal(name, pairs[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(printable_keeps_text_and_drops_controls),
+        cmocka_unit_test(any_bytes_become_valid_json),
+        cmocka_unit_test(a_shell_reads_a_quoted_word_back_unchanged),
+        cmocka_unit_test(a_place_names_the_innermost_frame_and_the_users_own),
+        cmocka_unit_test(a_module_has_one_name_on_every_machine),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
