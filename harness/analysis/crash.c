@@ -85,7 +85,7 @@ static const struct gs_dump_record *straggler(const struct inquiry *inquiry) {
     return found;
 }
 
-static char *cause_at_exit(struct inquiry *inquiry) {
+char *cause_at_exit(struct inquiry *inquiry) {
     const struct gs_dump_record *late = straggler(inquiry);
     const struct gs_event_record *phase = last_event(inquiry, GS_NOTE_PHASE, 0, 0);
     const char *words = inquiry->finding.last_words;

@@ -93,12 +93,25 @@ static char *describe_lock(struct inquiry *inquiry, const struct waiter *waiter)
                            : copy_text(gs_wait_names[waiter->kind]);
 }
 
+/* The owner may have taken the same lock again since, in the parent of a fork. */
+static const struct gs_event_record *taking_of(const struct inquiry *inquiry, const struct waiter *waiter) {
+    const struct gs_event_record *event, *taking = NULL;
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
+        if (event->what == GS_NOTE_ACQUIRED && event->thread == waiter->owner &&
+            event->object == waiter->dump->object)
+            taking = event;
+        if (taking && event->what == GS_NOTE_FORK && waiter->dump->owner_gone && waiter->dump->head.process)
+            break;
+    }
+    return taking;
+}
+
 static void tell_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
     const struct gs_dump_record *dump = waiter->dump;
     AUTO_FREE char *lock = describe_lock(inquiry, waiter);
     AUTO_FREE char *owner = waiter->owner ? thread_name(inquiry, waiter->owner) : NULL;
     AUTO_FREE char *action = NULL;
-    const struct gs_event_record *taken = last_event(inquiry, GS_NOTE_ACQUIRED, waiter->owner, dump->object);
+    const struct gs_event_record *taken = taking_of(inquiry, waiter);
     const struct gs_event_record *collection = last_event(inquiry, GS_NOTE_GC_START, dump->thread, 0);
     const struct gs_event_record *fork = last_event(inquiry, GS_NOTE_FORK, 0, 0);
     if (owner && taken && waiter->kind != GS_WAIT_JOIN) {
@@ -135,7 +148,7 @@ static void tell_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
 static char *place_of_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
     struct stack stack = stack_of_dump(inquiry->symbols, waiter->dump);
     const struct frame *frame = own_frame(&stack.native);
-    char *place = frame && !waiter->dump->collecting ? describe_frame(frame) : describe_place(&stack);
+    char *place = frame && frame->function ? describe_frame(frame) : describe_place(&stack);
     stack_free(&stack);
     return place;
 }
@@ -162,7 +175,7 @@ static char *cause_with_gil(struct inquiry *inquiry, const struct waiter *wants,
 static char *find_cause(struct inquiry *inquiry, const struct wait_graph *graph) {
     const struct waiter *first = culprit_waiting_for(graph, GS_WAIT_NONE);
     for (const struct waiter *waiter = graph->waiters; waiter < graph->waiters + graph->count; waiter++) {
-        const struct waiter *holder = waiter_of(graph, waiter->owner);
+        const struct waiter *holder = blocker_of(graph, waiter);
         if (waiter->kind == GS_WAIT_GIL && holder && holder->for_good && (!first || waiter->culprit))
             return cause_with_gil(inquiry, waiter, holder);
     }

@@ -82,17 +82,16 @@ char *describe_frame(const struct frame *frame) {
     return format("%.*s%s (%s:%d)", LONGEST_NAME, frame->function, more, base_name(frame->file), frame->line);
 }
 
-/* The frames from the top of a native stack down to the first that runs Python code. */
-static struct frames above_python(const struct frames *native) {
-    struct frames top = {native->items, 0};
-    while (top.count < native->count &&
-           !has_function(&(struct frames){&native->items[top.count], 1}, "_PyEval_EvalFrame"))
-        top.count++;
-    return top;
+size_t count_above_python(const struct frames *native) {
+    size_t count = 0;
+    while (count < native->count &&
+           !has_function(&(struct frames){&native->items[count], 1}, "_PyEval_EvalFrame"))
+        count++;
+    return count;
 }
 
 char *describe_place(const struct stack *stack) {
-    struct frames top = above_python(&stack->native);
+    struct frames top = {stack->native.items, count_above_python(&stack->native)};
     const struct frame *own = own_frame(&stack->python), *innermost = stack->python.items;
     const struct frame *parts[] = {own_frame(&top), innermost, own == innermost ? NULL : own};
     char *place = copy_text("");

@@ -61,6 +61,7 @@ void tell_exit_status(struct inquiry *inquiry);
 /* crash.c, for the kinds that a crash can turn out to be. */
 /* The library of the innermost native frame that is the program's own, or else "python" or "". */
 char *culprit_module(const struct inquiry *inquiry);
+char *cause_at_exit(struct inquiry *inquiry);
 const char *innermost_function(const struct stack *stack);
 const struct gs_unload_record *unloaded_library(const struct inquiry *inquiry);
 /* finding.c */

@@ -14,11 +14,15 @@ static const char *message(const struct inquiry *inquiry) {
     return log_text(inquiry->channel, inquiry->failure->message);
 }
 
-/* The program's own native function at the failure, or else its place in Python. */
+/* The native code that made the mistake, as the subject of a sentence. */
 static char *culprit(const struct inquiry *inquiry) {
-    const struct frame *frame = own_frame(&inquiry->stack.native);
-    frame = frame ? frame : inquiry->stack.python.items;
-    return frame ? describe_frame(frame) : copy_text("The code at the top of the stack");
+    const struct frame *own =
+        own_frame(&(struct frames){inquiry->stack.native.items, count_above_python(&inquiry->stack.native)});
+    AUTO_FREE char *place = describe_place(&inquiry->stack);
+    if (own)
+        return describe_frame(own);
+    return *place ? format("The native code that runs at %s", place)
+                  : copy_text("The code at the top of the stack");
 }
 
 static void tell_free(struct inquiry *inquiry) {
@@ -27,6 +31,16 @@ static void tell_free(struct inquiry *inquiry) {
     if (failure->other_thread)
         tell_at(inquiry, failure->other_stack ? failure->other_stack : AT_THE_END, failure->other_thread,
                 failure->other_stack, action);
+}
+
+/* What a thread finds freed when it runs into the shutdown is the interpreter itself. */
+static void blame_late_thread(struct inquiry *inquiry) {
+    bool late = inquiry->finding.phase >= GS_PHASE_FINALIZE && inquiry->failure->thread != gs_thread_id("0");
+    char *cause = late && !unloaded_library(inquiry) ? cause_at_exit(inquiry) : NULL;
+    if (cause) {
+        free(inquiry->finding.cause);
+        inquiry->finding.cause = cause;
+    }
 }
 
 void name_double_dealloc(struct inquiry *inquiry) {
@@ -86,7 +100,10 @@ void name_use_after_free(struct inquiry *inquiry) {
                                            subject(inquiry, "object"), message(inquiry), phase);
     } else {
         sign(inquiry, "heap", module, innermost_function(&inquiry->stack));
-        inquiry->finding.headline = format("a pointer was read from freed memory and followed,%s", phase);
+        inquiry->finding.headline =
+            inquiry->failure->signal
+                ? format("a pointer was read from freed memory and followed,%s", phase)
+                : format("%s was used after it had been freed,%s", subject(inquiry, "a lock"), phase);
     }
 }
 
@@ -117,6 +134,13 @@ void tell_use_after_free(struct inquiry *inquiry) {
         tell(inquiry, AT_THE_END, failure->thread, NULL, "finds that something has written to it since");
         extend(cause, "Some code kept a pointer to the object without a reference, or released one reference "
                       "too many.");
+    } else if (!failure->signal) {
+        tell(inquiry, AT_THE_END, failure->thread, &inquiry->stack, "uses %s in freed memory",
+             subject(inquiry, "a lock"));
+        extend(cause,
+               "%s uses %s that another thread was free to destroy. Signal before unlocking, and keep the "
+               "object alive until every thread is done with it.",
+               user, subject(inquiry, "a lock"));
     } else {
         tell(inquiry, AT_THE_END, failure->thread, &inquiry->stack,
              "reads a pointer from freed memory and follows it");
@@ -128,8 +152,9 @@ void tell_use_after_free(struct inquiry *inquiry) {
                    ? ". Here it steps the iterator of a map or set whose element has been erased"
                    : "");
     }
-    if (forced)
+    if (forced && failure->signal)
         extend(cause, " %s", forced);
+    blame_late_thread(inquiry);
 }
 
 void name_no_gil(struct inquiry *inquiry) {
@@ -158,4 +183,5 @@ void tell_no_gil(struct inquiry *inquiry) {
         "or, where waiting for it could deadlock, as in another runtime's finalizer, queue the work for a "
         "thread that holds it.",
         user);
+    blame_late_thread(inquiry);
 }

@@ -28,6 +28,8 @@ void stack_free(struct stack *stack);
 /* The innermost frame of the program's own code, as against the standard library, the interpreter and the
  * C and C++ libraries; NULL if there is none. */
 const struct frame *own_frame(const struct frames *frames);
+/* How many frames from the top of a native stack come before the first that runs Python code. */
+size_t count_above_python(const struct frames *native);
 bool is_interpreter_module(const char *module);
 bool is_system_module(const char *module);
 bool has_function(const struct frames *frames, const char *part_of_name);

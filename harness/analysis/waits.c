@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct waiter *waiter_of(const struct wait_graph *graph, uint32_t thread) {
-    for (size_t i = 0; thread && i < graph->count; i++)
-        if (graph->waiters[i].dump->thread == thread)
+/* After a fork the owner may live on in the parent, where it cannot release the child's copy. */
+struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *waiter) {
+    for (size_t i = 0; waiter->owner && !waiter->dump->owner_gone && i < graph->count; i++)
+        if (graph->waiters[i].dump->thread == waiter->owner)
             return &graph->waiters[i];
     return NULL;
 }
@@ -27,6 +28,8 @@ static struct waiter describe(const struct inquiry *inquiry, const struct gs_dum
                (is_in_threading(&waiter, "_wait_for_tstate_lock") || is_in_threading(&waiter, "_shutdown") ||
                 is_in_threading(&waiter, "join"))) {
         waiter.kind = GS_WAIT_JOIN;
+    } else if (inquiry->channel->settings.chaos && inquiry->outcome->ending == ENDED_STUCK) {
+        waiter.kind = GS_WAIT_FUTEX;
     } else if (waiter.kind == GS_WAIT_FUTEX) {
         waiter.owner = thread_that_knows(inquiry, dump->object, dump->thread);
         waiter.inferred = waiter.owner != 0;
@@ -39,7 +42,7 @@ static struct waiter describe(const struct inquiry *inquiry, const struct gs_dum
 static size_t cycle_length(const struct wait_graph *graph, const struct waiter *start) {
     const struct waiter *waiter = start;
     for (size_t length = 1; length <= graph->count && waiter && waiter->for_good; length++)
-        if ((waiter = waiter_of(graph, waiter->owner)) == start)
+        if ((waiter = blocker_of(graph, waiter)) == start)
             return length;
     return 0;
 }
@@ -59,8 +62,7 @@ static void find_culprits(struct wait_graph *graph) {
         if (counts && (!start || is_plain_reentry(start)))
             start = waiter;
     }
-    for (struct waiter *waiter = start; waiter && !waiter->culprit;
-         waiter = waiter_of(graph, waiter->owner)) {
+    for (struct waiter *waiter = start; waiter && !waiter->culprit; waiter = blocker_of(graph, waiter)) {
         waiter->culprit = true;
         graph->culprits++;
     }
@@ -73,7 +75,7 @@ struct wait_graph wait_graph_build(const struct inquiry *inquiry) {
     FOR_EACH_RECORD (dump, inquiry->channel, GS_REC_DUMP) {
         struct waiter *waiter = APPEND(graph.waiters, graph.count);
         *waiter = describe(inquiry, dump);
-        bool blocked = dump->wait != GS_WAIT_NONE && dump->wait != GS_WAIT_UNSEEN && !dump->timed;
+        bool blocked = waiter->kind != GS_WAIT_NONE && waiter->kind != GS_WAIT_UNSEEN && !dump->timed;
         waiter->for_good = blocked && (proved || dump->long_blocked || gs_wait_has_true_owner(dump->wait));
         graph.all_blocked &= blocked && proved;
     }

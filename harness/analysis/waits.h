@@ -22,6 +22,6 @@ struct wait_graph {
 
 struct wait_graph wait_graph_build(const struct inquiry *inquiry);
 void wait_graph_free(struct wait_graph *graph);
-struct waiter *waiter_of(const struct wait_graph *graph, uint32_t thread);
+struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *waiter);
 
 #endif

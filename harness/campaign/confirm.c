@@ -9,7 +9,7 @@
 #define ATTEMPTS_WITH_OUTSIDE 10 /* for a run that waits on child processes or sockets */
 #define CHAOS_TRIES 200
 #define CHAOS_SECONDS 2.0
-#define CHAOS_MOST_ATTEMPTS 2000
+
 #define CHAOS_EXPECTED_HITS 8 /* a replay tries until it should have failed this often */
 #define SHRINK_SLOWDOWN 10
 
@@ -64,20 +64,27 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
     return failure;
 }
 
+/* For runs that are only to repeat a failure which did not take long. */
+static struct limits brisk_limits(const struct failure *failure) {
+    struct limits limits = failure->replay.limits;
+    limits.timeout = failure->at_limit ? limits.timeout : 0.5 + SHRINK_SLOWDOWN * failure->seconds;
+    return limits;
+}
+
 static void measure_rate(struct failure *failure, struct worker *worker) {
     struct finding *finding = &failure->finding;
     struct schedule schedule = {.plan = failure->replay.plan};
     double deadline = seconds_now() + CHAOS_SECONDS;
     worker_stop(worker);
     do {
-        struct outcome outcome = worker_run(worker, &schedule, failure->replay.limits);
-        schedule.plan.seed++;
+        struct outcome outcome = worker_run(worker, &schedule, brisk_limits(failure));
         finding->chaos_tries++;
-        finding->chaos_hits += outcome_failed(&outcome);
-    } while (finding->chaos_tries < CHAOS_TRIES && seconds_now() < deadline && !interrupted);
+        finding->chaos_hits += fails_with(&outcome, finding->signature);
+    } while (finding->chaos_tries < CHAOS_TRIES &&
+             seconds_now() < deadline + (finding->chaos_hits ? 0 : CHAOS_SECONDS) && !interrupted);
     unsigned attempts =
         CHAOS_EXPECTED_HITS * finding->chaos_tries / (finding->chaos_hits ? finding->chaos_hits : 1);
-    failure->replay.attempts = attempts < CHAOS_MOST_ATTEMPTS ? attempts : CHAOS_MOST_ATTEMPTS;
+    failure->replay.attempts = attempts + CHAOS_TRIES;
     finding->confirmed = finding->chaos_hits > 0;
     finding->unstressed = schedule.plan.strategy == GS_STRATEGY_GIVEN;
 }
@@ -158,7 +165,7 @@ static bool settle_controlled(struct failure *failure, struct worker *worker, co
     struct worker *fresh = worker_new(worker->target, &worker->settings, claim_processor(1));
     struct schedule whole = replay_schedule(&failure->replay, false),
                     small = replay_schedule(&failure->replay, false);
-    struct limits brisk = {1 + SHRINK_SLOWDOWN * failure->seconds, failure->replay.limits.memory};
+    struct limits brisk = brisk_limits(failure);
     struct outcome outcome;
     worker_launch(tracer);
     if (!failure->at_limit)

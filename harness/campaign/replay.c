@@ -11,6 +11,7 @@
 #define MOST_DESCRIBED 64          /* overrides that get a step and a place */
 #define CHECKED_STEPS_OF_HANG 2000 /* how much further a hung run gets is a matter of the real clock */
 #define TRACE_SLOWDOWN 10
+#define CHAOS_SECOND_TIMEOUT 1.0 /* once the verdict is known, and only the signature is still looked for */
 
 static char *where_of(const struct gs_channel *channel, gs_ref ref) {
     const struct gs_stack_record *record = log_stack(channel, ref);
@@ -67,7 +68,7 @@ void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
         if (is_checkable(outcome, event) && --left % stride == 0)
             add_entry(replay, channel,
                       (struct gs_override){event->thread, event->what, GS_CHECK, event->count, event->step,
-                                           event->site},
+                                           event->site, 0},
                       event);
 }
 
@@ -137,7 +138,9 @@ static void describe_divergence(const struct replay *replay, const struct outcom
 
 static void add_finding(const struct replay *replay, const struct outcome *outcome,
                         struct target_result *result) {
-    struct finding *finding = APPEND(result->findings, result->finding_count);
+    struct finding *finding =
+        result->finding_count ? result->findings : APPEND(result->findings, result->finding_count);
+    finding_free(finding);
     struct schedule made = schedule_of(outcome);
     *finding = finding_explain(outcome);
     finding->first_run = result->runs;
@@ -163,19 +166,23 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
         outcome = worker_run(worker, &schedule, limits);
         usable = outcome_is_usable(worker, &outcome, &result->skipped);
         reproduced = usable && fails_with(&outcome, replay->signature);
-        schedule.plan.seed += settings.chaos;
+        /* In chaos mode the same bug shows in several ways. The first stands unless the recorded one comes.
+         */
+        if (settings.chaos && usable && !reproduced && !result->finding_count && outcome_failed(&outcome)) {
+            add_finding(replay, &outcome, result);
+            limits.timeout = CHAOS_SECOND_TIMEOUT;
+        }
         /* A run that has filled a cache took other steps than any later one will. */
         if (outcome.channel->wrote_cache && !warmed && !reproduced)
             warmed = true;
         else
             result->runs++;
-    } while (usable && !reproduced && !debugger && result->runs < replay->attempts &&
-             !(settings.chaos && outcome_failed(&outcome)));
+    } while (usable && !reproduced && !debugger && result->runs < replay->attempts);
 
     bool followed = outcome.channel->tally.matched >= schedule.count;
     if (usable && !followed && !reproduced)
         describe_divergence(replay, &outcome, &result->skipped);
-    else if (usable && outcome_failed(&outcome))
+    else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
         add_finding(replay, &outcome, result);
     if (usable && settings.chaos)
         result->note =

@@ -68,7 +68,7 @@ static bool read_entry(json_t *object, struct replay *replay) {
         return false;
     *APPEND(replay->entries, replay->entry_count) =
         (struct replay_entry){{gs_thread_id(thread), event, action, count,
-                               next ? gs_thread_id(next) : (uint64_t)json_integer_value(argument), site},
+                               next ? gs_thread_id(next) : (uint64_t)json_integer_value(argument), site, 0},
                               copy_text(thread),
                               copy_text(next),
                               step,

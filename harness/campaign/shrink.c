@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUDGET 2.0       /* seconds */
-#define FEWEST_TRIALS 12 /* made whatever the time, so that a slow program gets the large cuts at least */
-#define SMALL_ENOUGH 2
+#define BUDGET 2.0  /* seconds */
+#define LONGEST 6.0 /* for a slow program, or a busy machine */
+#define FEWEST_TRIALS 150
+#define SMALL_ENOUGH 1
+#define QUICK_STALLS 6 /* tried first, at the last preemptions */
+#define WORTH_RESEARCH 4
 #define RESEARCH_RUNS 300
 
 struct shrinker {
@@ -14,7 +17,7 @@ struct shrinker {
     struct schedule *best;
     const char *signature;
     struct limits limits;
-    double deadline;
+    double start;
     unsigned trials;
 };
 
@@ -28,15 +31,17 @@ bool fails_with(const struct outcome *outcome, const char *signature) {
 }
 
 static bool has_time(const struct shrinker *shrinker) {
-    return !interrupted && (shrinker->trials < FEWEST_TRIALS || seconds_now() < shrinker->deadline);
+    return !interrupted &&
+           seconds_now() - shrinker->start < (shrinker->trials < FEWEST_TRIALS ? LONGEST : BUDGET);
 }
 
 /* Takes over `candidate`. What the run really forced becomes the best, if that is at most `most`. */
 static bool attempt(struct shrinker *shrinker, struct schedule candidate, size_t most) {
     bool better = false;
+    candidate.plan.by_site = true;
     if (has_time(shrinker)) {
         struct outcome outcome = worker_run(shrinker->worker, &candidate, shrinker->limits);
-        shrinker->trials += outcome.ending == ENDED_TIMEOUT ? FEWEST_TRIALS : 1;
+        shrinker->trials++;
         better = outcome.channel->made_count <= most && fails_with(&outcome, shrinker->signature);
         if (better) {
             schedule_free(shrinker->best);
@@ -79,12 +84,14 @@ static void remove_chunks(struct shrinker *shrinker) {
 }
 
 /* Many switches often do no more than keep one thread waiting, which one stall does too. */
-static void try_one_stall(struct shrinker *shrinker) {
+static void try_one_stall(struct shrinker *shrinker, size_t most_places) {
     const struct schedule *best = shrinker->best;
     for (size_t i = best->count; i-- && best->count > SMALL_ENOUGH && has_time(shrinker);) {
         if (i >= best->count || best->overrides[i].action == GS_COLLECT ||
             best->overrides[i].event == GS_EV_BLOCK)
             continue;
+        if (!most_places--)
+            return;
         for (int keep_earlier = 0; keep_earlier < 2; keep_earlier++) {
             struct gs_override stall = best->overrides[i];
             struct schedule candidate = without(best, PREEMPTIONS, keep_earlier ? i : 0, best->count);
@@ -101,20 +108,23 @@ static void try_one_stall(struct shrinker *shrinker) {
 
 /* The same failure may be near at hand by a simpler way than the one on which it was met. */
 static void search_again(struct shrinker *shrinker) {
-    for (uint64_t i = 0; i < RESEARCH_RUNS && shrinker->best->count > SMALL_ENOUGH + 1 && has_time(shrinker);
+    for (uint64_t i = 0; i < RESEARCH_RUNS && shrinker->best->count >= WORTH_RESEARCH && has_time(shrinker);
          i++) {
         struct schedule fresh = {.plan = shrinker->best->plan};
         fresh.plan.strategy = GS_STRATEGY_STARVE;
         fresh.plan.seed = gs_mix(fresh.plan.seed, i);
-        if (attempt(shrinker, fresh, shrinker->best->count - 1))
+        if (attempt(shrinker, fresh, shrinker->best->count - 1)) {
+            attempt(shrinker, without(shrinker->best, ALL, 0, 0), shrinker->best->count);
             remove_chunks(shrinker);
+        }
     }
 }
 
 void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits) {
-    struct shrinker shrinker = {worker, schedule, signature, limits, seconds_now() + BUDGET, 0};
+    struct shrinker shrinker = {worker, schedule, signature, limits, seconds_now(), 0};
     size_t last_collection = 0;
-    try_without(&shrinker, ALL, 0, SIZE_MAX);
+    if (!try_without(&shrinker, ALL, 0, SIZE_MAX) && schedule->count)
+        attempt(&shrinker, without(schedule, ALL, 0, 0), schedule->count); /* this counts the visits */
     if (!try_without(&shrinker, COLLECTIONS, 0, SIZE_MAX)) {
         for (size_t i = 0; i < schedule->count; i++)
             last_collection = schedule->overrides[i].action == GS_COLLECT ? i : last_collection;
@@ -126,10 +136,12 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *signat
         candidate.plan.withhold = false;
         attempt(&shrinker, candidate, schedule->count);
     }
+    try_one_stall(&shrinker, QUICK_STALLS);
     remove_chunks(&shrinker);
-    size_t before = schedule->count;
-    try_one_stall(&shrinker);
-    if (schedule->count < before)
+    for (size_t before = SIZE_MAX; schedule->count < before;) {
+        before = schedule->count;
+        try_one_stall(&shrinker, SIZE_MAX);
         remove_chunks(&shrinker);
+    }
     search_again(&shrinker);
 }

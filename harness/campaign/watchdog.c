@@ -14,6 +14,7 @@
 #define TICK_NANOSECONDS 1000000
 #define QUICK_TICK_NANOSECONDS 100000 /* for a program that waits where only a nudge finds it */
 #define CHECK_INTERVAL 0.008          /* seconds between the costlier checks */
+#define CHAOS_STUCK_CHECKS 40
 #define CAPTURE_PATIENCE 2.0
 #define MEGABYTE (1024.0 * 1024.0)
 
@@ -97,6 +98,19 @@ static bool all_are_stuck(struct watch *watch) {
     return watch->stuck_checks >= 2;
 }
 
+static bool is_waiting(pid_t pid, void *unused) {
+    (void)unused;
+    return sleeping_in(pid) == SYS_wait4 || all_threads_wait(pid);
+}
+
+/* In chaos mode only the kernel knows who waits, and one look at each thread in turn is no proof. */
+static bool all_have_long_waited(struct watch *watch) {
+    bool waiting = all_threads_wait(watch->channel->processes[0].pid) &&
+                   for_each_descendant(watch->worker->keeper, is_waiting, NULL);
+    watch->stuck_checks = waiting ? watch->stuck_checks + 1 : 0;
+    return watch->stuck_checks >= CHAOS_STUCK_CHECKS;
+}
+
 static double resident_megabytes(struct watch *watch) {
     double largest = 0;
     for (unsigned i = 0; i < process_count(watch); i++) {
@@ -114,7 +128,7 @@ static enum ending check(struct watch *watch, struct limits limits, double elaps
         return ENDED_OUTPUT_LIMIT;
     if (resident_megabytes(watch) > limits.memory)
         return ENDED_MEMORY_LIMIT;
-    if (all_are_stuck(watch))
+    if (watch->worker->settings.chaos ? all_have_long_waited(watch) : all_are_stuck(watch))
         return ENDED_STUCK;
     return limits.timeout && elapsed > limits.timeout ? ENDED_TIMEOUT : ENDED_BY_ITSELF;
 }

@@ -282,7 +282,7 @@ struct schedule schedule_of(const struct outcome *outcome) {
     for (size_t i = 0; i < channel->made_count && i < GS_MAX_OVERRIDES; i++)
         if (channel->made[i].event < GS_EV_COUNT && channel->made[i].action < GS_CHECK)
             *APPEND(schedule.overrides, schedule.count) = channel->made[i];
-    schedule.plan.calibrate = false;
+    schedule.plan.calibrate = schedule.plan.by_site = false;
     if (!channel->settings.chaos)
         schedule.plan.strategy = GS_STRATEGY_GIVEN;
     return schedule;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define RESIDENT_FIELD 21 /* of /proc/PID/stat, counted from the state */
@@ -74,4 +75,25 @@ long sleeping_in(pid_t tid) {
     char text[256], *end = text;
     long number = read_proc_file(tid, "syscall", text, sizeof text) ? strtol(text, &end, 10) : -1;
     return end == text ? -1 : number;
+}
+
+static bool waits_for_good(pid_t tid) {
+    char text[256], *rest = text;
+    unsigned long words[5] = {0}; /* the call, the futex, the operation, the value, the timeout */
+    if (read_proc_file(tid, "syscall", text, sizeof text))
+        for (size_t i = 0; i < 5; i++)
+            words[i] = strtoul(rest, &rest, 0);
+    return words[0] == SYS_futex && !words[4];
+}
+
+bool all_threads_wait(pid_t pid) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *tasks = opendir(path);
+    bool all = tasks != NULL;
+    for (struct dirent *entry; all && (entry = readdir(tasks));)
+        all = *entry->d_name == '.' || waits_for_good((pid_t)strtol(entry->d_name, NULL, 10));
+    if (tasks)
+        closedir(tasks);
+    return all;
 }

@@ -20,5 +20,7 @@ bool is_descendant(pid_t pid, pid_t ancestor);
 bool for_each_descendant(pid_t ancestor, bool (*visit)(pid_t pid, void *data), void *data);
 /* The system call in which a thread sleeps, or -1. */
 long sleeping_in(pid_t tid);
+/* Whether each of its threads waits on a futex, with no timeout. */
+bool all_threads_wait(pid_t pid);
 
 #endif

@@ -47,7 +47,8 @@ struct gs_override {
     uint16_t action; /* enum gs_action */
     uint64_t count;  /* the thread's count of such events, from 1 */
     uint64_t argument;
-    uint32_t site; /* hash of the Python position; no address enters it */
+    uint32_t site;  /* hash of the Python position; no address enters it */
+    uint32_t visit; /* the thread's count of visits to that site; 0 if nobody has counted */
 };
 
 /* Where the overrides of a run come from. */
@@ -76,6 +77,7 @@ struct gs_plan {
     uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
     uint8_t withhold;      /* put off the program's own collections until the first forced one */
     uint8_t finalize;      /* enum gs_finalize */
+    uint8_t by_site;       /* count visits, and find given overrides by theirs: it survives more change */
     uint8_t calibrate;     /* count the visits to each place into the profile */
     uint8_t scan_all;      /* look for dying objects in the oldest generation too */
 };

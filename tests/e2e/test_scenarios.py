@@ -15,7 +15,7 @@ MANIFESTS = {
 FINDINGS = {
     "pyopencl-nanny/pyopencl": (["double-dealloc"], "PyObject_GC_UnTrack"),
     "pyopencl-nanny/pybind11": (["double-dealloc"], "pybind11 does so from 2.10.4"),
-    "pyml-finalizer/buggy": (["no-gil"], "pydecref"),
+    "pyml-finalizer/buggy": (["no-gil"], "PyGILState_Ensure"),
     "mxnet-deadlock/buggy": (["deadlock"], "with the GIL held"),
     "mxnet-exit/buggy": (["use-after-free"], "during exit()"),
     "mxnet-exit/buggy-unloaded": (["use-after-free"], "dlclose"),

@@ -32,10 +32,6 @@ bool gs_gc_is_on(void) {
            *gs_gc_threshold(0) < AS_GOOD_AS_OFF && gs.phase < GS_PHASE_FINALIZE;
 }
 
-static bool could_start(void) {
-    return gs_gc_is_on() && !GS_FIELD(gs_state_owner(), gc_collecting, int);
-}
-
 static void force(struct gs_thread *self, int generation) {
     forced++;
     *count_of(0) = RAISED;
@@ -56,19 +52,24 @@ static void force(struct gs_thread *self, int generation) {
 }
 
 void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
+    /* What a collection allocates does not count, so taking one away leaves the later counts as they were. */
+    if (GS_FIELD(gs_state_owner(), gc_collecting, int)) {
+        gs_sched.repeats = 0;
+        return;
+    }
     bool asks = gs.settings.chaos ? gs_chaos_collects(self) : gs_count_allocation(self);
     if (!py.free_threaded) /* there our own ticks allocate */
         gs_sched.repeats = 0;
     int *young = count_of(0);
     if (gs.plan.withhold && !forced && withheld < MOST_WITHHELD && *young >= *gs_gc_threshold(0) &&
-        could_start()) {
+        gs_gc_is_on()) {
         withheld += *young;
         *young = 0;
     }
     if (!asks || *young >= RAISED / 2 || (py.free_threaded && forced >= MOST_FULL_COLLECTIONS))
         return;
     gs_python_locate(self);
-    if (!could_start())
+    if (!gs_gc_is_on())
         return;
     int generation = 0;
     if (!gs.settings.chaos)

@@ -3,9 +3,14 @@
 #include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 
+#include <stdlib.h>
+
+#define SIZE_OF_ABORT 0x160 /* bytes of code up to its raise(), and less than the whole function */
+
 static GS_THREAD_LOCAL struct {
     siginfo_t info;
     ucontext_t context;
+    bool in_handler;
 } last_fault;
 
 void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context) {
@@ -14,6 +19,7 @@ void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context)
     if (info->si_code > 0) {
         last_fault.info = *info;
         last_fault.context = *context;
+        last_fault.in_handler = true;
     }
 }
 
@@ -39,4 +45,23 @@ void gs_on_crash(int signal, siginfo_t *info, void *context) {
     /* A child dies as its parent expects. */
     gs_real_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     gs_syscall(SYS_tkill, gs_syscall(SYS_gettid), signal);
+}
+
+static bool is_aborting(void) {
+    struct gs_native_frame frames[12];
+    for (size_t i = gs_unwind(frames, GS_LENGTH(frames)); i--;)
+        if (frames[i].pc - (uintptr_t)GS_REAL(abort) < SIZE_OF_ABORT)
+            return true;
+    return false;
+}
+
+void gs_fault_handler_returned(int signal, siginfo_t *info, void *context) {
+    last_fault.in_handler = false;
+    if (signal == SIGABRT && is_aborting())
+        gs_on_crash(signal, info, context);
+}
+
+void gs_check_exit_from_fault(void) {
+    if (last_fault.in_handler && !gs.is_child)
+        gs_on_crash(last_fault.info.si_signo, &last_fault.info, &last_fault.context);
 }

@@ -23,6 +23,11 @@ void gs_on_crash(int signal, siginfo_t *info, void *context);
 /* Before the program's own handler runs: that may only print, and raise the signal again. */
 void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context);
 
+/* After it. abort() would now end the process by itself, past our handler. */
+void gs_fault_handler_returned(int signal, siginfo_t *info, void *context);
+/* The process exits with a failure. If its handler of a fault does that, the fault is the failure. */
+void gs_check_exit_from_fault(void);
+
 /* deadlock.c */
 struct gs_blocker {
     enum gs_wait_kind kind;
@@ -52,6 +57,9 @@ void gs_dying_collection_stops(void);
 /* The object at or just after `block` has been freed. */
 void gs_dying_freed(const void *block);
 extern size_t gs_dying_count;
+
+/* freed_lock.c: `what` names the object for the report. */
+void gs_check_not_freed(const void *object, const char *what);
 
 /* no_gil.c: called by the allocator's hooks when our own record says that the thread lacks the GIL. */
 void gs_check_gil(struct gs_thread *self, const char *operation, const void *block);

@@ -89,6 +89,7 @@ __attribute__((always_inline)) static inline void notify(pthread_cond_t *conditi
         return;
     if (!gs_is_gil_condition(condition))
         gs_point(self, GS_EV_NOTIFY, condition, GS_CALLER);
+    gs_check_not_freed(condition, "a condition variable");
     gs_wake(condition, count);
 }
 

@@ -66,6 +66,7 @@ GS_EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
     if (!self)
         return GS_REAL(pthread_mutex_lock)(mutex);
     gs_lock_point(self, mutex, GS_WAIT_MUTEX, GS_CALLER);
+    gs_check_not_freed(mutex, "a mutex");
     return gs_mutex_acquire(self, mutex, GS_FOREVER);
 }
 
@@ -77,6 +78,7 @@ GS_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
     struct gs_thread *self = gs_controlled();
     if (!self)
         return GS_REAL(pthread_mutex_unlock)(mutex);
+    gs_check_not_freed(mutex, "a mutex");
     int result = gs_mutex_release(self, mutex);
     gs_point(self, GS_EV_UNLOCK, mutex, GS_CALLER);
     return result;

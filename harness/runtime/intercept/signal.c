@@ -37,6 +37,8 @@ static void gs_run_handler(int signal, siginfo_t *info, void *context) {
         action.sa_sigaction(signal, info, context);
     else if (has_handler(signal) || (action.sa_flags & SA_RESETHAND))
         action.sa_handler(signal);
+    if (is_fatal(signal))
+        gs_fault_handler_returned(signal, info, context);
     if (gs_self) {
         gs_self->signalled = action.sa_flags & SA_RESTART ? GS_SIGNALLED_RESTART : GS_SIGNALLED;
         gs_sched.poked = true;

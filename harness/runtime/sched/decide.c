@@ -2,6 +2,7 @@
 
 #include "runtime/sched/strategies/strategy.h"
 
+#define MOST_BY_SITE 512
 #define DYING_STALL (2 * GS_MILLISECOND)
 
 static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
@@ -11,7 +12,8 @@ static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
 
 static const struct gs_strategy *strategy; /* NULL: only the given overrides */
 static uint32_t given_count;
-static bool diverged;
+static uint32_t visits[MOST_BY_SITE]; /* to the site of each given override */
+static bool by_site, diverged;
 static int hinted_generation = GS_NO_COLLECTION;
 
 /* The index of the first given override that is not before `key`. */
@@ -35,6 +37,7 @@ void gs_decide_new_thread(struct gs_thread *thread) {
 
 void gs_decide_begin_run(void) {
     given_count = gs.channel->given_count;
+    by_site = gs.plan.by_site && given_count <= MOST_BY_SITE;
     strategy = gs.plan.strategy < GS_STRATEGY_COUNT ? strategies[gs.plan.strategy] : NULL;
     gs_seed_strategy(gs_mix(gs.plan.seed, gs_self->id));
     FOR_EACH_THREAD (thread)
@@ -57,11 +60,18 @@ void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *
     }
 }
 
-static bool record(const struct gs_moment *moment, enum gs_action action, uint64_t argument) {
+static bool record(const struct gs_moment *moment, const struct gs_override *given, enum gs_action action,
+                   uint64_t argument) {
     if (gs.channel->made_count >= GS_MAX_OVERRIDES - GS_MAX_PROCESSES)
         return false;
     gs.channel->made[gs.channel->made_count++] =
-        (struct gs_override){moment->self->id, moment->event, action, moment->count, argument, moment->site};
+        (struct gs_override){moment->self->id,
+                             moment->event,
+                             action,
+                             moment->count,
+                             argument,
+                             moment->site,
+                             given && by_site ? visits[given - gs.channel->given] : 0};
     if (gs.settings.trace)
         gs_trace_moment(moment, GS_NOTE_FORCED, (void *)GS_FORCED(action, moment->event), argument);
     return true;
@@ -108,10 +118,31 @@ static bool is_possible(const struct gs_moment *moment, const struct gs_override
     }
 }
 
+static bool has_given(const struct gs_thread *self, enum gs_event event, uint32_t index) {
+    return index < given_count && gs.channel->given[index].thread == self->id &&
+           gs.channel->given[index].event == event;
+}
+
+static const struct gs_override *find_by_site(const struct gs_moment *moment) {
+    const struct gs_override *found = NULL;
+    for (uint32_t i = moment->self->cursors[moment->event]; has_given(moment->self, moment->event, i); i++) {
+        const struct gs_override *given = &gs.channel->given[i];
+        if (given->site != moment->site)
+            continue;
+        visits[i]++;
+        if ((given->visit ? given->visit == visits[i] : given->count == moment->count) &&
+            is_possible(moment, given))
+            found = given;
+    }
+    return found;
+}
+
 /* Takes the given overrides of this moment, and returns the one that forces something. One whose site
  * has changed is still followed: a replay then says that it diverged, and a search makes use of it. */
 static const struct gs_override *take_given(const struct gs_moment *moment) {
     const struct gs_override *given, *forcing = NULL;
+    if (by_site)
+        return find_by_site(moment);
     for (; (given = peek_given(moment->self, moment->event)); moment->self->cursors[moment->event]++) {
         bool possible = is_possible(moment, given);
         if (possible && given->site == moment->site)
@@ -159,8 +190,9 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     if (choice.stall > stall_left)
         choice.stall = stall_left;
     if (choice.stall)
-        return record(moment, GS_STALL, choice.stall) ? choice : standard;
-    return choice.next != moment->standard && record(moment, GS_SWITCH, choice.next->id) ? choice : standard;
+        return record(moment, given, GS_STALL, choice.stall) ? choice : standard;
+    return choice.next != moment->standard && record(moment, given, GS_SWITCH, choice.next->id) ? choice
+                                                                                                : standard;
 }
 
 void gs_hint_dying(int generation) {
@@ -171,7 +203,8 @@ void gs_hint_dying(int generation) {
 bool gs_count_allocation(struct gs_thread *self) {
     self->counts[GS_EV_ALLOC]++;
     return gs.plan.calibrate || (strategy && gs_collect_policy_active()) ||
-           (given_count && peek_given(self, GS_EV_ALLOC));
+           (by_site ? has_given(self, GS_EV_ALLOC, self->cursors[GS_EV_ALLOC])
+                    : given_count && peek_given(self, GS_EV_ALLOC));
 }
 
 int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation) {
@@ -189,7 +222,7 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
         generation = (int)given->argument;
     else if (strategy)
         generation = dying_generation >= 0 ? dying_generation : gs_collect_policy_choose(&moment, young);
-    if (generation == GS_NO_COLLECTION || !record(&moment, GS_COLLECT, generation))
+    if (generation == GS_NO_COLLECTION || !record(&moment, given, GS_COLLECT, generation))
         return GS_NO_COLLECTION;
     if (!gs.is_child)
         gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule, moment.place);

@@ -1,0 +1,16 @@
+/* A mutex or condition variable in memory that has been freed. glibc would hang on it, or do nothing. */
+#include "runtime/detect/detect.h"
+
+#include <string.h>
+
+void gs_check_not_freed(const void *object, const char *what) {
+    uint64_t words[2], pattern = GS_PERTURB_BYTE * 0x0101010101010101u;
+    memcpy(words, (const char *)object + sizeof words,
+           sizeof words); /* free() keeps its links before these */
+    if (words[0] != pattern || words[1] != pattern)
+        return;
+    struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_USE_AFTER_FREE);
+    failure->subject = gs_log_text(what);
+    failure->address = (uintptr_t)object;
+    gs_fail(NULL);
+}

@@ -1,0 +1,19 @@
+/* The ways in which a program ends itself. Returning from main() passes none of them. */
+#include "runtime/detect/detect.h"
+#include "runtime/intercept/intercept.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+GS_EXPORT void exit(int status) {
+    if (gs_known() && status)
+        gs_check_exit_from_fault();
+    GS_REAL(exit)(status);
+    __builtin_unreachable();
+}
+
+GS_EXPORT void _exit(int status) {
+    if (gs_known() && status)
+        gs_check_exit_from_fault();
+    gs_exit_now(status);
+}
