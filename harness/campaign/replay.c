@@ -10,8 +10,8 @@
 #define MOST_CHECKS 48
 #define MOST_DESCRIBED 64          /* overrides that get a step and a place */
 #define CHECKED_STEPS_OF_HANG 2000 /* how much further a hung run gets is a matter of the real clock */
-#define TRACE_SLOWDOWN 10
-#define CHAOS_SECOND_TIMEOUT 1.0 /* once the verdict is known, and only the signature is still looked for */
+#define TRACING_SECONDS 20         /* about the most that filling a trace takes */
+#define CHAOS_SECOND_TIMEOUT 1.0   /* once the verdict is known, and only the signature is still looked for */
 
 static char *where_of(const struct gs_channel *channel, gs_ref ref) {
     const struct gs_stack_record *record = log_stack(channel, ref);
@@ -90,8 +90,10 @@ struct gs_settings settings_for(const struct spec *spec, struct gs_settings sett
 }
 
 struct limits limits_when_traced(struct limits limits, const char *signature) {
-    if (strcmp(signature, "hang") != 0)
-        limits.timeout += limits.timeout < TRACE_SLOWDOWN ? limits.timeout : TRACE_SLOWDOWN;
+    if (strcmp(signature, "hang") != 0 && !starts_with(signature, "deadlock"))
+        limits.timeout += TRACING_SECONDS;
+    else if (strcmp(signature, "hang") != 0) /* a deadlock may show only at the timeout */
+        limits.timeout *= 2;
     return limits;
 }
 

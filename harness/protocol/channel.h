@@ -26,7 +26,8 @@
 #define GS_MAX_PROCESSES 256
 #define GS_MAX_OVERRIDES (1 << 18)
 #define GS_LOG_SIZE (128u << 20)
-#define GS_TRACE_SIZE (64u << 20) /* events stop here, which leaves room for a failure */
+#define GS_DETAIL_SIZE (12u << 20) /* a trace leaves out routine events from here on */
+#define GS_TRACE_SIZE (64u << 20)  /* and all from here on, which leaves room for a failure */
 
 enum gs_state { GS_SETTING_UP, GS_READY, GS_START, GS_GONE };
 

@@ -103,7 +103,9 @@ struct gs_warning_record *gs_warn(enum gs_warning_kind kind, const char *format,
 
 struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other) {
     bool wanted = gs.running || what == GS_NOTE_LOCK_MADE;
-    if (!wanted || gs.settings.chaos || gs.channel->log_size > GS_TRACE_SIZE)
+    bool routine =
+        what < GS_EV_COUNT || what == GS_NOTE_SWITCH || what == GS_NOTE_GIL_HELD || what == GS_NOTE_BLOCKED;
+    if (!wanted || gs.settings.chaos || gs.channel->log_size > (routine ? GS_DETAIL_SIZE : GS_TRACE_SIZE))
         return NULL;
     int saved_errno = errno;
     bool has_stack = what != GS_NOTE_SWITCH && what != GS_NOTE_GIL_HELD && what != GS_NOTE_GC_STOP;

@@ -87,9 +87,13 @@ def count_leading_imports(statements: list[Any]) -> int:
     return count
 
 
+def spans(statement: Any, line: int) -> bool:
+    return bool(statement.lineno < line <= getattr(statement, "end_lineno", 0))
+
+
 def count_before_marker(statements: list[Any], source: bytes) -> int | None:
     for number, line in enumerate(source.splitlines(), 1):
-        if line.rstrip() == MARKER:
+        if line.rstrip() == MARKER and not any(spans(statement, number) for statement in statements):
             return sum(statement.lineno < number for statement in statements)
     return None
 

@@ -1,11 +1,12 @@
 /* The wait-for graph. A cycle of true owners is a deadlock the moment that it closes, whatever other
  * threads do. Any thread may release a Python lock, so a cycle through one is proof only when no thread
- * can wake at all, which idle.c finds, or when the threads that can have let it stand for an hour. */
+ * can wake at all, which idle.c finds, or when the threads that can have let it stand through a minute and
+ * thousands of sleeps. */
 #include "runtime/cpython/python.h"
 #include "runtime/detect/detect.h"
 #include "runtime/sched/holds.h"
 
-#define LASTING (3600 * GS_SECOND)
+#define LASTING (60 * GS_SECOND)
 #define LASTING_JUMPS 4096 /* so that one long sleep before a release proves nothing */
 
 static struct gs_thread *loader_owner(void) {

@@ -20,11 +20,12 @@
 #define COMPUTATION_LIMIT (2 * GS_SECOND)
 
 static struct {
+    const struct gs_thread *thread;
     uint64_t step, first_time, last_time;
     uintptr_t lowest_pc, highest_pc;
     uint64_t hashes[SAMPLES];
     unsigned count, repeats;
-} watch = {.step = GS_FOREVER};
+} watch;
 
 static bool word_has_changed(const struct gs_wait *wait) {
     return *(const volatile int *)wait->object != (int)wait->detail[0];
@@ -67,8 +68,9 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
     gs_context_from_signal(&context, signal_context);
     uint64_t time = used.tv_sec * GS_SECOND + used.tv_nsec, hash = 0;
     uintptr_t pc = context.registers[GS_REGISTER_PC];
-    if (watch.step != gs_sched.steps) {
+    if (watch.step != gs_sched.steps || watch.thread != self) {
         memset(&watch, 0, sizeof watch);
+        watch.thread = self;
         watch.step = gs_sched.steps;
         watch.first_time = time;
         watch.lowest_pc = pc;
