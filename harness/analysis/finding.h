@@ -54,6 +54,11 @@ struct warning {
 enum expectation { EXPECT_CLEAN, EXPECT_FAILURE, EXPECT_ANY, EXPECT_UNSTATED };
 extern const char *const expectation_names[EXPECT_UNSTATED];
 
+/* The run numbers first, first + step, and so on up to last. */
+struct run_range {
+    uint64_t first, last, step;
+};
+
 struct target_result {
     char *name, *variant;
     enum expectation expect;
@@ -67,18 +72,32 @@ struct target_result {
     size_t warning_count;
     struct finding *findings;
     size_t finding_count;
+    struct run_range *ranges; /* which runs `runs` counts */
+    size_t range_count;
+};
+
+struct shard {
+    unsigned number; /* from 1 */
+    bool finished;
 };
 
 struct result {
     double seconds;
-    bool strict, interrupted;
+    bool strict, interrupted, merged;
     struct target_result *targets;
     size_t target_count;
+    char *campaign; /* the options that its shards have in common, or NULL */
+    uint64_t seed;
+    unsigned shards;
+    struct shard *held; /* in order; one, unless results were merged */
+    size_t held_count;
 };
 
 bool target_failed(const struct target_result *target, bool strict);
 bool target_as_expected(const struct target_result *target, bool strict);
 enum exit_status result_status(const struct result *result);
+void note_run_number(struct target_result *target, uint64_t number, uint64_t step);
 void target_result_free(struct target_result *target);
+void result_free(struct result *result);
 
 #endif

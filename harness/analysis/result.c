@@ -31,6 +31,24 @@ enum exit_status result_status(const struct result *result) {
     return status;
 }
 
+/* Jobs finish nearly in order, so the ranges stay few. */
+void note_run_number(struct target_result *target, uint64_t number, uint64_t step) {
+    size_t at = target->range_count;
+    APPEND(target->ranges, target->range_count);
+    struct run_range *ranges = target->ranges;
+    for (; at && ranges[at - 1].first > number; at--)
+        ranges[at] = ranges[at - 1];
+    ranges[at] = (struct run_range){number, number, step};
+    size_t last = 0;
+    for (size_t i = 1; i < target->range_count; i++) {
+        if (ranges[last].last + step == ranges[i].first)
+            ranges[last].last = ranges[i].last;
+        else
+            ranges[++last] = ranges[i];
+    }
+    target->range_count = last + 1;
+}
+
 void finding_free(struct finding *finding) {
     for (size_t i = 0; i < finding->story_count; i++) {
         free(finding->story[i].thread);
@@ -55,9 +73,19 @@ void target_result_free(struct target_result *target) {
         free(target->warnings[i].summary);
     for (size_t i = 0; i < target->finding_count; i++)
         finding_free(&target->findings[i]);
-    void *owned[] = {target->name,     target->variant, target->skipped.message, target->python_version,
-                     target->why_cold, target->note,    target->warnings,        target->findings};
+    void *owned[] = {target->name,           target->variant,  target->skipped.message,
+                     target->python_version, target->why_cold, target->note,
+                     target->warnings,       target->findings, target->ranges};
     for (size_t i = 0; i < LENGTH(owned); i++)
         free(owned[i]);
     *target = (struct target_result){0};
+}
+
+void result_free(struct result *result) {
+    for (size_t i = 0; i < result->target_count; i++)
+        target_result_free(&result->targets[i]);
+    free(result->targets);
+    free(result->campaign);
+    free(result->held);
+    *result = (struct result){0};
 }

@@ -78,6 +78,7 @@ static void account_for(struct campaign *campaign, struct worker *worker, struct
     pthread_mutex_lock(&campaign->lock);
     if (outcome_is_usable(worker, &outcome, &campaign->result->skipped)) {
         campaign->result->runs++;
+        note_run_number(campaign->result, number, campaign->search.shards);
         coverage_add(campaign->coverage, campaign->result, &outcome);
     } else {
         campaign->last_number = 0;
@@ -159,11 +160,26 @@ static bool calibrate(struct campaign *campaign, struct target *target) {
     return true;
 }
 
+/* The result with the failures that are not settled yet. Only its list of findings is its own. */
+static struct target_result result_so_far(const struct campaign *campaign) {
+    struct target_result so_far = *campaign->result;
+    so_far.findings = NULL;
+    so_far.finding_count = 0;
+    for (size_t i = 0; i < campaign->result->finding_count; i++)
+        *APPEND(so_far.findings, so_far.finding_count) = campaign->result->findings[i];
+    for (size_t i = 0; i < campaign->failure_count; i++)
+        if (campaign->failures[i].replay.signature)
+            *APPEND(so_far.findings, so_far.finding_count) = campaign->failures[i].finding;
+    return so_far;
+}
+
 static void report_progress(struct campaign *campaign, const char *activity) {
     pthread_mutex_lock(&campaign->lock);
     campaign->result->seconds = seconds_now() - campaign->start;
+    struct target_result so_far = result_so_far(campaign);
     if (campaign->search.progress)
-        campaign->search.progress(campaign->result, activity);
+        campaign->search.progress(&so_far, activity);
+    free(so_far.findings);
     pthread_mutex_unlock(&campaign->lock);
 }
 
@@ -227,6 +243,9 @@ void run_campaign(struct target *target, const struct search *search, struct tar
                                 .coverage = coverage_new(),
                                 .next_number = 1 + (search->shard ? search->shard : search->shards)};
     struct search *own = &campaign.search;
+    /* Shards that share a folder meet the same failure in different runs, and each keeps its own replay. */
+    AUTO_FREE char *shard_folder = format("%s/shard-%u", search->out, search->shard + 1);
+    own->out = search->shards > 1 ? shard_folder : search->out;
     if (!own->runs && !own->seconds && !(own->runs = target->runs))
         own->seconds = DEFAULT_SECONDS;
     if (own->finalize == FINALIZE_UNSTATED)

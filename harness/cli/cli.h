@@ -38,6 +38,12 @@ enum exit_status finish_result(const struct options *options, struct result *res
 /* For a command whose result is no struct result. Takes over `document`. */
 void write_json_if_asked(const struct options *options, json_t *document);
 
+/* shard.c */
+void begin_shard(struct result *result, const struct options *options);
+/* `so_far` stands for the last target of that result. */
+void write_checkpoint_if_due(const struct target_result *so_far);
+
+enum exit_status merge_command_main(struct options *options);
 enum exit_status replay_command_main(struct options *options);
 enum exit_status list_command_main(struct options *options);
 enum exit_status doctor_command_main(struct options *options);

@@ -4,6 +4,7 @@
 
 static const struct command commands[] = {
     {"replay", replay_command_main, false},
+    {"merge", merge_command_main, false},
     {"list", list_command_main, false},
     {"doctor", doctor_command_main, false},
 };

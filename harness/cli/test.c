@@ -15,6 +15,8 @@ __attribute__((constructor)) static void note_start(void) {
 
 struct target_result *begin_target(struct result *result, const struct options *options,
                                    const struct target *target) {
+    if (!result->held_count)
+        begin_shard(result, options);
     struct target_result *entry = APPEND(result->targets, result->target_count);
     entry->name = copy_text(target->name);
     entry->variant = copy_text(target->spec.variant);
@@ -38,17 +40,18 @@ void write_json_if_asked(const struct options *options, json_t *document) {
 enum exit_status finish_result(const struct options *options, struct result *result) {
     result->seconds = seconds_now() - started;
     result->interrupted = interrupted;
+    if (result->held_count)
+        result->held->finished = !interrupted;
     write_json_if_asked(options, result_to_json(result));
     enum exit_status status = result_status(result);
-    for (size_t i = 0; i < result->target_count; i++)
-        target_result_free(&result->targets[i]);
-    free(result->targets);
+    result_free(result);
     return status;
 }
 
 void show_campaign_progress(const struct target_result *so_far, const char *activity) {
     AUTO_FREE char *label = target_label(so_far->name, so_far->variant);
     show_progress(label, activity, so_far->runs, so_far->seconds);
+    write_checkpoint_if_due(so_far);
 }
 
 static void test_one(const struct options *options, const struct spec *spec, struct result *result) {

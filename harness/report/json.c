@@ -13,10 +13,46 @@ static json_t *owned_text(char *text) {
 static json_t *frames_to_json(const struct frames *frames) {
     json_t *array = json_array();
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
-        json_array_append_new(array, json_pack("{so so si so}", "function", json_text(frame->function),
+        json_array_append_new(array, json_pack("{so so si so sI}", "function", json_text(frame->function),
                                                "file", json_text(frame->file), "line", frame->line, "module",
-                                               json_text(frame->module)));
+                                               json_text(frame->module), "offset",
+                                               (json_int_t)(frame->offset & INT64_MAX)));
     return array;
+}
+
+/* What the summary and the explanation were made of, so that a merged result reads as a direct one does. */
+static void add_parts(json_t *object, const struct finding *finding) {
+    json_t *story = json_array();
+    for (const struct story_line *line = finding->story; line < finding->story + finding->story_count; line++)
+        json_array_append_new(story, json_pack("{so so so}", "thread", json_text(line->thread), "action",
+                                               json_text(line->action), "place", json_text(line->place)));
+    json_object_update_new(object, json_pack("{so so so so si si}", "headline", json_text(finding->headline),
+                                             "last_words", json_text(finding->last_words), "story", story,
+                                             "cause", json_text(finding->cause), "replay_tries",
+                                             finding->chaos_tries, "replay_hits", finding->chaos_hits));
+}
+
+static json_t *ranges_to_json(const struct target_result *target) {
+    json_t *array = json_array();
+    for (const struct run_range *range = target->ranges; range < target->ranges + target->range_count;
+         range++)
+        json_array_append_new(array, json_pack("{sI sI sI}", "first", (json_int_t)range->first, "last",
+                                               (json_int_t)range->last, "step", (json_int_t)range->step));
+    return array;
+}
+
+static void add_shards(json_t *document, const struct result *result) {
+    json_t *held = json_array(), *lost = json_array();
+    for (unsigned number = 1, next = 0; number <= result->shards; number++) {
+        if (next < result->held_count && result->held[next].number == number)
+            json_array_append_new(
+                held, json_pack("{si sb}", "shard", number, "finished", result->held[next++].finished));
+        else if (result->merged)
+            json_array_append_new(lost, json_integer(number));
+    }
+    json_object_update_new(document, json_pack("{so sI si so so}", "campaign", json_text(result->campaign),
+                                               "seed", (json_int_t)result->seed, "shards", result->shards,
+                                               "holds", held, "lost_shards", lost));
 }
 
 static json_t *finding_to_json(const struct finding *finding) {
@@ -45,6 +81,7 @@ static json_t *finding_to_json(const struct finding *finding) {
                                              : json_null());
     json_object_set_new(object, "replay", json_text(finding->replay));
     json_object_set_new(object, "output", json_text(finding->output_file));
+    add_parts(object, finding);
     json_object_set_new(object, "threads", threads);
     return object;
 }
@@ -61,13 +98,20 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "variant", json_text(target->variant));
     json_object_set_new(object, "expect", json_string(expectation_names[target->expect]));
     json_object_set_new(object, "skipped", json_text(target->skipped.message));
+    json_object_set_new(object, "skipped_status",
+                        target->skipped.message ? json_integer(target->skipped.status) : json_null());
     json_object_set_new(object, "python", json_text(target->python_version));
     json_object_set_new(object, "seconds", json_real(target->seconds));
     json_object_set_new(object, "runs", json_integer((json_int_t)target->runs));
+    json_object_set_new(object, "run_numbers", ranges_to_json(target));
     json_object_set_new(object, "finalized_runs", json_integer((json_int_t)target->finalized_runs));
     json_object_set_new(object, "chaos_runs", json_integer((json_int_t)target->chaos_runs));
     json_object_set_new(object, "schedules", json_integer((json_int_t)target->schedules));
     json_object_set_new(object, "threads", json_integer(target->threads));
+    json_object_set_new(object, "choices", json_integer((json_int_t)target->choices));
+    json_object_set_new(object, "collection_sites", json_integer(target->collection_sites));
+    json_object_set_new(object, "why_cold", json_text(target->why_cold));
+    json_object_set_new(object, "note", json_text(target->note));
     json_object_set_new(object, "warnings", warnings);
     json_object_set_new(object, "failures", failures);
     return object;
@@ -77,6 +121,9 @@ json_t *result_to_json(const struct result *result) {
     json_t *targets = json_array();
     for (size_t i = 0; i < result->target_count; i++)
         json_array_append_new(targets, target_to_json(&result->targets[i]));
-    return json_pack("{si sf sb so}", "format", RESULT_FORMAT, "seconds", result->seconds, "interrupted",
-                     result->interrupted, "targets", targets);
+    json_t *document = json_pack("{si sf sb sb}", "format", RESULT_FORMAT, "seconds", result->seconds,
+                                 "interrupted", result->interrupted, "strict", result->strict);
+    add_shards(document, result);
+    json_object_set_new(document, "targets", targets);
+    return document;
 }
