@@ -2,6 +2,8 @@
  * other runs their time limit, and so every shard makes it. After it, each job takes the next number. */
 #include "campaign/campaign.h"
 
+#include "campaign/imports.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,7 +109,7 @@ static void *work(void *data) {
     while (take_number(job)) {
         struct worker *worker =
             job->workers[runs_in_chaos(&campaign->search, campaign->free_threaded, job->number)];
-        struct schedule schedule = plan_run(&campaign->search, job->number);
+        struct schedule schedule = plan_run_on(worker, &campaign->search, job->number);
         account_for(campaign, worker, worker_run(worker, &schedule, campaign->search.limits), job->number);
         schedule_free(&schedule);
     }
@@ -129,10 +131,16 @@ static bool add_sanitizer(struct target *target, const struct outcome *outcome) 
     return true;
 }
 
+double timeout_after(double seconds) {
+    return SLOWDOWN_ALLOWED * seconds > SHORTEST_TIMEOUT ? SLOWDOWN_ALLOWED * seconds : SHORTEST_TIMEOUT;
+}
+
 static bool calibrate(struct campaign *campaign, struct target *target) {
     struct search *search = &campaign->search;
     struct worker *worker = campaign->jobs->workers[search->mode == MODE_CHAOS];
-    struct schedule schedule = plan_run(search, 1);
+    if (!check_imports_alone(worker, search, &campaign->result->skipped))
+        return false;
+    struct schedule schedule = plan_run_on(worker, search, 1);
     struct limits limits = {search->limits.timeout ? search->limits.timeout : FIRST_RUN_LIMIT,
                             search->limits.memory};
     struct outcome outcome = worker_run(worker, &schedule, limits);
@@ -149,9 +157,7 @@ static bool calibrate(struct campaign *campaign, struct target *target) {
     campaign->free_threaded = outcome.channel->free_threaded;
     campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
     if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
-        limits.timeout = SLOWDOWN_ALLOWED * outcome.seconds > SHORTEST_TIMEOUT
-                             ? SLOWDOWN_ALLOWED * outcome.seconds
-                             : SHORTEST_TIMEOUT;
+        limits.timeout = timeout_after(outcome.seconds);
     search->limits = limits;
     for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
         job->workers[0]->profile = campaign->profile;
@@ -218,8 +224,8 @@ static bool settle_failures(struct campaign *campaign) {
          failure++) {
         struct worker *worker = campaign->jobs->workers[failure->replay.settings.chaos];
         report_progress(campaign, "shrinking and confirming");
-        bool kept =
-            !stopped && (failure->finding.ignored || settle_failure(failure, worker, campaign->search.out));
+        bool kept = !stopped && (failure->finding.ignored ||
+                                 settle_failure_of_any_kind(failure, worker, campaign->search.out));
         dismissed |= !stopped && !kept;
         stopped |= kept && !failure->finding.ignored && !campaign->search.keep_going;
         replay_free(&failure->replay);
@@ -268,6 +274,7 @@ void run_campaign(struct target *target, const struct search *search, struct tar
     }
     if (!result->runs && !result->skipped.message && search->shards == 1)
         refuse(&result->skipped, EXIT_CANNOT_TEST, "no run was made");
+    note_orders_tried(target, search, result);
     for (unsigned i = 0; i < 2 * search->jobs; i++)
         worker_free(campaign.jobs[i / 2].workers[i % 2]);
     move_to_processor(-1);

@@ -30,6 +30,8 @@ struct search {
 
 /* campaign.c. `result` has its name and expectation already. */
 void run_campaign(struct target *target, const struct search *search, struct target_result *result);
+/* The limit for stressed runs of a program whose unstressed run takes that long. */
+double timeout_after(double seconds);
 
 /* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed and pins. */
 struct schedule plan_run(const struct search *search, uint64_t number);

@@ -35,6 +35,8 @@ static struct replay replay_of(const struct worker *worker, const struct outcome
         .summary = copy_text(finding->headline),
         .python_version = format("%.*s", (int)sizeof channel->python_version, channel->python_version),
         .attempts = channel->tally.outside || worker->settings.real_time ? ATTEMPTS_WITH_OUTSIDE : 1};
+    strings_free(&replay.spec.order);
+    strings_add_all(&replay.spec.order, &worker->order);
     replay.plan.watched_free = finding->free_serial;
     replay_take_entries(&replay, outcome);
     schedule_free(&made);

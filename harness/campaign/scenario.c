@@ -1,5 +1,7 @@
 /* Turns a variant into a command line. */
 #include "campaign/scenario.h"
+
+#include "campaign/imports.h"
 #include "protocol/names.h"
 
 #include <stdlib.h>
@@ -48,13 +50,15 @@ static bool prepare_variant(struct target *target, const struct scenario *scenar
         return false;
     const char *own_python = variant_text(variant, "python");
     AUTO_FREE char *python = own_python ? format("%s/%s", build_folder, own_python) : copy_text(spec->python);
-    AUTO_FREE char *description = describe(scenario, variant, spec, build_folder);
-    add_runner(&target->arguments, python, "scenario");
-    strings_add(&target->arguments, "%s", description);
     add_variables(target, variant, out);
     strings_from_json(json_object_get(variant, "imports"), &target->imports);
     strings_add(&target->import_path, "%s", build_folder);
     strings_add(&target->import_path, "%s", scenario->folder);
+    if (target->imports.count)
+        return imports_prepare(target, python, problem);
+    AUTO_FREE char *description = describe(scenario, variant, spec, build_folder);
+    add_runner(&target->arguments, python, "scenario");
+    strings_add(&target->arguments, "%s", description);
     return true;
 }
 

@@ -17,6 +17,7 @@ struct spec spec_copy(const struct spec *spec) {
                         .native_threads = spec->native_threads,
                         .snapshot = spec->snapshot};
     strings_add_all(&copy.words, &spec->words);
+    strings_add_all(&copy.order, &spec->order);
     strings_add_all(&copy.preload, &spec->preload);
     strings_add_all(&copy.variables, &spec->variables);
     return copy;
@@ -28,18 +29,20 @@ void spec_free(struct spec *spec) {
     free(spec->directory);
     free(spec->device);
     strings_free(&spec->words);
+    strings_free(&spec->order);
     strings_free(&spec->preload);
     strings_free(&spec->variables);
     *spec = (struct spec){0};
 }
 
 json_t *spec_to_json(const struct spec *spec) {
-    return json_pack("{ss so so so so so si si ss so so}", "kind", target_kind_names[spec->kind], "words",
+    return json_pack("{ss so so so so so si si ss so so so}", "kind", target_kind_names[spec->kind], "words",
                      json_from_strings(&spec->words), "variant", json_text(spec->variant), "python",
                      json_text(spec->python), "directory", json_text(spec->directory), "device",
                      json_text(spec->device), "threads", spec->threads, "native_threads",
                      spec->native_threads, "snapshot", snapshot_names[spec->snapshot], "preload",
-                     json_from_strings(&spec->preload), "environment", json_from_strings(&spec->variables));
+                     json_from_strings(&spec->preload), "environment", json_from_strings(&spec->variables),
+                     "order", json_from_strings(&spec->order));
 }
 
 static char *optional_text(const json_t *object, const char *key) {
@@ -63,5 +66,6 @@ bool spec_from_json(json_t *object, struct spec *spec) {
     spec->device = optional_text(object, "device");
     return kind >= 0 && snapshot >= 0 && strings_from_json(words, &spec->words) && spec->words.count &&
            strings_from_json(preload, &spec->preload) && strings_from_json(variables, &spec->variables) &&
+           strings_from_json(json_object_get(object, "order"), &spec->order) &&
            spec->threads <= MOST_SCENARIO_THREADS && spec->native_threads <= MOST_SCENARIO_THREADS;
 }

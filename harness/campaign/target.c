@@ -1,3 +1,4 @@
+#include "campaign/imports.h"
 #include "campaign/scenario.h"
 
 #include <errno.h>
@@ -88,6 +89,10 @@ bool target_prepare(const struct spec *spec, const char *out, struct target *tar
     }
     if (spec->kind == TARGET_SCENARIO)
         return scenario_prepare(target, out, problem);
+    if (spec->kind == TARGET_IMPORTS) {
+        strings_add_all(&target->imports, &spec->words);
+        return imports_prepare(target, spec->python, problem);
+    }
     if (spec->kind == TARGET_PROGRAM) {
         strings_add_all(&target->arguments, &spec->words);
         return check_program(spec->words.items[0], spec->directory, problem);

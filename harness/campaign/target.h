@@ -32,6 +32,7 @@ struct spec {
     int threads, native_threads; /* -1: the scenario's own */
     enum snapshot_choice snapshot;
     struct strings preload;
+    struct strings order;     /* in a replay of a search over import orders, the one that failed */
     struct strings variables; /* NAME=VALUE, of those that is_recorded_variable() */
 };
 

@@ -32,6 +32,7 @@ struct worker *worker_new(const struct target *target, const struct gs_settings 
                               .channel_fd = memory_file("gilstress-channel"),
                               .runtime_fd = open(runtime, O_RDONLY | O_CLOEXEC),
                               .output = {memory_file("stdout"), memory_file("stderr")}};
+    strings_add_all(&worker->order, &target->spec.order);
     if (worker->runtime_fd < 0)
         die(EXIT_CANNOT_TEST, "cannot open the runtime %s: %m", runtime);
     worker->channel =
@@ -62,6 +63,7 @@ void worker_free(struct worker *worker) {
     if (!worker)
         return;
     worker_stop(worker);
+    strings_free(&worker->order);
     munmap(worker->channel, sizeof *worker->channel);
     close(worker->channel_fd);
     close(worker->runtime_fd);
@@ -168,6 +170,7 @@ void worker_launch(struct worker *worker) {
     if (worker->settings.debugger)
         add_debugger(&command, preload);
     strings_add_all(&command, &worker->target->arguments);
+    strings_add_all(&command, &worker->order);
     spawn_keeper(worker, &command, &environment);
     strings_free(&command);
     strings_free(&environment);

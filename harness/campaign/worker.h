@@ -26,6 +26,7 @@ struct worker {
     const struct target *target;
     struct gs_settings settings;
     const struct gs_profile *profile; /* for the strategies; may be NULL */
+    struct strings order;             /* of the imports in its next run; at first its target's */
     int processor;                    /* or -1 for any */
     atomic_bool cancelled;            /* any thread may set it, to end the current run */
 

@@ -43,6 +43,7 @@ void begin_shard(struct result *result, const struct options *options);
 /* `so_far` stands for the last target of that result. */
 void write_checkpoint_if_due(const struct target_result *so_far);
 
+enum exit_status imports_command_main(struct options *options);
 enum exit_status merge_command_main(struct options *options);
 enum exit_status replay_command_main(struct options *options);
 enum exit_status list_command_main(struct options *options);

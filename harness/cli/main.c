@@ -3,9 +3,8 @@
 #include <string.h>
 
 static const struct command commands[] = {
-    {"replay", replay_command_main, false},
-    {"merge", merge_command_main, false},
-    {"list", list_command_main, false},
+    {"replay", replay_command_main, false}, {"imports", imports_command_main, false},
+    {"merge", merge_command_main, false},   {"list", list_command_main, false},
     {"doctor", doctor_command_main, false},
 };
 

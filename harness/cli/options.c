@@ -100,6 +100,7 @@ static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
                             "-- PROGRAM [ARGS]\n"
                             "--scenario NAME|DIR\n"
                             "replay [--gdb|--search] FILE\n"
+                            "imports MODULE...\n"
                             "merge RESULT.json...\n"
                             "list|doctor";
 

@@ -1,4 +1,5 @@
 /* stress replay [--gdb | --search] FILE */
+#include "campaign/imports.h"
 #include "cli/cli.h"
 
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static void follow(const struct options *options, const struct replay *replay, c
     entry->seconds = seconds_now() - start;
     for (struct finding *finding = entry->findings; finding < entry->findings + entry->finding_count;
          finding++) {
+        explain_imports(replay, target, finding);
         finding->replay = copy_text(options->spec.words.items[0]);
         finding->first_seconds = entry->seconds;
         finding->ignored = strings_contain(&options->search.ignored, finding->signature);

@@ -15,7 +15,8 @@ static struct {
     double start, due;
 } checkpoints;
 
-/* All that decides what run k is and which runs are made, and nothing that may differ between machines. */
+/* All that decides what run k is and which runs are made, and nothing that may differ between machines, as
+ * folders and the time allowed do. */
 static char *describe_campaign(const struct options *options) {
     const struct search *search = &options->search;
     const struct spec *spec = &options->spec;
@@ -26,7 +27,6 @@ static char *describe_campaign(const struct options *options) {
         double value;
         bool given;
     } numbers[] = {{"runs", (double)search->runs, search->runs != 0},
-                   {"time", search->seconds, search->seconds != 0},
                    {"gc-threshold", search->gc_threshold, search->gc_threshold != 0},
                    {"threads", spec->threads, spec->threads >= 0},
                    {"native-threads", spec->native_threads, spec->native_threads >= 0},
@@ -76,7 +76,7 @@ void begin_shard(struct result *result, const struct options *options) {
 }
 
 void write_checkpoint_if_due(const struct target_result *so_far) {
-    if (!checkpoints.path || seconds_now() < checkpoints.due)
+    if (!checkpoints.path || !checkpoints.result->target_count || seconds_now() < checkpoints.due)
         return;
     struct problem problem = {0};
     struct result result = *checkpoints.result;

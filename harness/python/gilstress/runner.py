@@ -21,6 +21,7 @@ MODES = {
     "script": "script.prepare",
     "module": "script.prepare_module",
     "scenario": "scenario.prepare",
+    "imports": "imports.prepare",
     "devices": "opencl.prepare_listing",
     "nothing": "runner.prepare_nothing",
 }
