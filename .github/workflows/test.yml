@@ -1,0 +1,27 @@
+name: Tests
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: test-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    # The scenarios are measured against this release's pybind11, PyOpenCL and pyml.
+    container:
+      image: debian:12
+      options: --init
+    timeout-minutes: 90
+    steps:
+      - name: Install git, which the checkout and the linters need
+        run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
