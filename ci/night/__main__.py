@@ -51,7 +51,7 @@ def main() -> int:
     add("--only", action="append", metavar="PATTERN", help="only the jobs that match, such as 'case/*'")
     add("--out", type=path, metavar="DIR", help="default: stress-out/nightly/SEED")
     add("--corpus", type=path, default="stress-out/corpus", metavar="DIR", help="kept from night to night")
-    add("--known", type=path, default=ROOT / "ci/known-signatures", metavar="FILE", help="as for --ignore")
+    add("--known", type=path, default=ROOT / "ci/known-signatures", metavar="FILE", help="known signatures")
     add("--list", action="store_true", help="name the jobs, and run none")
     add("--summarize", action="store_true", help="only sum up what is in --out")
     options = parser.parse_args()

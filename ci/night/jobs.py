@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import importlib
 import json
 import re
@@ -27,6 +28,13 @@ class Job:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def known_signatures(path: Path, job: str) -> list[str]:
+    """Each line has a signature, then perhaps a pattern for the jobs that it is known in, then a # remark."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    entries = [line.partition("#")[0].split() for line in lines]
+    return [words[0] for words in entries if words and fnmatch.fnmatch(job, [*words, "*"][1])]
 
 
 def scenario_jobs() -> Iterator[Job]:

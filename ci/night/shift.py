@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jobs import ROOT, Job
+from jobs import ROOT, Job, known_signatures
 
 GRACE = 900  # seconds past its share, for a job's first build and for shrinking, before it is stopped
 FUZZ_WEIGHTS = {"lifecycle": 4, "readers": 2}  # shares of the time; any other job has one
@@ -69,10 +69,21 @@ class Shift:
 
     def stress_options(self, job: Job) -> list[object]:
         """A known signature must not hide the failure that a job is there to find."""
-        known = [] if job.expect == "failure" else ["--ignore", self.options.known]
+        known = [] if job.expect == "failure" else known_signatures(self.options.known, job.name)
+        ignored = self.file(job, "known")
+        ignored.write_text("".join(f"{signature}\n" for signature in known), encoding="utf-8")
         folder = self.options.out / job.name
         out = folder / f"shard-{self.shard}" if job.fuzzer else folder
-        return ["--out", out, "--json", self.file(job, "result.json"), "--expect", job.expect, *known]
+        return [
+            "--out",
+            out,
+            "--json",
+            self.file(job, "result.json"),
+            "--expect",
+            job.expect,
+            "--ignore",
+            ignored,
+        ]
 
     def search(self, job: Job, seconds: int) -> int:
         variables = {}

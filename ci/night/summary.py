@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from jobs import ROOT, read_json
+from jobs import ROOT, known_signatures, read_json
 
 SECTIONS = {
     "new": "New failures",
@@ -26,7 +26,7 @@ PASSING_OR_FAILING = (0, 1)
 
 @dataclass
 class Summary:
-    known: set[str]
+    known: Path
     seeds: set[int] = field(default_factory=set)
     jobs: dict[str, int] = field(default_factory=dict)  # the runs of each
     sections: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: {name: [] for name in SECTIONS})
@@ -36,7 +36,8 @@ class Summary:
 
     def add_failure(self, job: str, expect: str, failure: dict[str, Any]) -> None:
         signature = failure["signature"]
-        section = "expected" if expect == "failure" else "known" if signature in self.known else "new"
+        is_known = signature in known_signatures(self.known, job)
+        section = "expected" if expect == "failure" else "known" if is_known else "new"
         for entry in self.sections[section]:
             if (entry["job"], entry["signature"]) == (job, signature):
                 entry["count"] += failure["count"]
@@ -57,12 +58,6 @@ class Summary:
             if self.sections["incomplete"]
             else 0
         )
-
-
-def read_signatures(path: Path) -> set[str]:
-    """As --ignore reads them: the first word of each line that is no comment."""
-    lines = map(str.split, path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
-    return {words[0] for words in lines if words and not words[0].startswith("#")}
 
 
 def add_results(summary: Summary, job: str, paths: list[Path], merged: Path) -> list[dict[str, Any]]:
@@ -148,14 +143,16 @@ def to_markdown(summary: Summary) -> str:
         for entry in entries:
             lines.append(f"- **{entry['job']}**: {code(entry['text'])}")
             if "signature" in entry and section != "expected":
-                replay = f"; {code(os.path.relpath(entry['replay']))}" if entry["replay"] else ""
+                replay = (
+                    f"; {code(entry['replay'].replace(os.getcwd() + '/', '', 1))}" if entry["replay"] else ""
+                )
                 lines.append(f"  - {code(entry['signature'])}, in {entry['count']} of its runs{replay}")
     return "\n".join(lines) + "\n"
 
 
 def summarize(out: Path, known: Path) -> int:
     """Writes summary.md and summary.json, and returns the exit status."""
-    summary = Summary(read_signatures(known))
+    summary = Summary(known)
     records = defaultdict(list)
     for path in sorted(out.rglob("shard-*.record.json")):
         try:

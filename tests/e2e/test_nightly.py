@@ -66,7 +66,8 @@ def test_failures_are_new_until_they_are_known(nightly, write, tmp_path):
     assert (done.returncode, [entry["signature"] for entry in summary["new"]]) == (1, [signature])
     assert ".replay.json" in (folder.parents[2] / "summary.md").read_text()
 
-    known = write("known", f"\ufeff# old ones\r\n{signature}  reported upstream\r\n")
+    assert nightly("--summarize", "--known", write("known", f"{signature} case/*"))[0].returncode == 1
+    known = write("known", f"\ufeff# old ones\r\n{signature}  # reported upstream\r\n")
     done, summary = nightly("--summarize", "--known", known)
     assert (done.returncode, summary["new"], len(summary["known"])) == (0, [], 1)
 
