@@ -67,16 +67,18 @@ class Shift:
                 os.killpg(self.child.pid, number)
         return self.child.wait()
 
+    def out(self, job: Job) -> Path:
+        """The shards of a search make such a folder each by themselves."""
+        return self.options.out / job.name / (f"shard-{self.shard}" if job.fuzzer else "")
+
     def stress_options(self, job: Job) -> list[object]:
         """A known signature must not hide the failure that a job is there to find."""
         known = [] if job.expect == "failure" else known_signatures(self.options.known, job.name)
         ignored = self.file(job, "known")
         ignored.write_text("".join(f"{signature}\n" for signature in known), encoding="utf-8")
-        folder = self.options.out / job.name
-        out = folder / f"shard-{self.shard}" if job.fuzzer else folder
         return [
             "--out",
-            out,
+            self.out(job),
             "--json",
             self.file(job, "result.json"),
             "--expect",
@@ -132,7 +134,7 @@ class Shift:
         with tempfile.TemporaryDirectory(dir=self.options.out) as scratch:
             kept = Path(scratch, "kept")
             kept.mkdir()
-            target = [] if job.fuzzer == "readers" else ["--", "--out", scratch, *job.target]
+            target = [] if job.fuzzer == "readers" else ["--", "--out", self.out(job), *job.target]
             status = self.call(
                 job, [*binary, "-merge=1", kept, corpus, *target], 60 + seconds, TMPDIR=scratch
             )

@@ -80,7 +80,9 @@ def add_fuzzer_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]
     text = log.read_text(errors="replace") if log.exists() else ""
     runs = re.findall(r"^#(\d+)\s", text.partition("-merge=1")[0], re.MULTILINE)
     summary.jobs[job] += int(runs[-1]) if runs else 0
-    report = re.search(r"^SUMMARY: (\w+: ([\w-]+).*?(?: in (\S+))?) *$", text, re.MULTILINE)
+    report = re.search(
+        r"^SUMMARY: (\w+: (?:\d+ byte\(s\) )?([\w-]+).*?(?: in (\S+))?) *$", text, re.MULTILINE
+    )
     saved = re.search(r"Test unit written to (.*)", text)
     if not report:
         return []

@@ -31,6 +31,14 @@ def run_numbers(target):
     return sorted(n for part in ranges for n in range(part["first"], part["last"] + 1, part["step"]))
 
 
+def leaves(value, path=()):
+    """Each plain value of a document, by its path, since later versions may add fields at any depth."""
+    if not isinstance(value, (dict, list)):
+        return {path: value}
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {where: leaf for key, part in parts for where, leaf in leaves(part, (*path, key)).items()}
+
+
 @pytest.fixture
 def shard(stress, write):
     """Makes one shard of a clean campaign, and returns its result file."""
@@ -122,8 +130,7 @@ def test_sample_of_format_1_is_read_and_loses_nothing(stress):
     sample = json.loads(SAMPLE.read_text())
     merged = stress("merge", SAMPLE)
     assert merged.status == 0
-    for key, value in sample["targets"][0].items():
-        assert merged.target[key] == value
+    assert leaves(sample).items() <= leaves(merged.result).items()
 
 
 def test_file_with_only_the_first_fields_of_format_1_is_read(stress):

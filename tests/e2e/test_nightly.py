@@ -77,6 +77,29 @@ def test_failures_are_new_until_they_are_known(nightly, write, tmp_path):
     assert (done.returncode, [entry["job"] for entry in summary["missed"]]) == (1, [BUGGY])
 
 
+def test_crash_of_a_plain_libfuzzer_binary_is_a_new_failure(nightly, write):
+    record = {
+        "seed": 5,
+        "shard": 1,
+        "shards": 1,
+        "status": 1,
+        "fuzzer": "readers",
+        "expect": "clean",
+        "lacks": None,
+    }
+    write("la nuit é/fuzz/readers/shard-1.record.json", json.dumps(record))
+    write(
+        "la nuit é/fuzz/readers/shard-1.log",
+        "#2\tINITED cov: 3\n#812\tNEW    cov: 9\n    #0 0x55d0 in read_entry file.c:7:3\n"
+        "SUMMARY: AddressSanitizer: heap-buffer-overflow file.c:7:3 in read_entry\n"
+        "artifact_prefix='x/shard-1.'; Test unit written to x/shard-1.crash-0a1b\n",
+    )
+    done, summary = nightly("--summarize")
+    assert (done.returncode, summary["runs"]) == (1, {"fuzz/readers": 812})
+    assert summary["new"][0]["signature"] == "crash:readers:heap-buffer-overflow:read_entry"
+    assert summary["new"][0]["replay"].endswith("readers/shard-1.crash-0a1b")
+
+
 def test_interrupted_night_is_summed_up_as_incomplete(stress, tmp_path):
     command = [NIGHTLY, "--out", tmp_path / "out", "--jobs", "1", "--only", "scenario/import-order/fixed-*"]
     with subprocess.Popen(command, cwd=tmp_path) as night:
