@@ -20,6 +20,7 @@
 
 struct watched {
     pid_t pid; /* known to be ours */
+    bool gone;
     uint64_t steps, nudged_at;
     uint32_t idle_polls;
     uint64_t stuck_steps;
@@ -39,7 +40,8 @@ static unsigned process_count(const struct watch *watch) {
 
 static pid_t checked_pid(struct watch *watch, unsigned index) {
     pid_t pid = watch->channel->processes[index].pid;
-    if (pid != watch->processes[index].pid && !is_descendant(pid, watch->worker->keeper))
+    if (watch->processes[index].gone ||
+        (pid != watch->processes[index].pid && !is_descendant(pid, watch->worker->keeper)))
         return 0;
     return watch->processes[index].pid = pid;
 }
@@ -83,13 +85,16 @@ static bool is_stuck(pid_t pid, void *data) {
 
 /* Each process says that only another can wake it, and has looked again since all of them said so. */
 static bool all_are_stuck(struct watch *watch) {
-    bool steady = watch->channel->processes[0].stuck;
+    if (!watch->channel->processes[0].stuck) {
+        watch->stuck_checks = 0;
+        return false;
+    }
+    bool steady = true;
     for (unsigned i = 0; i < process_count(watch); i++) {
         const struct gs_process *process = &watch->channel->processes[i];
         struct watched *watched = &watch->processes[i];
-        steady &= process->steps == watched->stuck_steps &&
-                  (!process->stuck || process->idle_polls - watched->idle_polls >= 2 ||
-                   !is_descendant(process->pid, watch->worker->keeper));
+        bool has_looked = !process->stuck || watched->gone || process->idle_polls - watched->idle_polls >= 2;
+        steady &= process->steps == watched->stuck_steps && has_looked;
         watched->stuck_steps = process->steps;
         watched->idle_polls = process->idle_polls;
     }
@@ -115,8 +120,12 @@ static double resident_megabytes(struct watch *watch) {
     double largest = 0;
     for (unsigned i = 0; i < process_count(watch); i++) {
         struct process_status status;
-        if (read_process_status(watch->channel->processes[i].pid, &status) &&
-            (double)status.resident_pages > largest)
+        pid_t pid = watch->channel->processes[i].pid;
+        if (!pid || watch->processes[i].gone)
+            continue;
+        if (!read_process_status(pid, &status) || (i && status.state == 'Z'))
+            watch->processes[i].gone = true;
+        else if ((double)status.resident_pages > largest)
             largest = (double)status.resident_pages;
     }
     return largest * getpagesize() / MEGABYTE;

@@ -252,7 +252,9 @@ struct outcome worker_run(struct worker *worker, const struct schedule *schedule
     channel->tally.execs = worker->mark.execs;
     channel->log_size = worker->mark.log_size;
     channel->process_count = worker->mark.process_count;
-    channel->made_count = channel->latest_time = channel->failed = 0;
+    channel->made_count = 0;
+    channel->latest_time = 0;
+    channel->failed = false;
     channel->request = GS_REQUEST_PROGRESS;
     uint32_t ready = GS_READY;
     atomic_compare_exchange_strong(&channel->state, &ready, GS_START);

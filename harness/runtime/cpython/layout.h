@@ -5,18 +5,22 @@
 
 #include <stdint.h>
 
-#define GS_LAYOUT_FIELDS(X)                                                                                  \
-    X(free_threaded)                                                                                         \
-    X(incremental) X(object_type) X(type_name) X(type_dealloc) X(type_clear) X(type_finalize) X(type_base)   \
-        X(type_alloc) X(function_definition) X(method_definition) X(str_length) X(str_hash) X(str_state)     \
-            X(str_ascii_mask) X(str_kind_unit) X(str_ascii_data) X(str_data) X(code_file) X(code_name)       \
-                X(code_first_line) X(code_instructions) X(state_frame) X(state_breaker) X(state_trace)       \
-                    X(state_profile) X(cframe_frame) X(frame_previous) X(frame_code) X(frame_instruction) X( \
-                        frame_owner) /* In _PyRuntime up to 3.11; from 3.12 a pointer in the interpreter. */ \
-        X(gil) X(gil_interval) X(gil_last_holder) X(gil_locked) X(gil_cond) X(gil_mutex) X(gil_switch_cond)  \
-            X(gil_switch_mutex) /* In _PyRuntime up to 3.8, and then in the interpreter. */                  \
-        X(breaker) X(drop_request) X(gc_enabled) X(gc_collecting) X(gc_pending) X(gc_young) X(gc_old)        \
-            X(generation_size) X(generation_threshold) X(generation_count) X(gc_head_size)
+// clang-format off
+#define GS_LAYOUT_FIELDS(X)                                                                                 \
+    X(free_threaded) X(incremental)                                                                         \
+    X(object_type) X(type_name) X(type_dealloc) X(type_clear) X(type_finalize) X(type_base) X(type_alloc)   \
+    X(function_definition) X(method_definition)                                                             \
+    X(str_length) X(str_hash) X(str_state) X(str_ascii_mask) X(str_kind_unit) X(str_ascii_data) X(str_data) \
+    X(code_file) X(code_name) X(code_first_line) X(code_instructions)                                       \
+    X(state_frame) X(state_breaker) X(state_trace) X(state_profile) X(cframe_frame)                         \
+    X(frame_previous) X(frame_code) X(frame_instruction) X(frame_owner)                                     \
+    /* In _PyRuntime up to 3.11; from 3.12 a pointer in the interpreter. */                                 \
+    X(gil) X(gil_interval) X(gil_last_holder) X(gil_locked) X(gil_cond) X(gil_mutex) X(gil_switch_cond)     \
+    X(gil_switch_mutex)                                                                                     \
+    /* In _PyRuntime up to 3.8, and then in the interpreter. */                                             \
+    X(breaker) X(drop_request) X(gc_enabled) X(gc_collecting) X(gc_pending) X(gc_young) X(gc_old)           \
+    X(generation_size) X(generation_threshold) X(generation_count) X(gc_head_size)
+// clang-format on
 
 struct gs_layout {
     uint32_t version; /* PY_VERSION_HEX of the first release seen with this layout */
