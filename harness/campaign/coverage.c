@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SCHEDULE_BITS (1u << 27) /* past some millions of runs, the count of distinct ones is a little low \
-                                  */
+/* Past some millions of runs, the count of distinct ones is a little low. */
+#define SCHEDULE_BITS (1u << 27)
 #define SITE_BITS (1u << 20)
 #define MOST_WARNINGS 32
 

@@ -1,8 +1,8 @@
 /* What each run of a campaign is. */
 #include "campaign/campaign.h"
 
-#define FINALIZE_EVERY 4 /* such a run takes longer than the others, so they get over a quarter of the time \
-                          */
+/* A run through exit takes longer than the others, so those get over a quarter of the time. */
+#define FINALIZE_EVERY 4
 #define CHAOS_EVERY 3
 #define SCAN_ALL_EVERY 8
 #define STEER_FIRST 16 /* each of the first runs may have a steered child, and then one in so many */

@@ -84,6 +84,7 @@ struct gs_channel {
     char python_version[16];
     char refusal[1024];
     char why_cold[128];
+    uint64_t stderr_inode;        /* of the first process, as it began */
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
 
     struct gs_settings settings;

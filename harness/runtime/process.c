@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static int never_forked = 1;
 struct gs_runtime gs = {.not_forked = &never_forked};
@@ -130,6 +132,16 @@ static void after_libc_fork(void) {
     gs_after_fork();
 }
 
+static uint64_t stderr_inode(void) {
+    struct stat file = {0};
+    gs_syscall(SYS_fstat, STDERR_FILENO, &file);
+    return file.st_ino;
+}
+
+bool gs_parent_reads_stderr(void) {
+    return gs.is_child && stderr_inode() != gs.channel->stderr_inode;
+}
+
 static struct gs_channel *open_channel(const char *path) {
     long fd = gs_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
@@ -159,6 +171,8 @@ __attribute__((constructor)) static void start(void) {
         return;
     if (gs.is_child || gs.channel->started)
         snprintf(path, sizeof path, "x%u", ++gs.channel->tally.execs);
+    if (!gs.channel->loaded)
+        gs.channel->stderr_inode = stderr_inode();
     gs.channel->loaded = true;
 
     gs.not_forked = gs_reserve(0, sizeof(int), PROT_READ | PROT_WRITE);

@@ -43,6 +43,8 @@ void gs_after_fork(void);
 void gs_begin_run(void);
 void gs_set_phase(enum gs_phase phase);
 void gs_set_state(enum gs_state state);
+/* Whether this is a child whose standard error goes elsewhere than to the supervisor. */
+bool gs_parent_reads_stderr(void);
 _Noreturn void gs_exit_now(int status);
 /* Ends the process with a message for the user, because it cannot be tested. */
 __attribute__((format(printf, 2, 3))) _Noreturn void gs_refuse(int status, const char *format, ...);

@@ -71,7 +71,9 @@ static PyObject *fail_after(gs_builtin *print, PyObject *self, PyObject *argumen
     PyObject *value = gs_peek(arguments, "exc_value");
     if (is_expected(value))
         return print(self, arguments, NULL, NULL);
-    gs_log_exception(value, gs_peek(arguments, "exc_traceback"));
+    struct gs_failure_record *failure = gs_log_exception(value, gs_peek(arguments, "exc_traceback"));
+    if ((failure->provisional = gs_parent_reads_stderr()))
+        return print(self, arguments, NULL, NULL);
     print(self, arguments, NULL, NULL);
     py.PyErr_Clear();
     gs_execute("import sys\ntry: sys.stdout.flush()\nexcept Exception: pass");
@@ -88,7 +90,7 @@ static PyObject *on_unraisable(PyObject *self, PyObject *arguments, void *b, voi
     const char *where = context && context != py.none ? py.PyUnicode_AsUTF8(context) : NULL;
     if (where && strstr(where, "in thread started by"))
         return fail_after(print_unraisable, self, arguments);
-    if (!is_expected(value)) {
+    if (!is_expected(value) && !gs_parent_reads_stderr()) {
         char message[512];
         describe_exception(value, message, sizeof message);
         gs_warn(GS_WARN_UNRAISABLE, "an exception was raised where Python can only ignore it: %s", message);
