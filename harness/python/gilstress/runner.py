@@ -1,6 +1,6 @@
 """Runs a program as python would, with a snapshot in it, and ends the process as the run's plan says.
 
-Whatever is imported here is in sys.modules before the program starts, so this package imports next to nothing.
+Whatever is imported here is in sys.modules before the program starts, so this imports next to nothing.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ def fail(error: BaseException) -> None:
 
 
 def end(status: object) -> NoReturn:
-    """Leave through Py_Finalize, or, which is much quicker, through no more than the program's own last steps."""
+    """Leave through Py_Finalize, or, much more quickly, through only the program's own last steps."""
     threading = sys.modules.get("threading")
     daemons = threading and any(thread.daemon for thread in threading.enumerate())
     if engine().finalizes(daemons) or not (status is None or isinstance(status, int)):
