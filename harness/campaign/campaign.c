@@ -11,6 +11,7 @@
 
 #define SLOWDOWN_ALLOWED 20
 #define SHORTEST_TIMEOUT 5.0
+#define LONGEST_SLEEP_IN_CHAOS 250000000 /* nanoseconds */
 #define MOST_DISTINCT_FAILURES 32
 #define PROGRESS_NANOSECONDS 100000000
 
@@ -25,7 +26,7 @@ struct campaign {
     const struct target *target;
     struct search search;
     struct gs_profile *profile;
-    bool free_threaded;
+    bool suits_chaos;
     double start, deadline;
     struct job *jobs;
 
@@ -108,7 +109,7 @@ static void *work(void *data) {
     struct campaign *campaign = job->campaign;
     while (take_number(job)) {
         struct worker *worker =
-            job->workers[runs_in_chaos(&campaign->search, campaign->free_threaded, job->number)];
+            job->workers[runs_in_chaos(&campaign->search, campaign->suits_chaos, job->number)];
         struct schedule schedule = plan_run_on(worker, &campaign->search, job->number);
         account_for(campaign, worker, worker_run(worker, &schedule, campaign->search.limits), job->number);
         schedule_free(&schedule);
@@ -154,7 +155,9 @@ static bool calibrate(struct campaign *campaign, struct target *target) {
         return false;
 
     *campaign->profile = outcome.channel->profile;
-    campaign->free_threaded = outcome.channel->free_threaded;
+    /* In chaos mode a sleep takes its real time, for which the limits would not allow. */
+    campaign->suits_chaos =
+        outcome.channel->free_threaded && campaign->profile->slept < LONGEST_SLEEP_IN_CHAOS;
     campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
     if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
         limits.timeout = timeout_after(outcome.seconds);

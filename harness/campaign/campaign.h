@@ -35,7 +35,7 @@ double timeout_after(double seconds);
 
 /* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed and pins. */
 struct schedule plan_run(const struct search *search, uint64_t number);
-bool runs_in_chaos(const struct search *search, bool free_threaded, uint64_t number);
+bool runs_in_chaos(const struct search *search, bool suits_chaos, uint64_t number);
 /* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
 

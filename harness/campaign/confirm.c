@@ -162,7 +162,8 @@ static bool was_only_slow(const struct failure *failure, struct worker *worker,
 static bool settle_controlled(struct failure *failure, struct worker *worker, const char *out) {
     struct finding *finding = &failure->finding;
     struct gs_settings traced = worker->settings;
-    traced.trace = traced.cold = true;
+    traced.cold = true;
+    traced.trace = is_worth_tracing(finding->signature);
     struct worker *tracer = worker_new(worker->target, &traced, claim_processor(1));
     struct worker *fresh = worker_new(worker->target, &worker->settings, claim_processor(1));
     struct schedule whole = replay_schedule(&failure->replay, false),

@@ -52,10 +52,10 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
     return (struct schedule){.plan = plan};
 }
 
-bool runs_in_chaos(const struct search *search, bool free_threaded, uint64_t number) {
+bool runs_in_chaos(const struct search *search, bool suits_chaos, uint64_t number) {
     if (search->mode != MODE_UNSTATED)
         return search->mode == MODE_CHAOS;
-    return free_threaded && processor_count() > 1 && number % CHAOS_EVERY == 0;
+    return suits_chaos && processor_count() > 1 && number % CHAOS_EVERY == 0;
 }
 
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child) {

@@ -89,11 +89,14 @@ struct gs_settings settings_for(const struct spec *spec, struct gs_settings sett
     return settings;
 }
 
+bool is_worth_tracing(const char *signature) {
+    return !starts_with(signature, "hang");
+}
+
 struct limits limits_when_traced(struct limits limits, const char *signature) {
-    if (strcmp(signature, "hang") != 0 && !starts_with(signature, "deadlock"))
-        limits.timeout += TRACING_SECONDS;
-    else if (strcmp(signature, "hang") != 0) /* a deadlock may show only at the timeout */
-        limits.timeout *= 2;
+    /* A deadlock may show only at the timeout, so that one is kept short. */
+    if (is_worth_tracing(signature))
+        limits.timeout += starts_with(signature, "deadlock") ? limits.timeout : TRACING_SECONDS;
     return limits;
 }
 
@@ -158,7 +161,7 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
     struct gs_settings settings = settings_for(&target->spec, replay->settings);
     struct limits limits = limits_when_traced(replay->limits, replay->signature);
     struct schedule schedule = replay_schedule(replay, true);
-    settings.trace = true;
+    settings.trace = is_worth_tracing(replay->signature);
     settings.cold |= !settings.chaos || debugger;
     settings.debugger = debugger;
     struct worker *worker = worker_new(target, &settings, claim_processor(0));

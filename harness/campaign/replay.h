@@ -39,6 +39,7 @@ struct gs_settings settings_for(const struct spec *spec, struct gs_settings sett
 void replay_run(const struct replay *replay, const struct target *target, bool debugger,
                 struct target_result *result);
 /* Tracing slows a run, and must not make it count as hung. */
+bool is_worth_tracing(const char *signature);
 struct limits limits_when_traced(struct limits limits, const char *signature);
 
 #endif

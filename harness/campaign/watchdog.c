@@ -183,6 +183,7 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
     struct watch watch = {.worker = worker, .channel = channel};
     double start = seconds_now(), last_check = start;
     enum ending ending = ENDED_BY_ITSELF;
+    uint32_t forced = 0;
     for (;;) {
         nap(channel, state, channel->tally.hidden_waits ? QUICK_TICK_NANOSECONDS : TICK_NANOSECONDS);
         if (channel->state != state)
@@ -195,6 +196,11 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
         if (now - last_check < CHECK_INTERVAL)
             continue;
         last_check = now;
+        /* What we force takes time, which must not confirm a hang. A given list has an end. */
+        if (channel->plan.strategy == GS_STRATEGY_GIVEN && channel->made_count > forced) {
+            forced = channel->made_count;
+            start = now;
+        }
         if (keeper_has_ended(worker))
             return ENDED_BY_ITSELF;
         if (!worker->settings.debugger && (channel->failed || (ending = check(&watch, limits, now - start))))

@@ -99,7 +99,10 @@ static void add_debugger(struct strings *command, const char *preload) {
     strings_add(command, "gdb");
     strings_add(command, "-q");
     strings_add(command, "--eval-command=set exec-wrapper env %s", quoted);
-    strings_add(command, "--eval-command=handle SIG%d nostop noprint pass", GS_NUDGE_SIGNAL);
+    /* The runtime faults on purpose while it reads what may be freed. At a real failure it raises SIGTRAP. */
+    strings_add(command,
+                "--eval-command=handle SIG%d SIGSEGV SIGBUS SIGABRT SIGFPE SIGILL nostop noprint pass",
+                GS_NUDGE_SIGNAL);
     strings_add(command, "--eval-command=run");
     strings_add(command, "--args");
 }

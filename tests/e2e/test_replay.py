@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from .settings import PROGRAMS, SEARCH_RUNS
+from .settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
 
+SAMPLES = CHECKOUT / "tests" / "samples"
 BUGGY = (PROGRAMS / "python/bug_check_then_act.py").read_text()
 CORRECTED = (PROGRAMS / "python/locked_check_then_act.py").read_text()
 
@@ -72,3 +73,23 @@ def test_foreign_file(stress, write, content):
 
 def test_missing_file(stress):
     stress("replay", "absent.json").assert_refused(2, "absent.json")
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.replay.json")), ids=lambda path: path.name)
+def test_replay_of_each_released_format_still_serves(stress, sample):
+    signature = json.loads(sample.read_text())["signature"]
+    exact = stress("replay", sample, cwd=PROGRAMS / "python")
+    if exact.status != 1:
+        exact.assert_refused(125, "diverged", "--search")
+    near = stress("replay", "--search", "--runs", SEARCH_RUNS, sample, cwd=PROGRAMS / "python")
+    assert (near.status, near.failure["signature"]) == (1, signature)
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="no gdb")
+def test_gdb_stops_at_the_failure(stress, write, tmp_path):
+    failure = stress.search(PROGRAMS / "python/bug_abba.py", runs=SEARCH_RUNS).assert_found("deadlock")
+    write(".gdbinit", "define hook-stop\nbacktrace\nend\n")
+    outcome = stress("replay", "--gdb", failure["replay"], env={"HOME": str(tmp_path)})
+    assert "SIGTRAP" in outcome.stdout
+    assert "gs_report_deadlock" in outcome.stdout
+    assert (outcome.status, outcome.failure["signature"]) == (1, failure["signature"])

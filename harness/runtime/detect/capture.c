@@ -154,7 +154,7 @@ void gs_capture(const ucontext_t *context) {
 void gs_fail(const ucontext_t *context) {
     gs_capture(context);
     gs.channel->failed = true;
-    if (gs.settings.debugger && !context) {
+    if (gs.settings.debugger && !gs.is_child) {
         gs_real_sigaction(SIGTRAP, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         gs_syscall(SYS_tkill, gs_syscall(SYS_gettid), SIGTRAP);
     }

@@ -30,6 +30,8 @@ void gs_clock_init(void) {
 void gs_clock_skip(uint64_t length) {
     gs_clock_advance(length);
     gs_clock.asleep += length;
+    if (gs.plan.calibrate)
+        gs.channel->profile.slept += length;
 }
 
 void gs_clock_ring_alarm(void) {
