@@ -93,9 +93,9 @@ size_t count_above_python(const struct frames *native) {
 char *describe_place(const struct stack *stack) {
     struct frames top = {stack->native.items, count_above_python(&stack->native)};
     const struct frame *own = own_frame(&stack->python), *innermost = stack->python.items;
-    const struct frame *parts[] = {own_frame(&top), innermost, own == innermost ? NULL : own};
+    const struct frame *parts[3] = {own_frame(&top), innermost, own == innermost ? NULL : own};
     char *place = copy_text("");
-    for (size_t i = 0; i < LENGTH(parts); i++) {
+    for (size_t i = 0; i < 3; i++) {
         AUTO_FREE char *part = parts[i] ? describe_frame(parts[i]) : NULL;
         if (part)
             extend(&place, "%s%s", *place ? " < " : "", part);

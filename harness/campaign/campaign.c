@@ -151,6 +151,13 @@ static bool calibrate(struct campaign *campaign, struct target *target) {
         worker_stop(worker);
         outcome = worker_run(worker, &schedule, limits);
     }
+    uint64_t step_cost = outcome.channel->profile.step_cost;
+    if (step_cost && !worker->settings.step_cost && outcome.ending == ENDED_BY_ITSELF) {
+        for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
+            job->workers[0]->settings.step_cost = step_cost;
+        worker_stop(worker);
+        outcome = worker_run(worker, &schedule, limits);
+    }
     if (!outcome_is_usable(worker, &outcome, &campaign->result->skipped))
         return false;
 

@@ -38,6 +38,7 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                               (json_int_t)settings->epoch, "cpus", settings->cpus, "max_stall",
                               (json_int_t)settings->max_stall, "chaos", settings->chaos, "real_time",
                               settings->real_time, "no_follow", settings->no_follow);
+    json_object_set_new(world, "step_cost", json_integer((json_int_t)settings->step_cost));
     json_t *run =
         json_pack("{so so ss sb ss sI si sf sf}", "entropy", hexadecimal(plan->entropy), "seed",
                   hexadecimal(plan->seed), "strategy", gs_strategy_names[plan->strategy], "withhold",
@@ -93,13 +94,15 @@ static bool read_world(json_t *object, struct gs_settings *settings) {
                     "max_stall", &max_stall, "chaos", &chaos, "real_time", &real_time, "no_follow",
                     &no_follow) != 0)
         return false;
-    *settings = (struct gs_settings){.entropy = strtoull(entropy, NULL, 16),
-                                     .epoch = epoch,
-                                     .max_stall = max_stall,
-                                     .cpus = cpus,
-                                     .chaos = chaos,
-                                     .real_time = real_time,
-                                     .no_follow = no_follow};
+    *settings =
+        (struct gs_settings){.entropy = strtoull(entropy, NULL, 16),
+                             .epoch = epoch,
+                             .max_stall = max_stall,
+                             .step_cost = (uint32_t)json_integer_value(json_object_get(object, "step_cost")),
+                             .cpus = cpus,
+                             .chaos = chaos,
+                             .real_time = real_time,
+                             .no_follow = no_follow};
     return cpus >= 1 && cpus <= MOST_CPUS && epoch > 0 && max_stall >= 0;
 }
 

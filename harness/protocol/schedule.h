@@ -100,8 +100,9 @@ enum gs_place_class {
 #define GS_PROFILE_CLASS_MAX 4096
 
 struct gs_profile {
-    uint64_t slept;  /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points; /* scheduling points in all */
+    uint64_t step_cost; /* not 0: what gs_settings.step_cost should be */
+    uint64_t slept;     /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;    /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_place {

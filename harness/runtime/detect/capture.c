@@ -135,6 +135,8 @@ void gs_capture(const ucontext_t *context) {
     struct gs_thread *nobody = NULL;
     if (gs_self)
         gs_set_busy(gs_self, true);
+    if (gs_self && capturer == gs_self)
+        return; /* capturing has itself crashed */
     if (!atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger))
         sleep_for_good();
     uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);

@@ -115,6 +115,13 @@ GS_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     return error ? -1 : 0;
 }
 
+/* Capturing a failure takes more room than faulthandler or Rust set aside, so a smaller stack leaves ours. */
+GS_EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
+    bool too_small =
+        gs_self && stack && ((stack->ss_flags & SS_DISABLE) || stack->ss_size < GS_SIGNAL_STACK_SIZE);
+    return GS_REAL(sigaltstack)(too_small ? NULL : stack, old);
+}
+
 /* A handler that runs on a parked thread must be done before the next step, or runs would differ. */
 static void await_delivery(int signal, unsigned before) {
     uint64_t start = gs_real_time();

@@ -160,7 +160,10 @@ void gs_pass_turn(struct gs_thread *self, bool park) {
 static void advance(enum gs_event event) {
     gs_sched.steps++;
     gs_show_progress();
-    gs_clock_advance(cost_of(event));
+    bool timing = gs_sched.next_deadline != GS_FOREVER;
+    gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs.settings.step_cost : cost_of(event));
+    if (timing && (gs.is_child || !gs.running || (gs.plan.calibrate && !gs.settings.step_cost)))
+        gs_keep_up();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
                 atomic_load_explicit(&gs_sched.poked, memory_order_relaxed);
     if (poll || gs_clock.now >= gs_sched.next_deadline)

@@ -72,6 +72,9 @@ void gs_update_next_deadline(void);
 void gs_idle(void);
 bool gs_has_relatives(void);
 
+/* pace.c: called at each step while a timer is pending, if settings.step_cost is still to be found. */
+void gs_keep_up(void);
+
 /* nudge.c: the handler of GS_NUDGE_SIGNAL. */
 void gs_on_nudge(int signal, siginfo_t *info, void *context);
 

@@ -11,8 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define SIGNAL_STACK_SIZE (128 << 10)
-
 struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
 unsigned gs_thread_count;
 GS_THREAD_LOCAL struct gs_thread *gs_self;
@@ -41,7 +39,7 @@ void gs_threads_init(void) {
         gs_refuse(125, "the program's C library is not glibc 2.34 or newer");
     tid_offset = field[2];
     table = gs_reserve(0, GS_MAX_THREADS * sizeof *table, PROT_READ | PROT_WRITE);
-    signal_stacks = gs_reserve(0, (size_t)GS_MAX_THREADS * SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE);
+    signal_stacks = gs_reserve(0, (size_t)GS_MAX_THREADS * GS_SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE);
 }
 
 void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const char *step) {
@@ -80,7 +78,7 @@ void gs_thread_free(struct gs_thread *thread) {
 }
 
 void gs_thread_install_signal_stack(const struct gs_thread *thread) {
-    stack_t stack = {signal_stacks + (thread - table) * SIGNAL_STACK_SIZE, 0, SIGNAL_STACK_SIZE};
+    stack_t stack = {signal_stacks + (thread - table) * GS_SIGNAL_STACK_SIZE, 0, GS_SIGNAL_STACK_SIZE};
     gs_syscall(SYS_sigaltstack, &stack);
 }
 

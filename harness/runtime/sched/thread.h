@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #define GS_MAX_THREADS 4096
+#define GS_SIGNAL_STACK_SIZE (128 << 10)
 
 enum gs_thread_state {
     GS_UNUSED,

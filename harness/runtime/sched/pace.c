@@ -1,0 +1,47 @@
+/* A step costs less virtual time than any real one does, so that no timeout expires by our doing. But where
+ * one thread sleeps for a second while others work until it wakes, that second could then take an hour.
+ *
+ * So while a timer is pending, the first run keeps virtual time from falling behind half of the processor
+ * time. If it had to, it reports what a typical step took, and the supervisor makes half of that the cost of
+ * such a step in every run, which are then repeatable again. Set-up and child processes just keep up. */
+#include "runtime/sched/sched.h"
+
+#define SAMPLE_STEPS 16
+#define LAG_ALLOWED (50 * GS_MILLISECOND)
+#define MAGNITUDES 64
+
+static uint64_t last_step, last_used, last_now;
+static int64_t lag;
+static uint64_t samples, samples_by_magnitude[MAGNITUDES];
+
+/* The median, which one long step does not move; rounded down, so that machines tend to agree. */
+static uint64_t typical_cost(void) {
+    uint64_t seen = 0;
+    unsigned magnitude = 0;
+    while (2 * (seen += samples_by_magnitude[magnitude]) < samples)
+        magnitude++;
+    return 1ull << magnitude;
+}
+
+void gs_keep_up(void) {
+    if (gs_sched.steps % SAMPLE_STEPS)
+        return;
+    struct timespec time;
+    gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
+    uint64_t used = (time.tv_sec * GS_SECOND + time.tv_nsec) / 2;
+    if (gs_sched.steps == last_step + SAMPLE_STEPS && last_used && used >= last_used) {
+        samples++;
+        samples_by_magnitude[63 - __builtin_clzll((used - last_used) / SAMPLE_STEPS | 1)]++;
+        lag += (int64_t)(used - last_used) - (int64_t)(gs_clock.now - last_now);
+        lag = lag > 0 ? lag : 0;
+    }
+    if (lag > (int64_t)LAG_ALLOWED) {
+        gs_clock_advance(lag - LAG_ALLOWED);
+        lag = LAG_ALLOWED;
+        if (gs.plan.calibrate)
+            gs.channel->profile.step_cost = typical_cost();
+    }
+    last_step = gs_sched.steps;
+    last_used = used;
+    last_now = gs_clock.now;
+}
