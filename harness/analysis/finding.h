@@ -38,6 +38,9 @@ struct finding {
     unsigned preemptions, collections;
     unsigned chaos_tries, chaos_hits; /* of a replay that is only statistical */
     char *replay, *output_file;
+
+    /* From an audit: a script for a bug report, and how it fails without us. */
+    char *script, *script_command;
 };
 
 /* The kind, signature and headline of a failed run. Quick enough to do for every failure. */
@@ -67,7 +70,8 @@ struct target_result {
     unsigned threads, collection_sites;
     double seconds;
     char *python_version, *why_cold;
-    char *note; /* what else the reader must know, or NULL */
+    char *note;    /* what else the reader must know, or NULL */
+    char *made_by; /* in an audit, the expression that gave the instances */
     struct warning *warnings;
     size_t warning_count;
     struct finding *findings;

@@ -60,6 +60,8 @@ void finding_free(struct finding *finding) {
         free(finding->threads[i].state);
         stack_free(&finding->threads[i].stack);
     }
+    free(finding->script);
+    free(finding->script_command);
     void *owned[] = {finding->signature, finding->headline, finding->last_words,
                      finding->story,     finding->cause,    finding->threads,
                      finding->output,    finding->replay,   finding->output_file};
@@ -73,6 +75,7 @@ void target_result_free(struct target_result *target) {
         free(target->warnings[i].summary);
     for (size_t i = 0; i < target->finding_count; i++)
         finding_free(&target->findings[i]);
+    free(target->made_by);
     void *owned[] = {target->name,           target->variant,  target->skipped.message,
                      target->python_version, target->why_cold, target->note,
                      target->warnings,       target->findings, target->ranges};

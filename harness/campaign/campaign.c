@@ -234,7 +234,7 @@ static bool settle_failures(struct campaign *campaign) {
          failure++) {
         struct worker *worker = campaign->jobs->workers[failure->replay.settings.chaos];
         report_progress(campaign, "shrinking and confirming");
-        bool kept = !stopped && (failure->finding.ignored ||
+        bool kept = !stopped && (failure->finding.ignored || campaign->search.only_detect ||
                                  settle_failure_of_any_kind(failure, worker, campaign->search.out));
         dismissed |= !stopped && !kept;
         stopped |= kept && !failure->finding.ignored && !campaign->search.keep_going;

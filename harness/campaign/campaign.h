@@ -16,6 +16,7 @@ struct search {
     uint64_t seed;
     unsigned jobs, shard, shards; /* `shard` counts from 0 */
     bool keep_going;
+    bool only_detect; /* a failure is neither shrunk nor confirmed, and gets no replay */
     enum mode mode;
     enum finalize_choice finalize;
     enum gs_strategy_id strategy; /* GS_STRATEGY_GIVEN: all of them in turn */

@@ -19,6 +19,7 @@ struct options {
     enum expectation expect;
     bool strict, debugger, search_near;
     const char *json;
+    const char *factory;
 };
 
 /* main.c */
@@ -29,6 +30,8 @@ void parse_options(int count, char **arguments, struct options *options);
 
 /* test.c */
 enum exit_status test_targets(struct options *options);
+/* Does not return if a result could not be written. */
+void check_outputs(const struct options *options);
 struct target_result *begin_target(struct result *result, const struct options *options,
                                    const struct target *target);
 void end_target(const struct result *result, const struct target_result *target);
@@ -46,6 +49,7 @@ void write_checkpoint_if_due(const struct target_result *so_far);
 enum exit_status imports_command_main(struct options *options);
 enum exit_status merge_command_main(struct options *options);
 enum exit_status replay_command_main(struct options *options);
+enum exit_status audit_command_main(struct options *options);
 enum exit_status list_command_main(struct options *options);
 enum exit_status doctor_command_main(struct options *options);
 

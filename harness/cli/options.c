@@ -48,6 +48,7 @@ enum key {
     JSON,
     GDB,
     SEARCH,
+    FACTORY,
 };
 
 static const struct argp_option table[] = {
@@ -92,6 +93,8 @@ static const struct argp_option table[] = {
     {NULL, 0, NULL, 0, "For replay:", 5},
     {"gdb", GDB, NULL, 0, "Run under gdb, which stops at the failure", 0},
     {"search", SEARCH, NULL, 0, "Look for the failure near the recorded one, in code that has changed", 0},
+    {NULL, 0, NULL, 0, "For audit:", 6},
+    {"factory", FACTORY, "FILE.py", 0, "Its functions make the instances that simple arguments cannot", 0},
     {0},
 };
 
@@ -102,6 +105,7 @@ static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
                             "replay [--gdb|--search] FILE\n"
                             "imports MODULE...\n"
                             "merge RESULT.json...\n"
+                            "audit [--factory FILE.py] MODULE...\n"
                             "list|doctor";
 
 static const char summary[] =
@@ -311,6 +315,9 @@ static error_t parse(int key, char *text, struct argp_state *state) {
     case JSON:
         options->json = text;
         return 0;
+    case FACTORY:
+        options->factory = text;
+        return 0;
     case GDB:
         options->debugger = true;
         return 0;
@@ -336,6 +343,8 @@ static void check_combination(const struct options *options) {
     if ((options->debugger || options->search_near) &&
         (!replays || (options->debugger && options->search_near)))
         die(EXIT_USAGE, "--gdb and --search go with replay, one at a time");
+    if (options->factory && options->command != find_command("audit"))
+        die(EXIT_USAGE, "--factory goes with audit");
     if (spec->python && spec->kind == TARGET_PROGRAM)
         die(EXIT_USAGE, "--python does not go with -- PROGRAM, which brings its own");
     if (strlen(preload) >= sizeof options->search.settings.preload)

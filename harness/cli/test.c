@@ -103,11 +103,15 @@ static void check_writable(const char *option, const char *path, bool is_a_folde
         die(EXIT_USAGE, "%s: cannot write to %s", option, path);
 }
 
-enum exit_status test_targets(struct options *options) {
-    struct result result = {0};
+void check_outputs(const struct options *options) {
     check_writable("--out", options->search.out, true);
     if (options->json)
         check_writable("--json", options->json, false);
+}
+
+enum exit_status test_targets(struct options *options) {
+    struct result result = {0};
+    check_outputs(options);
     options->search.progress = show_campaign_progress;
     if (options->spec.kind == TARGET_SCENARIO) {
         test_scenario(options, &result);

@@ -82,6 +82,8 @@ static json_t *finding_to_json(const struct finding *finding) {
     json_object_set_new(object, "replay", json_text(finding->replay));
     json_object_set_new(object, "output", json_text(finding->output_file));
     add_parts(object, finding);
+    json_object_set_new(object, "script", json_text(finding->script));
+    json_object_set_new(object, "script_command", json_text(finding->script_command));
     json_object_set_new(object, "threads", threads);
     return object;
 }
@@ -100,6 +102,7 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "skipped", json_text(target->skipped.message));
     json_object_set_new(object, "skipped_status",
                         target->skipped.message ? json_integer(target->skipped.status) : json_null());
+    json_object_set_new(object, "made_by", json_text(target->made_by));
     json_object_set_new(object, "python", json_text(target->python_version));
     json_object_set_new(object, "seconds", json_real(target->seconds));
     json_object_set_new(object, "runs", json_integer((json_int_t)target->runs));

@@ -16,6 +16,9 @@ char *finding_explanation(const struct finding *finding);
 char *finding_stacks(const struct finding *finding);
 char *replay_command(const struct finding *finding);
 
+/* types.c: the table of an audit. `note` may be NULL. */
+void print_type_table(FILE *out, const struct result *result, const char *note);
+
 /* progress.c: one line on a terminal, and nothing elsewhere. */
 void show_progress(const char *label, const char *activity, uint64_t runs, double seconds);
 void clear_progress(void);

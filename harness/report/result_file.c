@@ -120,6 +120,8 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->chaos_hits = number(fields, "replay_hits", false, finding->chaos_tries);
     finding->replay = text(fields, "replay", false);
     finding->output_file = text(fields, "output", false);
+    finding->script = text(fields, "script", false);
+    finding->script_command = text(fields, "script_command", false);
     read_list(fields, "story", false, read_story_line, finding);
     read_list(fields, "threads", false, read_thread, finding);
 }
@@ -151,6 +153,7 @@ static void read_target(struct fields *fields, void *owner) {
         number(fields, "skipped_status", false, UCHAR_MAX) == EXIT_USAGE ? EXIT_USAGE : EXIT_CANNOT_TEST;
     target->python_version = text(fields, "python", false);
     target->why_cold = text(fields, "why_cold", false);
+    target->made_by = text(fields, "made_by", false);
     target->note = text(fields, "note", false);
     target->seconds = seconds(fields, "seconds");
     target->runs = number(fields, "runs", true, LARGEST_COUNT);

@@ -152,6 +152,8 @@ static void print_finding(FILE *out, const struct target_result *target, const s
         extend(&text, "\n%s", explanation);
         if (replay)
             extend(&text, "  Replay  %s\n", replay);
+        if (finding->script_command)
+            extend(&text, "  Script  %s\n", finding->script_command);
         if (finding->output_file)
             extend(&text, "  Output  %s\n", finding->output_file);
         extend(&text, "  Id      %s\n%s\n", finding->signature, stacks);

@@ -22,6 +22,8 @@ MODES = {
     "module": "script.prepare_module",
     "scenario": "scenario.prepare",
     "imports": "imports.prepare",
+    "audit": "audit.prepare_survey",
+    "audit-plain": "audit.prepare_plain",
     "devices": "opencl.prepare_listing",
     "nothing": "runner.prepare_nothing",
 }

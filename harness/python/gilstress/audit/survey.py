@@ -1,0 +1,216 @@
+"""Looks at the modules, and writes the plan that harness/cli/audit.c carries out.
+
+{"refusal": [exit status, message]}, or
+{"note": text or null,
+ "groups": [{"script": all that its types' scripts do,
+             "types": [{"name", "made_by", "control": a script, "script": all of `during_life`,
+                        "during_life": [{"name", "description", "script"}], "at_exit": [the same]}]}],
+ "others": [{"name", "obstacle"}]}
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import io
+import json
+import os
+import re
+import runpy
+import sys
+import time
+import traceback
+import warnings
+from collections import Counter
+from functools import partial
+from typing import Any, Iterator
+
+from ..runner import CANNOT_TEST, WRONG_INPUT
+from .catalogue import Catalogue, extensions_under, is_name
+from .caution import confine
+from .lifecycles import Lifecycle, Recipe, Writer, at_exit, control, during_life
+from .probe import Prober, Task, describe_error
+from .recipes import SEARCH_SECONDS, Call, Search
+
+GROUP_SIZE = 8  # types that share a snapshot, as long as none of them fails
+
+
+class Refusal(Exception):
+    """Its arguments are an exit status and a message."""
+
+
+def import_trouble(name: str, scratch: str) -> str:
+    """Imports the module here only if a child has survived doing so."""
+    task = Task(lambda: [f"import {name}"], lambda _: bool(importlib.import_module(name)))
+    Prober(scratch, list, trusted=True).run([task])
+    if task.results:
+        importlib.import_module(name)
+    return task.accident or task.error
+
+
+def import_modules(names: list[str], scratch: str) -> None:
+    for name in names:
+        if not is_name(name):
+            raise Refusal(WRONG_INPUT, f"audit takes names as `import` does, and '{name}' is none")
+        trouble = import_trouble(name, scratch)
+        if trouble:
+            raise Refusal(CANNOT_TEST, f"cannot import {name} on {sys.executable}: {trouble}")
+        for inner in extensions_under(sys.modules[name]):
+            if inner not in sys.modules:
+                import_trouble(inner, scratch)
+
+
+class Factory:
+    """The user's file. Each child loads it, since the threads that it starts would not survive a fork."""
+
+    def __init__(self, path: str, namespace: dict[str, Any]) -> None:
+        self.path, self.namespace = path, namespace
+
+    def load(self) -> None:
+        if self.path:
+            self.namespace["factory"] = runpy.run_path(self.path)
+
+    def load_and_confine(self) -> None:
+        self.load()
+        confine()
+
+    def contents(self, catalogue: Catalogue, _: str) -> dict[str, Any]:
+        """The type that each function makes and that each variable holds; or what went wrong."""
+
+        def name_of(instance: object) -> str | None:
+            return next(filter(None, map(catalogue.name_of, type(instance).__mro__)), None)
+
+        try:
+            self.load()
+            public = {name: item for name, item in self.namespace["factory"].items() if name[0] != "_"}
+            return {
+                "makes": {name: name_of(item()) for name, item in public.items() if self.is_maker(item)},
+                "holds": {name: name_of(item) for name, item in public.items()},
+            }
+        except BaseException as error:
+            lines = [
+                at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == self.path
+            ]
+            place = f" at line {lines[-1]}" if lines else ""
+            status = CANNOT_TEST if isinstance(error, ImportError) else WRONG_INPUT
+            return {"refusal": [status, f"the factory {self.path} fails{place}: {describe_error(error)}"]}
+
+    def is_maker(self, item: Any) -> bool:
+        if not inspect.isfunction(item) or item.__globals__.get("__file__") != self.path:
+            return False
+        return all(each.default is not each.empty for each in inspect.signature(item).parameters.values())
+
+    def supply(self, search: Search, scratch: str) -> None:
+        task = Task(lambda: [f"the factory {self.path}"], partial(self.contents, search.catalogue))
+        Prober(scratch, list, trusted=True).run([task])
+        contents: dict[str, Any] = (
+            task.results[0] if task.results else {"refusal": [WRONG_INPUT, task.accident]}
+        )
+        if "refusal" in contents:
+            raise Refusal(*contents["refusal"])
+        for variable, name in contents["holds"].items():
+            if name:
+                search.instances[f'factory["{variable}"]'] = name.rpartition(".")[2]
+        for function, name in contents["makes"].items():
+            if name:
+                call = Call(f'factory["{function}"]', ())
+                check = search.adopt(name, call, Prober(scratch, self.load, trusted=True))
+                if not check.results:
+                    raise Refusal(WRONG_INPUT, f"in the factory {self.path}: {check.accident or check.error}")
+        if not any([*contents["holds"].values(), *contents["makes"].values()]):
+            raise Refusal(
+                WRONG_INPUT,
+                f"the factory {self.path} gives no instance of the audited types; it needs a function that "
+                "takes no argument and returns one",
+            )
+
+
+def plan_lifecycles(writer: Writer, type_name: str, lives: list[Lifecycle]) -> Iterator[dict[str, str]]:
+    counts: Counter[str] = Counter()
+    for life in lives:
+        counts[life.name] += 1
+        number = f"-{counts[life.name]}" if counts[life.name] > 1 else ""
+        yield {
+            "name": re.sub(r"[^\w.-]", "_", f"{type_name}-{life.name}{number}"),
+            "description": life.description,
+            "script": writer.script(f"{type_name}, {life.description}.", life.body),
+        }
+
+
+def whole_life(writer: Writer, recipes: list[Recipe]) -> str:
+    bodies = [life.body for recipe in recipes for life in during_life(recipe)]
+    return writer.script("Every lifecycle but the exit.", "".join(bodies))
+
+
+def plan_type(writer: Writer, name: str, recipes: list[Recipe]) -> dict[str, Any]:
+    lives = [life for recipe in recipes for life in during_life(recipe)]
+    return {
+        "name": name,
+        "made_by": recipes[0].source,
+        "control": writer.script("No lifecycle.", "".join(map(control, recipes))),
+        "script": whole_life(writer, recipes),
+        "during_life": list(plan_lifecycles(writer, name, lives)),
+        "at_exit": list(plan_lifecycles(writer, name, list(map(at_exit, recipes)))),
+    }
+
+
+def plan_group(writer: Writer, recipes: dict[str, list[Recipe]]) -> dict[str, Any]:
+    return {
+        "script": whole_life(writer, [recipe for own in recipes.values() for recipe in own]),
+        "types": [plan_type(writer, name, own) for name, own in recipes.items()],
+    }
+
+
+def folders_to_import_from(names: list[str], factory: str) -> list[str]:
+    """The scripts run elsewhere, so they name the places that only this directory or environment gives."""
+    here, roots = os.getcwd(), {name.partition(".")[0] for name in names}
+    folders = [here] if any(importlib.machinery.PathFinder.find_spec(root, [here]) for root in roots) else []
+    folders += [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
+    return list(dict.fromkeys(folders + ([os.path.dirname(factory)] if factory else [])))
+
+
+def survey(scratch: str, factory_path: str, names: list[str]) -> dict[str, Any]:
+    folders = folders_to_import_from(names, factory_path)
+    sys.path[:0] = folders
+    os.chdir(scratch)
+    import_modules(names, scratch)
+    catalogue = Catalogue(names)
+    namespace = {**catalogue.roots, "io": io}
+    factory = Factory(factory_path, namespace)
+    search = Search(catalogue, namespace, Prober(scratch, factory.load_and_confine))
+    if factory_path:
+        factory.supply(search, scratch)
+    search.run()
+    if not search.subjects:
+        raise Refusal(CANNOT_TEST, f"found no native type in {', '.join(names)}")
+
+    writer = Writer(catalogue.modules, len(names), folders, factory_path)
+    groups = [search.found[start : start + GROUP_SIZE] for start in range(0, len(search.found), GROUP_SIZE)]
+    cut_short = f"The search for instances was cut short after {SEARCH_SECONDS} s; name fewer modules."
+    return {
+        "note": cut_short if time.monotonic() > search.deadline else None,
+        "groups": [
+            plan_group(writer, {name: search.subjects[name].recipes for name in group}) for group in groups
+        ],
+        "others": [
+            {"name": name, "obstacle": subject.obstacle or "no call gave an instance"}
+            for name, subject in search.subjects.items()
+            if not subject.recipes
+        ],
+    }
+
+
+def main(plan_path: str, scratch: str, factory_path: str, *names: str) -> None:
+    warnings.simplefilter("ignore")
+    errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    for stream in 1, 2:
+        os.dup2(nowhere, stream)
+    try:
+        plan = survey(scratch, factory_path, list(dict.fromkeys(names)))
+    except Refusal as refusal:
+        plan = {"refusal": refusal.args}
+    finally:
+        os.dup2(errors, 2)
+    with open(plan_path, "w", encoding="utf-8", errors="replace") as file:
+        json.dump(plan, file, ensure_ascii=False)
+    os._exit(0)  # how the module ends is for the campaigns to see

@@ -1,0 +1,65 @@
+/* The table at the end of an audit, in which each target is a type. */
+#include "protocol/names.h"
+#include "report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define WIDEST_NAME 48
+#define WIDEST_DETAIL 100
+
+enum verdict { FAILED, IGNORED, TESTED, NOT_CONSTRUCTIBLE, NOT_TESTED, VERDICTS };
+static const char *const verdict_names[] = {"failed", "ignored", "tested", "not constructible", "not tested"};
+
+static enum verdict verdict_of(const struct target_result *type, bool strict) {
+    if (target_failed(type, strict))
+        return FAILED;
+    if (type->skipped.message)
+        return type->skipped.status == EXIT_INTERRUPTED ? NOT_TESTED : NOT_CONSTRUCTIBLE;
+    return type->finding_count ? IGNORED : TESTED;
+}
+
+static void add_row(char **text, const struct target_result *type, enum verdict verdict, int width) {
+    AUTO_FREE char *detail = NULL;
+    for (const struct finding *found = type->findings; found < type->findings + type->finding_count; found++)
+        extend(&detail, "%s%s%s", detail ? ", " : "", gs_failure_names[found->kind],
+               found->phase >= GS_PHASE_FINALIZE ? " at exit" : "");
+    if (!detail)
+        detail = copy_text(type->skipped.message ? type->skipped.message : type->made_by);
+    extend(text, "%-*s  %-17s  %.*s%s\n", width, type->name, verdict_names[verdict], WIDEST_DETAIL, detail,
+           strlen(detail) > WIDEST_DETAIL ? "..." : "");
+    if (type->finding_count)
+        return;
+    if (type->note)
+        extend(text, "  %s\n", type->note);
+    for (size_t i = 0; i < type->warning_count; i++)
+        extend(text, "  Warning %s: %s\n", gs_warning_names[type->warnings[i].kind],
+               type->warnings[i].summary);
+}
+
+void print_type_table(FILE *out, const struct result *result, const char *note) {
+    const struct target_result *end = result->targets + result->target_count;
+    size_t counts[VERDICTS] = {0};
+    int width = (int)strlen("Type");
+    for (const struct target_result *type = result->targets; type < end; type++) {
+        int length = (int)strlen(type->name);
+        width = length > width && length <= WIDEST_NAME ? length : width;
+    }
+    AUTO_FREE char *text =
+        format("%-*s  %-17s  %s\n", width, "Type", "Result", "Failure, instance or obstacle");
+    for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
+        for (const struct target_result *type = result->targets; type < end; type++)
+            if (verdict_of(type, result->strict) == verdict) {
+                add_row(&text, type, verdict, width);
+                counts[verdict]++;
+            }
+    extend(&text, "\n%zu type%s", result->target_count, plural(result->target_count));
+    for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
+        if (counts[verdict])
+            extend(&text, ", %zu %s", counts[verdict], verdict_names[verdict]);
+    extend(&text, ".%s\n", counts[NOT_CONSTRUCTIBLE] ? " --factory FILE.py can supply more instances." : "");
+    if (note)
+        extend(&text, "%s\n", note);
+    AUTO_FREE char *safe = printable(text);
+    fputs(safe, out);
+}
