@@ -68,11 +68,22 @@ static void find_culprits(struct wait_graph *graph) {
     }
 }
 
+/* A child that crashed earlier left its threads in the log, but they wait for nothing now. */
+static bool has_crashed(const struct inquiry *inquiry, unsigned process) {
+    const struct gs_failure_record *failure;
+    FOR_EACH_RECORD (failure, inquiry->channel, GS_REC_FAILURE)
+        if (failure->head.process == process && failure->signal)
+            return true;
+    return false;
+}
+
 struct wait_graph wait_graph_build(const struct inquiry *inquiry) {
     struct wait_graph graph = {.all_blocked = true};
     const struct gs_dump_record *dump;
     bool proved = inquiry->failure->kind == GS_FAIL_DEADLOCK || inquiry->outcome->ending == ENDED_STUCK;
     FOR_EACH_RECORD (dump, inquiry->channel, GS_REC_DUMP) {
+        if (has_crashed(inquiry, dump->head.process))
+            continue;
         struct waiter *waiter = APPEND(graph.waiters, graph.count);
         *waiter = describe(inquiry, dump);
         bool blocked = waiter->kind != GS_WAIT_NONE && waiter->kind != GS_WAIT_UNSEEN && !dump->timed;

@@ -107,7 +107,7 @@ static void add_debugger(struct strings *command, const char *preload) {
     strings_add(command, "--args");
 }
 
-static void spawn_keeper(struct worker *worker, const struct strings *command,
+static void spawn_keeper(struct worker *worker, const char *keeper, const struct strings *command,
                          const struct strings *environment) {
     int lifeline[2];
     sigset_t none, all;
@@ -132,11 +132,10 @@ static void spawn_keeper(struct worker *worker, const struct strings *command,
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               (worker->settings.debugger ? 0 : POSIX_SPAWN_SETSID));
-    errno = posix_spawn(&worker->keeper, command->items[0], &actions, &attributes, command->items,
-                        environment->items);
+    errno = posix_spawn(&worker->keeper, keeper, &actions, &attributes, command->items, environment->items);
     if (errno) {
         rmdir(worker->scratch);
-        die(EXIT_CANNOT_TEST, "cannot start %s: %m", command->items[0]);
+        die(EXIT_CANNOT_TEST, "cannot start %s: %m", keeper);
     }
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
@@ -174,7 +173,7 @@ void worker_launch(struct worker *worker) {
         add_debugger(&command, preload);
     strings_add_all(&command, &worker->target->arguments);
     strings_add_all(&command, &worker->order);
-    spawn_keeper(worker, &command, &environment);
+    spawn_keeper(worker, keeper, &command, &environment);
     strings_free(&command);
     strings_free(&environment);
 }
