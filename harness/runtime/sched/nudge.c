@@ -94,7 +94,8 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
         return;
     if (watch.repeats >= REPEATS_OF_A_SPIN && 2 * watch.repeats >= watch.count - 1) {
         give_way(self);
-    } else if (time - watch.first_time > (tight ? TIGHT_LOOP_LIMIT : COMPUTATION_LIMIT) && gs.running &&
+    } else if (watch.count > SAMPLES &&
+               time - watch.first_time > (tight ? TIGHT_LOOP_LIMIT : COMPUTATION_LIMIT) && gs.running &&
                (gs_sched.runnable_ungated || !gs_sched.gate_holder || gs_sched.next_deadline != GS_FOREVER)) {
         gs_warn(GS_WARN_UNCONTROLLED, "a thread computed or spun for long without a scheduling point; the "
                                       "others went on beside it, and such a run may not repeat exactly");

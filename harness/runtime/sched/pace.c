@@ -1,9 +1,9 @@
 /* A step costs less virtual time than any real one does, so that no timeout expires by our doing. But where
  * one thread sleeps for a second while others work until it wakes, that second could then take an hour.
  *
- * So while a timer is pending, the first run keeps virtual time from falling behind half of the processor
- * time. If it had to, it reports what a typical step took, and the supervisor makes half of that the cost of
- * such a step in every run, which are then repeatable again. Set-up and child processes just keep up. */
+ * So while a timer is pending, the first run keeps virtual time from falling behind the processor time. If it
+ * had to, it reports what a typical step took, and the supervisor makes that the cost of such a step in every
+ * run, which are then repeatable again. Set-up and child processes just keep up. */
 #include "runtime/sched/sched.h"
 
 #define SAMPLE_STEPS 16
@@ -23,16 +23,23 @@ static uint64_t typical_cost(void) {
     return 1ull << magnitude;
 }
 
+/* Control slows a program down, which a timeout must not pay for. A sleep promises nothing about work done.
+ */
+uint64_t gs_charge_for(uint64_t real_time) {
+    const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
+    return first && first->wait->kind == GS_WAIT_SLEEP ? real_time : real_time / 2;
+}
+
 void gs_keep_up(void) {
     if (gs_sched.steps % SAMPLE_STEPS)
         return;
     struct timespec time;
     gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
-    uint64_t used = (time.tv_sec * GS_SECOND + time.tv_nsec) / 2;
+    uint64_t used = time.tv_sec * GS_SECOND + time.tv_nsec;
     if (gs_sched.steps == last_step + SAMPLE_STEPS && last_used && used >= last_used) {
         samples++;
         samples_by_magnitude[63 - __builtin_clzll((used - last_used) / SAMPLE_STEPS | 1)]++;
-        lag += (int64_t)(used - last_used) - (int64_t)(gs_clock.now - last_now);
+        lag += (int64_t)gs_charge_for(used - last_used) - (int64_t)(gs_clock.now - last_now);
         lag = lag > 0 ? lag : 0;
     }
     if (lag > (int64_t)LAG_ALLOWED) {

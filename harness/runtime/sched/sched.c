@@ -161,7 +161,8 @@ static void advance(enum gs_event event) {
     gs_sched.steps++;
     gs_show_progress();
     bool timing = gs_sched.next_deadline != GS_FOREVER;
-    gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs.settings.step_cost : cost_of(event));
+    gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs_charge_for(gs.settings.step_cost)
+                                                                   : cost_of(event));
     if (timing && (gs.is_child || !gs.running || (gs.plan.calibrate && !gs.settings.step_cost)))
         gs_keep_up();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||

@@ -74,6 +74,7 @@ bool gs_has_relatives(void);
 
 /* pace.c: called at each step while a timer is pending, if settings.step_cost is still to be found. */
 void gs_keep_up(void);
+uint64_t gs_charge_for(uint64_t real_time);
 
 /* nudge.c: the handler of GS_NUDGE_SIGNAL. */
 void gs_on_nudge(int signal, siginfo_t *info, void *context);

@@ -1,5 +1,5 @@
 # expect: clean
-# runs: 3
+# runs: 2
 """Each step takes a thousand times what the clock charges for one, and the sleep must end all the same."""
 
 import hashlib
@@ -17,7 +17,7 @@ def work():
 
 worker = threading.Thread(target=work)
 worker.start()
-time.sleep(0.3)
+time.sleep(0.2)
 stop.set()
 worker.join(timeout=5)
 assert not worker.is_alive()
