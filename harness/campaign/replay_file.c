@@ -27,6 +27,16 @@ static json_t *entry_to_json(const struct replay_entry *entry) {
     return object;
 }
 
+static json_t *input_to_json(const struct gs_input *input) {
+    json_t *rules = json_array();
+    for (uint32_t i = 0; i < input->count && i < GS_MAX_RULES; i++) {
+        uint64_t rule;
+        memcpy(&rule, &input->rules[i], sizeof rule);
+        json_array_append_new(rules, hexadecimal(rule));
+    }
+    return rules;
+}
+
 bool replay_write(const char *path, const struct replay *replay, struct problem *problem) {
     const struct gs_settings *settings = &replay->settings;
     const struct gs_plan *plan = &replay->plan;
@@ -45,6 +55,8 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                   plan->withhold, "finalize", finalize_rules[plan->finalize % LENGTH(finalize_rules)],
                   "watched_free", (json_int_t)plan->watched_free, "attempts", replay->attempts, "timeout",
                   replay->limits.timeout, "max_memory", replay->limits.memory);
+    if (plan->input.count)
+        json_object_set_new(run, "fuzz_input", input_to_json(&plan->input));
     json_t *document =
         json_pack("{si ss so so so so so so so so}", "format", REPLAY_FORMAT, "type", "gilstress-replay",
                   "signature", json_text(replay->signature), "summary", json_text(replay->summary), "python",
@@ -106,6 +118,17 @@ static bool read_world(json_t *object, struct gs_settings *settings) {
     return cpus >= 1 && cpus <= MOST_CPUS && epoch > 0 && max_stall >= 0;
 }
 
+static bool read_input(const json_t *array, struct gs_input *input) {
+    struct strings rules = {0};
+    bool read = strings_from_json(array, &rules) && rules.count <= GS_MAX_RULES;
+    for (; read && input->count < rules.count; input->count++) {
+        uint64_t rule = strtoull(rules.items[input->count], NULL, 16);
+        memcpy(&input->rules[input->count], &rule, sizeof rule);
+    }
+    strings_free(&rules);
+    return read;
+}
+
 static bool read_run(json_t *object, struct replay *replay) {
     const char *entropy, *seed, *strategy_name, *finalize_name;
     json_int_t watched_free;
@@ -125,7 +148,8 @@ static bool read_run(json_t *object, struct replay *replay) {
                                     .finalize = finalize};
     replay->attempts = attempts;
     return strategy >= 0 && finalize >= 0 && attempts >= 1 && attempts <= MOST_ATTEMPTS &&
-           replay->limits.timeout > 0 && replay->limits.memory > 0;
+           replay->limits.timeout > 0 && replay->limits.memory > 0 &&
+           read_input(json_object_get(object, "fuzz_input"), &replay->plan.input);
 }
 
 static bool read_document(const char *path, json_t *document, struct replay *replay,

@@ -99,6 +99,7 @@ struct gs_channel {
     struct gs_override given[GS_MAX_OVERRIDES]; /* sorted by gs_override_compare() */
     struct gs_override made[GS_MAX_OVERRIDES];  /* every override that took effect, in order */
     _Alignas(8) unsigned char log[GS_LOG_SIZE];
+    struct gs_feedback feedback; /* touched only under GS_STRATEGY_FUZZ */
 };
 
 #define GS_LOG_START 8 /* so that no record has the offset 0 */

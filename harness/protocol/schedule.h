@@ -2,6 +2,8 @@
 #ifndef GS_PROTOCOL_SCHEDULE_H
 #define GS_PROTOCOL_SCHEDULE_H
 
+#include "protocol/fuzz.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -52,13 +54,14 @@ struct gs_override {
 };
 
 /* Where the overrides of a run come from. */
-#define GS_STRATEGIES(X)                                 \
-    X(GIVEN, "given") /* the list in the channel only */ \
-    X(STARVE, "starve")                                  \
-    X(POS, "pos")                                        \
-    X(PCT, "pct")                                        \
-    X(RANDOM, "random")                                  \
-    X(STEER, "steer") /* stalls at the places of a predicted lock inversion */
+#define GS_STRATEGIES(X)                                                       \
+    X(GIVEN, "given") /* the list in the channel only */                       \
+    X(STARVE, "starve")                                                        \
+    X(POS, "pos")                                                              \
+    X(PCT, "pct")                                                              \
+    X(RANDOM, "random")                                                        \
+    X(STEER, "steer") /* stalls at the places of a predicted lock inversion */ \
+    X(FUZZ, "fuzz")   /* the rules of the plan's input */
 
 enum gs_strategy_id {
 #define X(name, text) GS_STRATEGY_##name,
@@ -80,6 +83,7 @@ struct gs_plan {
     uint8_t by_site;       /* count visits, and find given overrides by theirs: it survives more change */
     uint8_t calibrate;     /* count the visits to each place into the profile */
     uint8_t scan_all;      /* look for dying objects in the oldest generation too */
+    struct gs_input input; /* a fuzzer's; under any other strategy only its operations count */
 };
 
 enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };

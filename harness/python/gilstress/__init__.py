@@ -17,3 +17,12 @@ def snapshot() -> None:
     threading = sys.modules.get("threading")
     if threading and hasattr(threading, "get_native_id"):
         threading.main_thread()._native_id = threading.get_native_id()
+
+
+def fuzz_operations() -> "list[bytes]":
+    """What the fuzzer has chosen for the program to do in this run, at seven bytes an operation.
+
+    The list is empty in set-up, and in a run that is neither a fuzzer's nor the replay of one.
+    """
+    rules = sys.modules["_gilstress"].fuzz_operations() if active() else b""
+    return [rules[start + 1 : start + 8] for start in range(0, len(rules), 8)]

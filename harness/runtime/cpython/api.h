@@ -58,6 +58,7 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(PyObject *, PySys_GetObject, (const char *))                                        \
     X(const char *, PyUnicode_AsUTF8, (PyObject *))                                       \
     X(long, PyLong_AsLong, (PyObject *))                                                  \
+    X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                     \
     X(PyObject *, PyBool_FromLong, (long))                                                \
     X(int, PyErr_GivenExceptionMatches, (PyObject *, PyObject *))                         \
     X(void, PyErr_Clear, (void))                                                          \

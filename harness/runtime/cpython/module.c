@@ -43,6 +43,18 @@ FUNCTION(exit_now) {
     gs_exit_now((int)py.PyLong_AsLong(ARGUMENT(0)));
 }
 
+/* fuzz_operations(): those rules of the plan's input, one after another. */
+FUNCTION(fuzz_operations) {
+    struct gs_input operations = {0};
+    for (uint32_t i = 0; i < gs.plan.input.count && i < GS_MAX_RULES; i++)
+        if (gs.plan.input.rules[i].kind == GS_RULE_OPERATION)
+            operations.rules[operations.count++] = gs.plan.input.rules[i];
+    if (gs.plan.strategy == GS_STRATEGY_FUZZ)
+        gs.channel->feedback.wants_operations = true;
+    return py.PyBytes_FromStringAndSize((const char *)operations.rules,
+                                        operations.count * sizeof(struct gs_rule));
+}
+
 FUNCTION(point) {
     struct gs_thread *self = gs_thread_count > 1 ? gs_controlled() : NULL;
     if (self)
@@ -51,10 +63,15 @@ FUNCTION(point) {
 }
 
 static PyMethodDef functions[] = {
-    {"snapshot", snapshot, METH_VARARGS, NULL}, {"refuse", refuse, METH_VARARGS, NULL},
-    {"fail", fail, METH_VARARGS, NULL},         {"finalizes", finalizes, METH_VARARGS, NULL},
-    {"exit_now", exit_now, METH_VARARGS, NULL}, {"point", point, METH_FASTCALL, NULL},
-    {"is_child", is_child, METH_VARARGS, NULL}, {"on_collection", gs_gc_callback, METH_VARARGS, NULL},
+    {"snapshot", snapshot, METH_VARARGS, NULL},
+    {"refuse", refuse, METH_VARARGS, NULL},
+    {"fail", fail, METH_VARARGS, NULL},
+    {"finalizes", finalizes, METH_VARARGS, NULL},
+    {"exit_now", exit_now, METH_VARARGS, NULL},
+    {"point", point, METH_FASTCALL, NULL},
+    {"is_child", is_child, METH_VARARGS, NULL},
+    {"on_collection", gs_gc_callback, METH_VARARGS, NULL},
+    {"fuzz_operations", fuzz_operations, METH_VARARGS, NULL},
 };
 
 void gs_module_attach(void) {

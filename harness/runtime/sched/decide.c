@@ -7,7 +7,7 @@
 
 static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
     [GS_STRATEGY_STARVE] = &gs_starve, [GS_STRATEGY_POS] = &gs_pos,     [GS_STRATEGY_PCT] = &gs_pct,
-    [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer,
+    [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer, [GS_STRATEGY_FUZZ] = &gs_fuzz,
 };
 
 static const struct gs_strategy *strategy; /* NULL: only the given overrides */
@@ -161,8 +161,8 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
         gs_promote(moment->standard);
         return (struct gs_choice){moment->standard, 0};
     }
-    /* Whatever the strategy: keep the destructor waiting while another thread starts a collection. */
-    if (moment->hint == GS_HINT_DYING && gs_contended() && !gs_one_in(4)) {
+    /* Unless a fuzzer decides: keep the destructor waiting while another thread starts a collection. */
+    if (moment->hint == GS_HINT_DYING && strategy != &gs_fuzz && gs_contended() && !gs_one_in(4)) {
         gs_collect_soon(hinted_generation);
         return (struct gs_choice){moment->standard, DYING_STALL};
     }
@@ -177,6 +177,8 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
         gs.channel->tally.choices++;
     if (gs.plan.calibrate && moment->event != GS_EV_BLOCK && gs_contended())
         gs_profile_count(moment);
+    if (strategy == &gs_fuzz)
+        gs_fuzz_observe(moment);
 
     const struct gs_override *given = given_count ? take_given(moment) : NULL;
     if (given && given->action == GS_SWITCH)
@@ -202,7 +204,7 @@ void gs_hint_dying(int generation) {
 
 bool gs_count_allocation(struct gs_thread *self) {
     self->counts[GS_EV_ALLOC]++;
-    return gs.plan.calibrate || (strategy && gs_collect_policy_active()) ||
+    return gs.plan.calibrate || strategy == &gs_fuzz || (strategy && gs_collect_policy_active()) ||
            (by_site ? has_given(self, GS_EV_ALLOC, self->cursors[GS_EV_ALLOC])
                     : given_count && peek_given(self, GS_EV_ALLOC));
 }
@@ -213,13 +215,16 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
                                .event = GS_EV_ALLOC,
                                .count = self->counts[GS_EV_ALLOC],
                                .site = site,
-                               .place = gs_place_of(site, size < 512 ? size : 512)};
+                               .place = gs_place_of(site, size < 512 ? size : 512),
+                               .hint = dying_generation >= 0 ? GS_HINT_DYING : GS_NO_HINT};
     if (gs.plan.calibrate)
         gs_profile_count(&moment);
     const struct gs_override *given = given_count ? take_given(&moment) : NULL;
     int generation = GS_NO_COLLECTION;
     if (given)
         generation = (int)given->argument;
+    else if (strategy == &gs_fuzz)
+        generation = gs_fuzz_collection(&moment);
     else if (strategy)
         generation = dying_generation >= 0 ? dying_generation : gs_collect_policy_choose(&moment, young);
     if (generation == GS_NO_COLLECTION || !record(&moment, given, GS_COLLECT, generation))

@@ -10,7 +10,7 @@ struct gs_strategy {
     /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK. */
     struct gs_choice (*choose)(const struct gs_moment *moment);
 };
-extern const struct gs_strategy gs_starve, gs_pos, gs_pct, gs_random, gs_steer;
+extern const struct gs_strategy gs_starve, gs_pos, gs_pct, gs_random, gs_steer, gs_fuzz;
 
 /* dice.c */
 void gs_seed_strategy(uint64_t seed);
@@ -48,6 +48,10 @@ void gs_profile_count(const struct gs_moment *moment);
 uint64_t gs_profile_points(void);
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations);
 bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment);
+
+/* fuzz.c: this strategy takes every decision itself, so it has no policy of collect.c beside it. */
+void gs_fuzz_observe(const struct gs_moment *moment);
+int gs_fuzz_collection(const struct gs_moment *moment);
 
 /* collect.c: when to collect. Every strategy is paired with one of these policies, by the seed. */
 void gs_collect_policy_begin(void);

@@ -1,0 +1,119 @@
+/* Follows the rules of a fuzzer's input, and tells the fuzzer what the run did. It draws no dice. */
+#include "runtime/sched/strategies/strategy.h"
+
+#define MOST_PREEMPTIONS 2000
+#define MOST_COLLECTIONS 500
+#define MOST_FULL_COLLECTIONS 2
+#define MOST_PROBES 8
+
+enum feature { REACHED, HANDED_OFF, COLLECTED };
+
+static uint32_t visits[GS_MAX_RULES];
+static unsigned preemptions, collections, full_collections;
+static int due_generation = GS_NO_COLLECTION;
+static uint32_t last_thread, last_place;
+
+static uint8_t *counter_of(enum feature feature, uint32_t place) {
+    return &gs.channel->feedback.counters[gs_mix(feature, place) % GS_COUNTERS];
+}
+
+static void count_visit(uint32_t place) {
+    uint8_t *counter = counter_of(REACHED, place);
+    *counter += *counter < UINT8_MAX;
+}
+
+static void add_sighting(const struct gs_moment *moment, uint32_t place) {
+    struct gs_sighting key = {place, 0, gs_thread_tag(moment->self->id), moment->event == GS_EV_ALLOC};
+    uint64_t hash = gs_mix(place, key.thread);
+    for (unsigned probe = 0; probe < MOST_PROBES; probe++) {
+        struct gs_sighting *slot = &gs.channel->feedback.sightings[(hash + probe) % GS_SIGHTINGS];
+        if (!slot->place)
+            *slot = key;
+        if (slot->place == place && slot->thread == key.thread && slot->allocates == key.allocates) {
+            slot->visits += slot->visits < UINT16_MAX;
+            return;
+        }
+    }
+}
+
+void gs_fuzz_observe(const struct gs_moment *moment) {
+    count_visit(moment->place);
+    if (moment->hint == GS_HINT_DYING)
+        count_visit(GS_PLACE_DYING);
+    if (last_thread && last_thread != moment->self->id)
+        *counter_of(HANDED_OFF, last_place) = 1;
+    last_thread = moment->self->id;
+    /* A thread blocks in the call that it made at its last point. */
+    if (moment->event != GS_EV_BLOCK)
+        last_place = moment->place;
+}
+
+static bool names_place(const struct gs_rule *rule, const struct gs_moment *moment) {
+    if (rule->place == GS_PLACE_DYING)
+        return moment->hint == GS_HINT_DYING;
+    if (rule->place & GS_PLACE_BIT)
+        return rule->place == moment->place;
+    return gs_mix(rule->place, moment->place) % (1u << rule->place % 8) == 0;
+}
+
+/* Counts the visit for each rule, notes a collection that is due, and returns the last preemption that is. */
+static const struct gs_rule *apply_rules(const struct gs_moment *moment) {
+    const struct gs_rule *preemption = NULL;
+    add_sighting(moment, moment->place);
+    if (moment->hint == GS_HINT_DYING)
+        add_sighting(moment, GS_PLACE_DYING);
+    for (uint32_t i = 0; i < gs.plan.input.count && i < GS_MAX_RULES; i++) {
+        const struct gs_rule *rule = &gs.plan.input.rules[i];
+        bool preempts = rule->kind <= GS_RULE_STALL && moment->event != GS_EV_ALLOC;
+        if ((!preempts && rule->kind != GS_RULE_COLLECT) || !names_place(rule, moment) ||
+            (rule->thread && rule->thread != gs_thread_tag(moment->self->id)) ||
+            (rule->visit && ++visits[i] != rule->visit))
+            continue;
+        if (preempts)
+            preemption = rule;
+        else
+            due_generation = rule->argument == GS_FULL_COLLECTION ? 2 : rule->argument % 2;
+    }
+    return preemption;
+}
+
+/* Counts from the one that has waited longest, and round again. */
+static struct gs_thread *other_thread(const struct gs_moment *moment, unsigned index) {
+    struct gs_thread *thread;
+    unsigned count = 0;
+    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
+        count += gs_can_run(thread);
+    }
+    index %= count ? count : 1;
+    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
+        if (gs_can_run(thread) && index-- == 0)
+            return thread;
+    }
+    return moment->standard;
+}
+
+static struct gs_choice choose(const struct gs_moment *moment) {
+    static const uint64_t stalls[] = {2 * GS_MILLISECOND, 5 * GS_MICROSECOND, 200 * GS_MICROSECOND,
+                                      20 * GS_MILLISECOND, GS_FOREVER};
+    const struct gs_rule *rule = apply_rules(moment);
+    if (!rule || preemptions++ >= MOST_PREEMPTIONS)
+        return (struct gs_choice){moment->standard, 0};
+    return (struct gs_choice){other_thread(moment, rule->argument),
+                              rule->kind == GS_RULE_STALL ? stalls[rule->argument % GS_LENGTH(stalls)] : 0};
+}
+
+int gs_fuzz_collection(const struct gs_moment *moment) {
+    count_visit(moment->place);
+    apply_rules(moment);
+    int generation = due_generation;
+    due_generation = GS_NO_COLLECTION;
+    if (generation == GS_NO_COLLECTION || collections++ >= MOST_COLLECTIONS)
+        return GS_NO_COLLECTION;
+    *counter_of(COLLECTED, moment->place) = 1;
+    return generation == 2 && full_collections++ >= MOST_FULL_COLLECTIONS ? 1 : generation;
+}
+
+/* A process makes one run, so all starts from zero as it is. */
+static void begin(void) {}
+
+const struct gs_strategy gs_fuzz = {begin, choose};
