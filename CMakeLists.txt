@@ -30,7 +30,7 @@ find_library(IBERTY iberty REQUIRED)
 # The build folder has the shape of an installation, so the supervisor finds its parts in one way.
 set(PARTS ${CMAKE_BINARY_DIR}/lib/gilstress)
 file(MAKE_DIRECTORY ${PARTS})
-foreach(part harness/python harness/include harness/install-packages scenarios)
+foreach(part harness/python harness/include harness/install-packages scenarios fuzz)
   get_filename_component(name ${part} NAME)
   file(CREATE_LINK ${CMAKE_SOURCE_DIR}/${part} ${PARTS}/${name} SYMBOLIC)
 endforeach()

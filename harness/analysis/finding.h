@@ -41,6 +41,8 @@ struct finding {
 
     /* From an audit: a script for a bug report, and how it fails without us. */
     char *script, *script_command;
+    /* From a fuzzer, which may give a script too. */
+    char *input_file, *script_text;
 };
 
 /* The kind, signature and headline of a failed run. Quick enough to do for every failure. */

@@ -60,6 +60,8 @@ void finding_free(struct finding *finding) {
         free(finding->threads[i].state);
         stack_free(&finding->threads[i].stack);
     }
+    free(finding->input_file);
+    free(finding->script_text);
     free(finding->script);
     free(finding->script_command);
     void *owned[] = {finding->signature, finding->headline, finding->last_words,

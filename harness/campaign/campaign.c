@@ -2,6 +2,7 @@
  * other runs their time limit, and so every shard makes it. After it, each job takes the next number. */
 #include "campaign/campaign.h"
 
+#include "campaign/fuzz.h"
 #include "campaign/imports.h"
 
 #include <pthread.h>
@@ -87,7 +88,7 @@ static void account_for(struct campaign *campaign, struct worker *worker, struct
         campaign->last_number = 0;
     }
     pthread_mutex_unlock(&campaign->lock);
-    if (!outcome_failed(&outcome) && plan_steered_run(&outcome, number, &child))
+    if (!outcome_failed(&outcome) && !campaign->search.fuzzer && plan_steered_run(&outcome, number, &child))
         outcome = worker_run(worker, &child, campaign->search.limits);
     if (outcome_failed(&outcome))
         record_failure(campaign, worker, &outcome, number);
@@ -102,6 +103,16 @@ static bool take_number(struct job *job) {
     campaign->next_number += more ? campaign->search.shards : 0;
     pthread_mutex_unlock(&campaign->lock);
     return more;
+}
+
+static void *work_for_fuzzer(void *data) {
+    struct job *job = data;
+    struct campaign *campaign = job->campaign;
+    struct outcome outcome;
+    while (take_number(job) && fuzzer_run(campaign->search.fuzzer, job - campaign->jobs, job->workers[0],
+                                          campaign->search.limits, &outcome))
+        account_for(campaign, job->workers[0], outcome, job->number);
+    return NULL;
 }
 
 static void *work(void *data) {
@@ -202,7 +213,7 @@ static void report_progress(struct campaign *campaign, const char *activity) {
 static void search_on_all_jobs(struct campaign *campaign) {
     struct job *end = campaign->jobs + campaign->search.jobs;
     for (struct job *job = campaign->jobs; job < end; job++)
-        if (pthread_create(&job->thread, NULL, work, job) != 0)
+        if (pthread_create(&job->thread, NULL, campaign->search.fuzzer ? work_for_fuzzer : work, job) != 0)
             die(EXIT_CANNOT_TEST, "cannot start %u jobs", campaign->search.jobs);
     for (struct job *job = campaign->jobs; job < end;) {
         struct timespec limit;

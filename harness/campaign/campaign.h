@@ -25,6 +25,7 @@ struct search {
     struct gs_settings settings; /* the mode and what belongs to the target are filled in later */
     struct strings ignored;      /* signatures */
     const struct schedule *near; /* a failure that this code, or older code, had; may be NULL */
+    struct fuzzer *fuzzer;       /* not NULL: it gives each run after the first */
     const char *out;
     void (*progress)(const struct target_result *so_far, const char *activity);
 };

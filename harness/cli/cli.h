@@ -2,7 +2,7 @@
 #ifndef GS_CLI_H
 #define GS_CLI_H
 
-#include "campaign/campaign.h"
+#include "campaign/fuzz.h"
 
 struct options;
 
@@ -16,6 +16,7 @@ struct options {
     const struct command *command; /* NULL: test a target */
     struct spec spec;              /* for a command, `words` are its arguments */
     struct search search;
+    struct fuzz_settings fuzz;
     enum expectation expect;
     bool strict, debugger, search_near;
     const char *json;
@@ -36,10 +37,14 @@ struct target_result *begin_target(struct result *result, const struct options *
                                    const struct target *target);
 void end_target(const struct result *result, const struct target_result *target);
 void show_campaign_progress(const struct target_result *so_far, const char *activity);
+void check_writable(const char *option, const char *path, bool is_a_folder);
 /* Writes the reports that were asked for, frees the result, and gives the exit status. */
 enum exit_status finish_result(const struct options *options, struct result *result);
 /* For a command whose result is no struct result. Takes over `document`. */
 void write_json_if_asked(const struct options *options, json_t *document);
+
+/* fuzz.c: what the fuzz command does with each target. */
+void fuzz_target(const struct options *options, struct target *target, struct target_result *entry);
 
 /* shard.c */
 void begin_shard(struct result *result, const struct options *options);
@@ -48,6 +53,7 @@ void write_checkpoint_if_due(const struct target_result *so_far);
 
 enum exit_status imports_command_main(struct options *options);
 enum exit_status merge_command_main(struct options *options);
+enum exit_status fuzz_command_main(struct options *options);
 enum exit_status replay_command_main(struct options *options);
 enum exit_status audit_command_main(struct options *options);
 enum exit_status list_command_main(struct options *options);

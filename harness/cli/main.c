@@ -6,6 +6,7 @@ static const struct command commands[] = {
     {"replay", replay_command_main, false}, {"imports", imports_command_main, false},
     {"merge", merge_command_main, false},   {"list", list_command_main, false},
     {"audit", audit_command_main, false},   {"doctor", doctor_command_main, false},
+    {"fuzz", fuzz_command_main, true},
 };
 
 const struct command *find_command(const char *name) {

@@ -49,6 +49,8 @@ enum key {
     GDB,
     SEARCH,
     FACTORY,
+    CORPUS,
+    NO_FEEDBACK,
 };
 
 static const struct argp_option table[] = {
@@ -95,6 +97,9 @@ static const struct argp_option table[] = {
     {"search", SEARCH, NULL, 0, "Look for the failure near the recorded one, in code that has changed", 0},
     {NULL, 0, NULL, 0, "For audit:", 6},
     {"factory", FACTORY, "FILE.py", 0, "Its functions make the instances that simple arguments cannot", 0},
+    {NULL, 0, NULL, 0, "For fuzz:", 7},
+    {"corpus", CORPUS, "DIR", 0, "The inputs to start from, to which new ones are added", 0},
+    {"no-feedback", NO_FEEDBACK, NULL, 0, "Hide the runs' coverage from libFuzzer, for comparison", 0},
     {0},
 };
 
@@ -102,6 +107,7 @@ static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
                             "-m MODULE [ARGS]\n"
                             "-- PROGRAM [ARGS]\n"
                             "--scenario NAME|DIR\n"
+                            "fuzz --corpus DIR TARGET\n"
                             "replay [--gdb|--search] FILE\n"
                             "imports MODULE...\n"
                             "merge RESULT.json...\n"
@@ -318,6 +324,12 @@ static error_t parse(int key, char *text, struct argp_state *state) {
     case FACTORY:
         options->factory = text;
         return 0;
+    case CORPUS:
+        options->fuzz.corpus = text;
+        return 0;
+    case NO_FEEDBACK:
+        options->fuzz.blind = true;
+        return 0;
     case GDB:
         options->debugger = true;
         return 0;
@@ -345,6 +357,8 @@ static void check_combination(const struct options *options) {
         die(EXIT_USAGE, "--gdb and --search go with replay, one at a time");
     if (options->factory && options->command != find_command("audit"))
         die(EXIT_USAGE, "--factory goes with audit");
+    if ((options->fuzz.corpus || options->fuzz.blind) && options->command != find_command("fuzz"))
+        die(EXIT_USAGE, "--corpus and --no-feedback go with fuzz");
     if (spec->python && spec->kind == TARGET_PROGRAM)
         die(EXIT_USAGE, "--python does not go with -- PROGRAM, which brings its own");
     if (strlen(preload) >= sizeof options->search.settings.preload)

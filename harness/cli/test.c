@@ -60,7 +60,9 @@ static void test_one(const struct options *options, const struct spec *spec, str
     bool prepared = target_prepare(spec, options->search.out, &target, &problem);
     struct target_result *entry = begin_target(result, options, &target);
     entry->skipped = problem;
-    if (prepared)
+    if (prepared && options->command == find_command("fuzz"))
+        fuzz_target(options, &target, entry);
+    else if (prepared)
         run_campaign(&target, &options->search, entry);
     end_target(result, entry);
     target_free(&target);
@@ -93,7 +95,7 @@ static void test_scenario(struct options *options, struct result *result) {
 }
 
 /* Finding out only after a long search would lose its result. */
-static void check_writable(const char *option, const char *path, bool is_a_folder) {
+void check_writable(const char *option, const char *path, bool is_a_folder) {
     AUTO_FREE char *existing = absolute_path(path);
     char *slash;
     bool whole = true;

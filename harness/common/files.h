@@ -6,7 +6,9 @@
 
 #include <jansson.h>
 
+#ifndef LARGEST_INPUT
 #define LARGEST_INPUT (64 << 20) /* bytes, of any file that we read whole */
+#endif
 
 /* The text of a file, without a byte order mark; NULL with errno set. */
 char *read_text_file(const char *path);

@@ -81,6 +81,7 @@ static json_t *finding_to_json(const struct finding *finding) {
                                              : json_null());
     json_object_set_new(object, "replay", json_text(finding->replay));
     json_object_set_new(object, "output", json_text(finding->output_file));
+    json_object_set_new(object, "input", json_text(finding->input_file));
     add_parts(object, finding);
     json_object_set_new(object, "script", json_text(finding->script));
     json_object_set_new(object, "script_command", json_text(finding->script_command));

@@ -120,6 +120,7 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->chaos_hits = number(fields, "replay_hits", false, finding->chaos_tries);
     finding->replay = text(fields, "replay", false);
     finding->output_file = text(fields, "output", false);
+    finding->input_file = text(fields, "input", false);
     finding->script = text(fields, "script", false);
     finding->script_command = text(fields, "script_command", false);
     read_list(fields, "story", false, read_story_line, finding);

@@ -156,7 +156,11 @@ static void print_finding(FILE *out, const struct target_result *target, const s
             extend(&text, "  Script  %s\n", finding->script_command);
         if (finding->output_file)
             extend(&text, "  Output  %s\n", finding->output_file);
+        if (finding->input_file)
+            extend(&text, "  Input   %s\n", finding->input_file);
         extend(&text, "  Id      %s\n%s\n", finding->signature, stacks);
+        if (finding->script_text)
+            extend(&text, "  Script  %s\n\n%s\n", finding->script, finding->script_text);
     }
     print_safely(out, text);
 }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace py = pybind11;
@@ -35,6 +36,29 @@ class NannyEvent {
         clReleaseEvent(event_);
         PyEval_RestoreThread(state);
         Py_DECREF(ward_);
+    }
+
+    void wait() {
+        py::gil_scoped_release released;
+        check(clWaitForEvents(1, &event_), "clWaitForEvents");
+    }
+
+    // As in PyOpenCL, the call comes from a thread of its own: the driver's threads must not block.
+    void set_callback(cl_int status, py::object callback) {
+        if (status != CL_COMPLETE)
+            throw py::value_error("set_callback() knows only CL_COMPLETE");
+        check(clRetainEvent(event_), "clRetainEvent");
+        std::thread([event = event_, function = callback.release().ptr()] {
+            clWaitForEvents(1, &event);
+            clReleaseEvent(event);
+            PyGILState_STATE state = PyGILState_Ensure();
+            PyObject *result = PyObject_CallFunction(function, "i", CL_COMPLETE);
+            if (!result)
+                PyErr_WriteUnraisable(function);
+            Py_XDECREF(result);
+            Py_DECREF(function);
+            PyGILState_Release(state);
+        }).detach();
     }
 
   private:
@@ -109,6 +133,7 @@ PYBIND11_MODULE(nanny, module) {
         throw py::error_already_set();
     // dynamic_attr() gives instances a __dict__, and so has the collector track them.
     py::class_<NannyEvent> event(module, "NannyEvent", py::dynamic_attr());
+    event.def("wait", &NannyEvent::wait).def("set_callback", &NannyEvent::set_callback);
 #ifdef UNTRACK_FIRST
     auto *type = reinterpret_cast<PyTypeObject *>(event.ptr());
     pybind11_dealloc = type->tp_dealloc;

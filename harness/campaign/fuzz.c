@@ -1,0 +1,179 @@
+/* Runs libFuzzer's inputs, and keeps for each distinct failure the shortest input found that causes it. */
+#include "campaign/fuzz.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A place is a hash of Python strings, so a corpus would mean nothing under another hash seed. */
+#define ENTROPY 1
+#define SHORTENING_RUNS 200
+#define SCRIPT_SEARCHED (256 << 10)
+#define SCRIPT_BEGINS "# gilstress: script begins\n"
+#define SCRIPT_ENDS "# gilstress: script ends\n"
+
+struct crash {
+    char *signature, *script;
+    struct gs_input input;
+};
+
+struct fuzzer {
+    const struct fuzz_settings *settings;
+    const struct search *search;
+    struct fuzz_link *links; /* one for each job, and used by that one alone */
+
+    pthread_mutex_t lock; /* guards the crashes */
+    struct crash *crashes;
+    size_t crash_count;
+};
+
+static struct outcome run_input(const struct fuzzer *fuzzer, struct worker *worker, struct limits limits,
+                                const struct gs_input *input) {
+    enum finalize_choice finalize = fuzzer->search->finalize;
+    struct gs_plan plan = {.entropy = ENTROPY, .strategy = GS_STRATEGY_FUZZ, .input = *input};
+    bool finalizes = finalize == FINALIZE_ALWAYS;
+    for (const struct gs_rule *rule = input->rules; rule < input->rules + input->count; rule++) {
+        finalizes |= rule->kind == GS_RULE_FINALIZE;
+        plan.withhold |= rule->kind == GS_RULE_WITHHOLD;
+        plan.scan_all |= rule->kind == GS_RULE_COLLECT && rule->argument == GS_FULL_COLLECTION;
+    }
+    plan.finalize = finalize == FINALIZE_NEVER ? GS_FINALIZE_NEVER
+                    : finalizes                ? GS_FINALIZE_ALWAYS
+                                               : GS_FINALIZE_IF_THREADS_REMAIN;
+    memset(&worker->channel->feedback, 0, sizeof worker->channel->feedback);
+    return worker_run(worker, &(struct schedule){.plan = plan}, limits);
+}
+
+static struct gs_input without_rule(struct gs_input input, uint32_t index) {
+    input.count--;
+    memmove(&input.rules[index], &input.rules[index + 1], (input.count - index) * sizeof *input.rules);
+    return input;
+}
+
+/* Takes rules away while the failure stays, and returns whether any could go. It uses a process of its own,
+ * so that the outcome in hand survives if the failure does not come again. */
+static bool shorten(const struct fuzzer *fuzzer, const struct worker *worker, struct limits limits,
+                    struct crash *crash) {
+    struct worker *spare = worker_new(worker->target, &worker->settings, worker->processor);
+    uint32_t whole = crash->input.count;
+    unsigned runs = 0;
+    for (uint32_t before = UINT32_MAX; crash->input.count < before;) {
+        before = crash->input.count;
+        for (uint32_t i = before; i-- && runs < SHORTENING_RUNS && !interrupted;) {
+            struct gs_input shorter = without_rule(crash->input, i);
+            struct outcome outcome = run_input(fuzzer, spare, limits, &shorter);
+            runs += outcome.ending == ENDED_TIMEOUT ? SHORTENING_RUNS : 1;
+            if (fails_with(&outcome, crash->signature))
+                crash->input = shorter;
+        }
+    }
+    worker_free(spare);
+    return crash->input.count < whole;
+}
+
+/* A program that makes code of its operations prints that code between two marks. */
+static char *script_of(const struct outcome *outcome) {
+    AUTO_FREE char *output = read_tail(outcome->output[0], SCRIPT_SEARCHED);
+    const char *start = strstr(output, SCRIPT_BEGINS), *end = start ? strstr(start, SCRIPT_ENDS) : NULL;
+    return end ? strndup(start + strlen(SCRIPT_BEGINS), end - start - strlen(SCRIPT_BEGINS)) : NULL;
+}
+
+static const struct crash *find_crash(const struct fuzzer *fuzzer, const char *signature) {
+    for (size_t i = 0; i < fuzzer->crash_count; i++)
+        if (strcmp(fuzzer->crashes[i].signature, signature) == 0)
+            return &fuzzer->crashes[i];
+    return NULL;
+}
+
+/* Shortening replaces the outcome, so it is only for failures that are quick and sure to come again. */
+static void keep_crash(struct fuzzer *fuzzer, struct worker *worker, struct limits limits,
+                       const struct gs_input *input, struct outcome *outcome) {
+    struct finding finding = finding_identify(outcome);
+    bool repeatable = (outcome->ending == ENDED_BY_ITSELF || outcome->ending == ENDED_STUCK) &&
+                      !outcome->channel->tally.outside && !worker->settings.real_time;
+    pthread_mutex_lock(&fuzzer->lock);
+    if (!find_crash(fuzzer, finding.signature) &&
+        !strings_contain(&fuzzer->search->ignored, finding.signature)) {
+        struct crash crash = {.signature = copy_text(finding.signature), .input = *input};
+        if (repeatable && input->count > 1 && shorten(fuzzer, worker, limits, &crash) && !interrupted)
+            *outcome = run_input(fuzzer, worker, limits, &crash.input);
+        crash.script = script_of(outcome);
+        *APPEND(fuzzer->crashes, fuzzer->crash_count) = crash;
+    }
+    pthread_mutex_unlock(&fuzzer->lock);
+    finding_free(&finding);
+}
+
+bool fuzzer_run(struct fuzzer *fuzzer, unsigned job, struct worker *worker, struct limits limits,
+                struct outcome *outcome) {
+    struct fuzz_link *link = &fuzzer->links[job];
+    struct gs_feedback *feedback = &worker->channel->feedback;
+    struct gs_input input;
+    move_to_processor(worker->processor);
+    if (link->socket < 0)
+        link_start(link, fuzzer->settings->corpus, fuzzer->search, job);
+    if (!link_receive(link, worker, &input))
+        return false;
+    *outcome = run_input(fuzzer, worker, limits, &input);
+    /* A failure has no answer until the campaign goes on. If it does not, libFuzzer has its crash. */
+    if (outcome_failed(outcome)) {
+        keep_crash(fuzzer, worker, limits, &input, outcome);
+        return true;
+    }
+    feedback->forced = outcome->channel->made_count;
+    feedback->blind = fuzzer->settings->blind;
+    if (feedback->blind)
+        memset(feedback->counters, 0, sizeof feedback->counters);
+    link_answer(link, feedback);
+    return true;
+}
+
+static void save_crash(const struct crash *crash, struct finding *finding) {
+    struct problem problem = {0};
+    int stem = (int)(strlen(finding->replay) - strlen(".replay.json"));
+    finding->input_file = format("%.*s.input", stem, finding->replay);
+    FILE *file = fopen(finding->input_file, "we");
+    bool written = file && fwrite(crash->input.rules, sizeof(struct gs_rule), crash->input.count, file) ==
+                               crash->input.count;
+    if (!file || fclose(file) != 0 || !written)
+        fprintf(stderr, "gilstress: cannot write %s: %m\n", finding->input_file);
+    if (!crash->script)
+        return;
+    finding->script_text = copy_text(crash->script);
+    finding->script = format("%.*s.py", stem, finding->replay);
+    if (!write_text_file(finding->script, finding->script_text, &problem))
+        fprintf(stderr, "gilstress: %s\n", problem.message);
+    free(problem.message);
+}
+
+void run_fuzz_campaign(struct target *target, const struct search *search,
+                       const struct fuzz_settings *settings, struct target_result *result) {
+    static const struct crash unstressed; /* the first run is the campaign's own, and has the empty input */
+    struct search own = *search;
+    struct fuzzer fuzzer = {.settings = settings,
+                            .search = &own,
+                            .links = allocate(search->jobs * sizeof *fuzzer.links),
+                            .lock = PTHREAD_MUTEX_INITIALIZER};
+    own.fuzzer = &fuzzer;
+    own.mode = MODE_CONTROLLED;
+    own.settings.entropy = ENTROPY;
+    if (own.finalize == FINALIZE_UNSTATED)
+        own.finalize = target->finalize;
+    for (unsigned job = 0; job < own.jobs; job++)
+        fuzzer.links[job].socket = settings->corpus ? -1 : settings->link;
+
+    run_campaign(target, &own, result);
+    for (unsigned job = 0; job < own.jobs; job++)
+        link_finish(&fuzzer.links[job], &result->skipped);
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const struct crash *crash = find_crash(&fuzzer, result->findings[i].signature);
+        if (result->findings[i].replay)
+            save_crash(crash ? crash : &unstressed, &result->findings[i]);
+    }
+    for (size_t i = 0; i < fuzzer.crash_count; i++) {
+        free(fuzzer.crashes[i].signature);
+        free(fuzzer.crashes[i].script);
+    }
+    free(fuzzer.crashes);
+    free(fuzzer.links);
+}
