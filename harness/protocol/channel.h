@@ -40,7 +40,7 @@ struct gs_settings {
     uint64_t entropy;   /* of set-up, the hash seed included */
     uint64_t epoch;     /* seconds since 1970 at which the virtual clock starts */
     uint64_t max_stall; /* nanoseconds */
-    uint64_t step_cost; /* nanoseconds, of a step while a timer is pending; 0 for the usual */
+    uint64_t step_cost; /* nanoseconds, of a step while another thread waits; 0 for the usual */
     uint32_t cpus;      /* the count that the program sees */
     uint8_t snapshot;   /* enum gs_snapshot_rule */
     uint8_t cold, chaos, real_time, no_follow, trace, debugger;

@@ -1,14 +1,16 @@
 /* A step costs less virtual time than any real one does, so that no timeout expires by our doing. But where
  * one thread sleeps for a second while others work until it wakes, that second could then take an hour.
  *
- * So while a timer is pending, the first run keeps virtual time from falling behind the processor time. If it
- * had to, it reports what a typical step took, and the supervisor makes that the cost of such a step in every
- * run, which are then repeatable again. Set-up and child processes just keep up. */
+ * So while another thread waits, the first run keeps virtual time from falling behind the processor time. If
+ * it had to, it reports what a typical step took, and the supervisor makes that the cost of such a step in
+ * every run, which are then repeatable again. A child process just keeps up. */
 #include "runtime/sched/sched.h"
 
 #define SAMPLE_STEPS 16
 #define LAG_ALLOWED (50 * GS_MILLISECOND)
 #define MAGNITUDES 64
+#define FIRST_SLOW_MAGNITUDE 10 /* under a microsecond, the usual cost is near enough */
+#define USUAL_COST 80
 
 static uint64_t last_step, last_used, last_now;
 static int64_t lag;
@@ -20,7 +22,7 @@ static uint64_t typical_cost(void) {
     unsigned magnitude = 0;
     while (2 * (seen += samples_by_magnitude[magnitude]) < samples)
         magnitude++;
-    return 1ull << magnitude;
+    return magnitude < FIRST_SLOW_MAGNITUDE ? USUAL_COST : 1ull << magnitude;
 }
 
 /* Control slows a program down, which a timeout must not pay for. A sleep promises nothing about work done.

@@ -160,10 +160,10 @@ void gs_pass_turn(struct gs_thread *self, bool park) {
 static void advance(enum gs_event event) {
     gs_sched.steps++;
     gs_show_progress();
-    bool timing = gs_sched.next_deadline != GS_FOREVER;
+    bool timing = gs_contended();
     gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs_charge_for(gs.settings.step_cost)
                                                                    : cost_of(event));
-    if (timing && (gs.is_child || !gs.running || (gs.plan.calibrate && !gs.settings.step_cost)))
+    if (timing && (gs.is_child || (gs.plan.calibrate && !gs.settings.step_cost)))
         gs_keep_up();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
                 atomic_load_explicit(&gs_sched.poked, memory_order_relaxed);
@@ -214,6 +214,9 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     gs_sched.hint = GS_NO_HINT;
     count_repeats(moment.place);
     self->place = moment.place;
+    self->retries = 0;
+    struct gs_thread *owed = gs_sched.owed;
+    gs_sched.owed = NULL;
 
     if (!gs_can_run(self)) {
         if (gs.settings.trace)
@@ -226,8 +229,9 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         bool frequent = event == GS_EV_TICK || event == GS_EV_EDGE;
         if (gs.settings.trace && (!frequent || moment.count % TRACE_SAMPLING == 1))
             gs_trace_moment(&moment, event, object, 0);
-        moment.rival = oldest_that_can_run();
-        moment.obligatory = moment.rival && must_give_way(&moment);
+        bool is_owed = owed && owed->state == GS_RUNNABLE && gs_can_run(owed);
+        moment.rival = is_owed ? owed : oldest_that_can_run();
+        moment.obligatory = is_owed || (moment.rival && must_give_way(&moment));
         moment.standard = moment.obligatory ? moment.rival : self;
         struct gs_choice choice = gs_decide(&moment);
         if (choice.stall) {

@@ -4,7 +4,8 @@
  * a loose thread asks for the turn back, and a signal handler marks its thread; both then set `poked`.
  *
  * The default policy: a thread runs until it blocks, yields or spins, or until another has been runnable
- * for a quantum. Then the thread that has been runnable longest goes on.
+ * for a quantum. Then the thread that has been runnable longest goes on. A thread that loses a lock to others
+ * several times in a row gets it next.
  *
  * The gate is one lock that the scheduler knows about, so that it never wakes a thread only to find it
  * taken. The cpython folder uses it for the GIL. */
@@ -19,6 +20,7 @@ enum gs_hint { GS_NO_HINT, GS_HINT_DYING /* a tracked object has reference count
 struct gs_sched {
     uint64_t steps;
     struct gs_thread *gate_holder;
+    struct gs_thread *owed; /* woken for a lock that others keep taking first; it runs at the next point */
     struct gs_thread_list runnable; /* oldest first; without the running thread */
     unsigned runnable_ungated;
     unsigned loose;
@@ -72,7 +74,7 @@ void gs_update_next_deadline(void);
 void gs_idle(void);
 bool gs_has_relatives(void);
 
-/* pace.c: called at each step while a timer is pending, if settings.step_cost is still to be found. */
+/* pace.c: called at each step while another thread waits, if settings.step_cost is still to be found. */
 void gs_keep_up(void);
 uint64_t gs_charge_for(uint64_t real_time);
 

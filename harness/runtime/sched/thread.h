@@ -48,6 +48,7 @@ struct gs_thread {
     _Atomic bool parked, wants_turn_back, dumped;
     _Atomic uint8_t signalled; /* enum gs_signalled */
     uint32_t id;
+    uint32_t retries;        /* times that it has blocked since its last point */
     uint32_t priority;       /* the strategy's */
     uint32_t site;           /* its last known Python position */
     uint32_t place;          /* of its last point */

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define BUCKETS 127
+#define MOST_RETRIES 4
 
 static struct gs_thread_list waiters[BUCKETS];
 
@@ -78,6 +79,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     int saved_errno = errno;
     gs_set_busy(self, true);
     self->woke = GS_INTERRUPTED;
+    self->retries++;
     if (!is_interrupted(self, wait)) {
         if (gs.settings.trace)
             gs_trace(self, GS_NOTE_BLOCKED, wait->object, wait->kind);
@@ -98,6 +100,8 @@ int gs_wake(const void *object, int count) {
         next = TAILQ_NEXT(thread, in_queue);
         if (thread->wait->object == object) {
             gs_end_wait(thread, GS_WOKEN);
+            if (thread->retries >= MOST_RETRIES)
+                gs_sched.owed = thread;
             woken++;
         }
     }
