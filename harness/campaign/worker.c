@@ -150,8 +150,8 @@ void worker_launch(struct worker *worker) {
         return;
     move_to_processor(worker->processor);
     reset_channel(worker);
-    AUTO_FREE char *temporary =
-        absolute_path(getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    const char *chosen = getenv("TMPDIR");
+    AUTO_FREE char *temporary = absolute_path(chosen && *chosen ? chosen : "/tmp");
     if (!mkdtemp(worker->scratch = format("%s/gilstress-XXXXXX", temporary)))
         die(EXIT_CANNOT_TEST, "cannot make a folder in %s: %m", temporary);
 
