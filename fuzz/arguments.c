@@ -37,6 +37,14 @@ struct strings take_arguments(int *count, char ***arguments) {
     static struct strings own;
     struct strings target = {0};
     char **words = *arguments;
+    /* libFuzzer puts its own name into shell commands too, and refuses a changed one. */
+    AUTO_FREE char *self = only_delegates(words) ? for_the_shell(words[0]) : NULL;
+    if (self && strcmp(self, words[0]) != 0) {
+        fcntl((int)strtol(base_name(self), NULL, 10), F_SETFD, 0);
+        words[0] = self;
+        execv(self, words);
+        die(EXIT_CANNOT_TEST, "cannot start again as %s: %m", self);
+    }
     int end = 1;
     while (end < *count && strcmp(words[end], "--") != 0)
         end++;

@@ -10,6 +10,8 @@
 #define SMALL_ENOUGH 1
 #define QUICK_STALLS 6 /* tried first, at the last preemptions */
 #define WORTH_RESEARCH 4
+#define MANY 10 /* so many often depend on each other, and cannot go one by one */
+#define QUICK_RESEARCH_RUNS 30
 #define RESEARCH_RUNS 300
 
 struct shrinker {
@@ -107,9 +109,8 @@ static void try_one_stall(struct shrinker *shrinker, size_t most_places) {
 }
 
 /* The same failure may be near at hand by a simpler way than the one on which it was met. */
-static void search_again(struct shrinker *shrinker) {
-    for (uint64_t i = 0; i < RESEARCH_RUNS && shrinker->best->count >= WORTH_RESEARCH && has_time(shrinker);
-         i++) {
+static void search_again(struct shrinker *shrinker, uint64_t first, uint64_t end) {
+    for (uint64_t i = first; i < end && shrinker->best->count >= WORTH_RESEARCH && has_time(shrinker); i++) {
         struct schedule fresh = {.plan = shrinker->best->plan};
         fresh.plan.strategy = GS_STRATEGY_STARVE;
         fresh.plan.seed = gs_mix(fresh.plan.seed, i);
@@ -137,11 +138,13 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *signat
         attempt(&shrinker, candidate, schedule->count);
     }
     try_one_stall(&shrinker, QUICK_STALLS);
+    if (schedule->count > MANY)
+        search_again(&shrinker, 0, QUICK_RESEARCH_RUNS);
     remove_chunks(&shrinker);
     for (size_t before = SIZE_MAX; schedule->count < before;) {
         before = schedule->count;
         try_one_stall(&shrinker, SIZE_MAX);
         remove_chunks(&shrinker);
     }
-    search_again(&shrinker);
+    search_again(&shrinker, QUICK_RESEARCH_RUNS, RESEARCH_RUNS);
 }
