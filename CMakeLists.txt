@@ -43,6 +43,10 @@ target_compile_options(runtime PRIVATE -U_FORTIFY_SOURCE -fexceptions -fno-delet
                                        -fno-optimize-sibling-calls $<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
 target_link_options(runtime PRIVATE -static-libgcc LINKER:-z,now,-z,defs,-Bsymbolic-functions,--exclude-libs,ALL)
 set_target_properties(runtime PROPERTIES OUTPUT_NAME gilstress LIBRARY_OUTPUT_DIRECTORY ${PARTS})
+# A scheduling point crosses a dozen files, and a program passes millions of them.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set_target_properties(runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 
 add_executable(gilstress-host harness/host/main.c)
 target_compile_definitions(gilstress-host PRIVATE GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}")

@@ -173,9 +173,9 @@ static inline bool gs_wait_has_true_owner(uint32_t kind) {
 struct gs_dump_record {
     struct gs_record head;
     uint32_t thread;
-    uint32_t wait;      /* enum gs_wait_kind */
-    uint32_t owner;     /* the thread that holds what this one waits for */
-    gs_ref taken;       /* where the owner took it; traced runs only */
+    uint32_t wait;  /* enum gs_wait_kind */
+    uint32_t owner; /* the thread that holds what this one waits for */
+
     gs_ref python;      /* text, as in a stack record */
     uint8_t owner_gone; /* it has ended, or fork() left it behind */
     uint8_t timed, holds_gil, collecting;

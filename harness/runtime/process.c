@@ -93,6 +93,9 @@ void gs_begin_run(void) {
     gs_decide_begin_run();
     gs_python_begin_run();
     gs_set_phase(GS_PHASE_RUN);
+}
+
+void gs_perturb_malloc(void) {
     if (!getenv("MALLOC_PERTURB_"))
         mallopt(M_PERTURB, GS_PERTURB_BYTE);
 }
@@ -186,8 +189,10 @@ __attribute__((constructor)) static void start(void) {
     gs_signals_init();
     gs_sched_init(path);
     gs_python_prepare();
-    if (gs.channel->started)
+    if (gs.channel->started) {
+        gs_perturb_malloc();
         gs_begin_run();
+    }
 }
 
 /* Runs after the program's static destructors: its other threads get a turn in what those left. */

@@ -40,6 +40,8 @@ extern struct gs_runtime gs;
 
 /* process.c */
 void gs_after_fork(void);
+/* Has libc fill what is freed. It tidies its whole heap first, so this goes before the fork. */
+void gs_perturb_malloc(void);
 void gs_begin_run(void);
 void gs_set_phase(enum gs_phase phase);
 void gs_set_state(enum gs_state state);

@@ -10,6 +10,8 @@
 #define MOST_WITHHELD 4000       /* containers */
 #define MOST_FULL_COLLECTIONS 3  /* a free-threaded build has no cheaper kind */
 #define GC_SCHEDULED_BIT 16
+#define SMALLEST_CONTAINER \
+    (py.free_threaded ? 0 : 40) /* bytes: two headers and a reference. Numbers are less. */
 
 static int withheld, forced;
 static int saved_threshold = -1;
@@ -57,7 +59,8 @@ void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
         gs_sched.repeats = 0;
         return;
     }
-    bool asks = gs.settings.chaos ? gs_chaos_collects(self) : gs_count_allocation(self);
+    bool asks =
+        gs.settings.chaos ? gs_chaos_collects(self) : gs_count_allocation(self, size >= SMALLEST_CONTAINER);
     if (!py.free_threaded) /* there our own ticks allocate */
         gs_sched.repeats = 0;
     int *young = count_of(0);

@@ -141,7 +141,8 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
         before_drop(self, wrapper_frame);
     else
         before_take(self, caller);
-    return gs_mutex_acquire(self, gs_gil.mutex, GS_FOREVER);
+    return GS_REAL(pthread_mutex_trylock)(gs_gil.mutex) ? gs_mutex_acquire(self, gs_gil.mutex, GS_FOREVER)
+                                                        : 0;
 }
 
 static void set_taken(struct gs_thread *self) {

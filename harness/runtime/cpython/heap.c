@@ -26,6 +26,8 @@ static struct size_class {
     char *next, *end;
 } classes[CLASSES];
 
+typedef uintptr_t grain __attribute__((vector_size(GRAIN), may_alias));
+
 static struct freed {
     uintptr_t *block;
     uintptr_t type_words[3];
@@ -57,8 +59,12 @@ bool gs_heap_owns(const void *block) {
     return heap && (uintptr_t)block - (uintptr_t)heap < 2 * HALF;
 }
 
+static size_t grains_in(const void *block) {
+    return class_of_page[((uintptr_t)block - (uintptr_t)heap) / PAGE];
+}
+
 size_t gs_heap_size_of(const void *block) {
-    return (size_t)class_of_page[((const char *)block - heap) / PAGE] * GRAIN;
+    return grains_in(block) * GRAIN;
 }
 
 void *gs_heap_allocate(size_t size) {
@@ -91,54 +97,65 @@ static void describe(struct gs_failure_record *failure, const struct freed *free
     failure->other_stack = freed->serial + 1 == gs.plan.watched_free ? watched_stack : 0;
 }
 
-static void verify(const struct freed *freed) {
-    uintptr_t differences = 0, expected = poison_for(freed->serial);
-    for (size_t i = gs_heap_size_of(freed->block) / sizeof expected; i--;)
-        differences |= freed->block[i] ^ expected;
-    if (!differences || !gs_self)
-        return;
-    struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_USE_AFTER_FREE);
+__attribute__((cold, noinline)) static void fail(enum gs_failure_kind kind, const struct freed *freed,
+                                                 const char *how) {
+    struct gs_failure_record *failure = gs_failure_begin(kind);
     describe(failure, freed);
-    failure->message = gs_log_text("written to");
+    failure->message = gs_log_text(how);
     gs_fail(NULL);
+}
+
+static inline void verify(const struct freed *freed, size_t grains) {
+    const grain *block = (const grain *)freed->block;
+    uintptr_t expected = poison_for(freed->serial);
+    /* Most objects have one or two grains, and a loop over those would mostly be mispredicted. */
+    grain differences = (block[0] ^ expected) | (block[grains - 1] ^ expected);
+    for (size_t i = 1; i < grains - 1; i++)
+        differences |= block[i] ^ expected;
+    if ((differences[0] | differences[1]) && gs_self)
+        fail(GS_FAIL_USE_AFTER_FREE, freed, "written to");
 }
 
 void gs_heap_verify(void) {
     for (uint32_t number = first_serial; number != serial; number++)
-        verify(&held[number % HELD_BACK]);
+        verify(&held[number % HELD_BACK], grains_in(held[number % HELD_BACK].block));
+}
+
+__attribute__((cold, noinline)) static void fail_if_held_back(const void *block) {
+    for (uint32_t number = first_serial; number != serial; number++)
+        if (held[number % HELD_BACK].block == block)
+            fail(GS_FAIL_DOUBLE_DEALLOC, &held[number % HELD_BACK], "freed");
+}
+
+static void recycle(const struct freed *oldest) {
+    size_t grains = grains_in(oldest->block);
+    verify(oldest, grains);
+    first_serial++;
+    if ((char *)oldest->block >= run_half) {
+        *oldest->block = (uintptr_t)classes[grains].spare;
+        classes[grains].spare = oldest->block;
+    }
 }
 
 void gs_heap_free(void *block) {
     uintptr_t *words = block;
-    size_t count = gs_heap_size_of(block) / sizeof *words;
-    if (words[1] - (uintptr_t)poison < POISON_SERIALS * POISON_SPAN && words[count - 1] == words[1])
-        for (uint32_t number = first_serial; number != serial; number++)
-            if (held[number % HELD_BACK].block == block) {
-                struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_DOUBLE_DEALLOC);
-                describe(failure, &held[number % HELD_BACK]);
-                failure->message = gs_log_text("freed");
-                gs_fail(NULL);
-            }
+    size_t grains = grains_in(block);
+    if (words[1] - (uintptr_t)poison < POISON_SERIALS * POISON_SPAN && words[2 * grains - 1] == words[1])
+        fail_if_held_back(block);
 
     struct freed *slot = &held[serial % HELD_BACK];
-    if (serial - first_serial == HELD_BACK) {
-        verify(slot);
-        first_serial++;
-        if ((char *)slot->block >= run_half) {
-            struct size_class *class = &classes[gs_heap_size_of(slot->block) / GRAIN];
-            *slot->block = (uintptr_t) class->spare;
-            class->spare = slot->block;
-        }
-    }
+    if (serial - first_serial == HELD_BACK)
+        recycle(slot);
     *slot = (struct freed){words,
-                           {words[1], count > 3 ? words[3] : 0, count > 5 ? words[5] : 0},
+                           {words[1], grains > 1 ? words[3] : 0, grains > 2 ? words[5] : 0},
                            serial,
                            gs_self ? gs_self->id : 0};
     if (serial + 1 == gs.plan.watched_free && gs_self)
         watched_stack = gs_log_stack(gs_self);
-    uintptr_t filling = poison_for(serial++);
-    while (count--)
-        words[count] = filling;
+    grain *filled = block, filling = (grain){0} + poison_for(serial++);
+    filled[0] = filled[grains - 1] = filling;
+    for (size_t i = 1; i < grains - 1; i++)
+        filled[i] = filling;
 }
 
 void gs_heap_explain_fault(struct gs_failure_record *failure) {

@@ -31,6 +31,7 @@ struct gs_gil {
     pthread_mutex_t *mutex, *switch_mutex; /* NULL until we have attached */
     pthread_cond_t *condition, *switch_condition;
     struct gs_thread *holder;
+    unsigned waiters; /* on its conditions, where threads come only past the gate */
 };
 extern struct gs_gil gs_gil;
 int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame);

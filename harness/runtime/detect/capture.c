@@ -92,7 +92,7 @@ static void dump(struct gs_thread *thread, const struct gs_context *context) {
     record->object = (uintptr_t)blocker.object;
     record->owner = blocker.owner_id;
     record->owner_gone = blocker.owner_id && !blocker.owner;
-    record->taken = blocker.taken;
+
     record->timed = blocker.timed;
     record->holds_gil = thread->python.holds_gil;
     record->collecting = thread->python.collecting;

@@ -35,8 +35,7 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread) {
     else if (blocker.kind == GS_WAIT_LOADER)
         blocker.owner = loader_owner();
     else if (hold)
-        return (struct gs_blocker){blocker.kind,   blocker.object, hold->owner,
-                                   hold->owner_id, hold->taken,    blocker.timed};
+        return (struct gs_blocker){blocker.kind, blocker.object, hold->owner, hold->owner_id, blocker.timed};
     blocker.owner_id = blocker.owner ? blocker.owner->id : 0;
     return blocker;
 }

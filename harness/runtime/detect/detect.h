@@ -34,7 +34,7 @@ struct gs_blocker {
     const void *object;
     struct gs_thread *owner; /* NULL if it is unknown or gone */
     uint32_t owner_id;
-    gs_ref taken;
+
     bool timed;
 };
 /* What keeps `thread` from running. */

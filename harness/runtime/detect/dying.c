@@ -64,12 +64,14 @@ static PyObject *next_dying(int generation, void **cursor) {
     return NULL;
 }
 
+/* A site that has been seen before gets a little of the credit only. */
 static bool is_worth_a_look(const struct gs_thread *self) {
     static uint32_t seen[ALLOCATION_SITES];
     uint32_t *slot = &seen[self->site % ALLOCATION_SITES];
     bool first = *slot != self->site;
     *slot = self->site;
-    return first || self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16;
+    return first || (self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16 &&
+                     visited < FIRST_CREDIT + gs_sched.steps / 2);
 }
 
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {

@@ -10,6 +10,7 @@
 
 #define EDGE_BITS 9
 #define LOCK_SLOTS 509
+#define LESSONS 7
 #define MOST_HOLDS 4 /* the newest; a thread that holds more is hoarding signals, not nesting locks */
 
 /* Small tables where a newcomer evicts: a lost edge is only a lost prediction. Addresses may pick slots,
@@ -24,6 +25,12 @@ static struct edge {
 } edges[1 << EDGE_BITS];
 static uint64_t forgotten_at[LOCK_SLOTS];
 
+/* A loop takes the same locks again and again, which tells nothing new until another thread has run. */
+static struct lesson {
+    const void *wanted, *newest_held;
+    uint64_t epoch;
+} lessons[LESSONS];
+
 static struct edge *slot_of(const void *held, const void *wanted) {
     return &edges[gs_mix((uintptr_t)held, (uintptr_t)wanted) >> (64 - EDGE_BITS)];
 }
@@ -35,8 +42,10 @@ static bool is_current(const struct edge *edge, const void *held, const void *wa
 }
 
 void gs_forget_lock_order(const void *lock) {
-    if (gs.running)
-        forgotten_at[(uintptr_t)lock % LOCK_SLOTS] = gs_sched.steps;
+    if (!gs.running)
+        return;
+    forgotten_at[(uintptr_t)lock % LOCK_SLOTS] = gs_sched.steps;
+    memset(lessons, 0, sizeof lessons);
 }
 
 static bool share_a_guard(const struct edge *a, const struct edge *b) {
@@ -78,10 +87,8 @@ static void add_edge(struct gs_thread *self, const struct edge *model, const str
     }
 }
 
-void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind) {
-    bool keeps_gil = self->python.holds_gil && kind != GS_WAIT_PYTHON_LOCK;
-    if (!gs.running || gs_thread_count < 2 || (LIST_EMPTY(&self->holds) && !keeps_gil))
-        return;
+__attribute__((noinline)) static void add_edges(struct gs_thread *self, const void *lock,
+                                                enum gs_wait_kind kind, bool keeps_gil) {
     struct edge model = {.wanted = lock, .step = gs_sched.steps, .thread = self->id};
     const struct gs_hold *holds[MOST_HOLDS];
     size_t count = 0;
@@ -99,4 +106,17 @@ void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_k
         add_edge(self, &model, holds[i], kind);
     if (keeps_gil)
         add_edge(self, &model, &(struct gs_hold){.object = &gs_gil, .kind = GS_WAIT_GIL}, kind);
+}
+
+void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind) {
+    bool keeps_gil = self->python.holds_gil && kind != GS_WAIT_PYTHON_LOCK;
+    const struct gs_hold *newest = LIST_FIRST(&self->holds);
+    if (!gs.running || gs_thread_count < 2 || (!newest && !keeps_gil))
+        return;
+    struct lesson *last = &lessons[(uintptr_t)lock % LESSONS];
+    struct lesson lesson = {lock, newest ? newest->object : NULL, 2 * gs_sched.epoch + keeps_gil};
+    if (last->wanted == lock && last->newest_held == lesson.newest_held && last->epoch == lesson.epoch)
+        return;
+    *last = lesson;
+    add_edges(self, lock, kind, keeps_gil);
 }

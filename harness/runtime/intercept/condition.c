@@ -51,7 +51,9 @@ static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread
     /* Another process signals only the real variable, so wake spuriously for the caller to look. */
     if (has(condition, shared_bit) && gs_has_relatives() && deadline > gs_clock.now + SHARED_RECHECK)
         wait.deadline = gs_clock.now + SHARED_RECHECK;
+    gs_gil.waiters += gs_is_gil_condition(condition);
     bool timed_out = gs_block(self, &wait) == GS_TIMED_OUT && wait.deadline == deadline;
+    gs_gil.waiters -= gs_is_gil_condition(condition) && gs_gil.waiters;
     result = gs_mutex_acquire(self, mutex, GS_FOREVER);
     pthread_testcancel();
     return result ? result : timed_out ? ETIMEDOUT : 0;
@@ -84,6 +86,8 @@ GS_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t 
 }
 
 __attribute__((always_inline)) static inline void notify(pthread_cond_t *condition, int count) {
+    if (gs_is_gil_condition(condition) && !gs_gil.waiters && !gs.settings.chaos)
+        return;
     struct gs_thread *self = gs_controlled();
     if (!self)
         return;

@@ -202,9 +202,10 @@ void gs_hint_dying(int generation) {
     hinted_generation = generation;
 }
 
-bool gs_count_allocation(struct gs_thread *self) {
+bool gs_count_allocation(struct gs_thread *self, bool may_be_container) {
     self->counts[GS_EV_ALLOC]++;
-    return gs.plan.calibrate || strategy == &gs_fuzz || (strategy && gs_collect_policy_active()) ||
+    return strategy == &gs_fuzz ||
+           (may_be_container && (gs.plan.calibrate || (strategy && gs_collect_policy_active()))) ||
            (by_site ? has_given(self, GS_EV_ALLOC, self->cursors[GS_EV_ALLOC])
                     : given_count && peek_given(self, GS_EV_ALLOC));
 }

@@ -24,10 +24,8 @@ void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind k
         .object = object, .kind = kind, .owner = self, .owner_id = self->id, .place = self->place};
     LIST_INSERT_HEAD(bucket_of(object), hold, in_bucket);
     LIST_INSERT_HEAD(&self->holds, hold, of_thread);
-    if (gs.settings.trace) {
-        struct gs_event_record *record = gs_trace(self, GS_NOTE_ACQUIRED, object, kind);
-        hold->taken = record ? record->stack : 0;
-    }
+    if (gs.settings.trace)
+        gs_trace(self, GS_NOTE_ACQUIRED, object, kind);
 }
 
 static struct gs_hold *find(const void *object, const struct gs_thread *thread, bool prefer_own) {

@@ -4,7 +4,6 @@
 #include "runtime/sched/decide.h"
 #include "runtime/sched/holds.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -173,13 +172,12 @@ static void advance(enum gs_event event) {
 
 /* A thread that goes round the same few places, and allocates nothing, is probably waiting for another. */
 static void count_repeats(uint32_t place) {
+    unsigned matches = 0;
     for (size_t i = 0; i < SPIN_PLACES; i++)
-        if (recent_places[i] == place) {
-            gs_sched.repeats++;
-            return;
-        }
-    recent_places[newest_place++ % SPIN_PLACES] = place;
-    gs_sched.repeats = 0;
+        matches += recent_places[i] == place;
+    gs_sched.repeats = matches ? gs_sched.repeats + 1 : 0;
+    if (!matches)
+        recent_places[newest_place++ % SPIN_PLACES] = place;
 }
 
 /* Whether the default policy takes the turn from a thread that could go on. */
@@ -201,7 +199,7 @@ static void stall(struct gs_thread *self, uint64_t length) {
 }
 
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller) {
-    int saved_errno = errno;
+    int saved_errno = *self->error;
     gs_set_busy(self, true);
     advance(event);
     if (gs_sched.locate)
@@ -242,7 +240,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         }
     }
     gs_set_busy(self, false);
-    errno = saved_errno;
+    *self->error = saved_errno;
 }
 
 void gs_sched_end_thread(struct gs_thread *self) {

@@ -86,6 +86,7 @@ void gs_thread_adopt(struct gs_thread *thread) {
     uint64_t nudge = 1ull << (GS_NUDGE_SIGNAL - 1);
     gs_self = thread;
     thread->handle = pthread_self();
+    thread->error = &errno;
     gs_thread_install_signal_stack(thread);
     gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &nudge, NULL, sizeof nudge);
 }

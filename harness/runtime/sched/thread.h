@@ -74,6 +74,7 @@ struct gs_thread {
         uint64_t draws, slept, lonely;
     } chaos;
 
+    int *error; /* its errno */
     pthread_t handle;
     void *(*start)(void *);
     void *argument;

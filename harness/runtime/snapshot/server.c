@@ -72,6 +72,7 @@ void gs_snapshot(void) {
         gs_sched_settle(self);
 
     gs_set_busy(self, true);
+    gs_perturb_malloc();
     const char *obstacle = gs.settings.cold ? "" : gs_why_not_forkable();
     if (obstacle) {
         snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", obstacle);
