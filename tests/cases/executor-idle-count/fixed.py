@@ -1,0 +1,30 @@
+"""The parts get a new pool, in which no worker has ever been counted as idle."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+PARTS = 32
+
+
+def load():
+    return list(range(PARTS * 10))
+
+
+def normalize(table, sums, barrier, part):
+    values = table[part::PARTS]
+    sums[part] = sum(values)
+    barrier.wait()
+    return sum(values) / sum(sums)
+
+
+def main():
+    sums, barrier = [0] * PARTS, threading.Barrier(PARTS)
+    with ThreadPoolExecutor(1) as pool:
+        table = pool.submit(load).result()
+    with ThreadPoolExecutor(PARTS) as pool:
+        jobs = [pool.submit(normalize, table, sums, barrier, part) for part in range(PARTS)]
+        assert abs(sum(job.result() for job in jobs) - 1) < 1e-9
+
+
+if __name__ == "__main__":
+    main()

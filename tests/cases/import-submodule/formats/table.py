@@ -1,0 +1,2 @@
+def row(name, value):
+    return "%s = %s" % (name, value)

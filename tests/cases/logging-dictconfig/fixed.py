@@ -1,0 +1,50 @@
+"""The client is made with the handler, so emit() never needs the logging module's lock."""
+
+import logging
+import logging.config
+import threading
+
+log = logging.getLogger("app")
+
+
+class Client:
+    def __init__(self):
+        self.log = logging.getLogger("client")
+        self.sent = []
+
+
+class RemoteHandler(logging.Handler):
+    def __init__(self):
+        super().__init__()
+        self.client = Client()
+
+    def emit(self, record):
+        self.client.sent.append(self.format(record))
+
+
+def configure(level):
+    logging.config.dictConfig(
+        {
+            "version": 1,
+            "disable_existing_loggers": False,
+            "handlers": {"remote": {"()": RemoteHandler}},
+            "loggers": {"app": {"level": level, "handlers": ["remote"], "propagate": False}},
+        }
+    )
+
+
+def work():
+    for job in range(5):
+        log.info("job %d is done", job)
+
+
+def main():
+    configure("INFO")
+    worker = threading.Thread(target=work)
+    worker.start()
+    configure("DEBUG")
+    worker.join()
+
+
+if __name__ == "__main__":
+    main()
