@@ -1,43 +1,20 @@
-/* The search. Run 1 is the default schedule: it warms caches, gives the strategies their profile and the
- * other runs their time limit, and so every shard makes it. After it, each job takes the next number. */
-#include "campaign/campaign.h"
-
+/* The search: after calibration, each job takes the next number and makes that run. */
 #include "campaign/fuzz.h"
 #include "campaign/imports.h"
+#include "campaign/jobs.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#define SLOWDOWN_ALLOWED 20
-#define SHORTEST_TIMEOUT 5.0
-#define LONGEST_SLEEP_IN_CHAOS 250000000 /* nanoseconds */
 #define MOST_DISTINCT_FAILURES 32
 #define PROGRESS_NANOSECONDS 100000000
 
-struct job {
-    struct campaign *campaign;
-    struct worker *workers[2]; /* controlled, and chaos */
-    uint64_t number;           /* of the run that it is making, or 0 */
-    pthread_t thread;
-};
-
-struct campaign {
-    const struct target *target;
-    struct search search;
-    struct gs_profile *profile;
-    bool suits_chaos;
-    double start, deadline;
-    struct job *jobs;
-
-    pthread_mutex_t lock; /* guards all below, and each job's number */
-    struct target_result *result;
-    struct coverage *coverage;
-    uint64_t next_number, last_number;
-    struct failure *failures;
-    size_t failure_count;
-};
+static void set_cancelled(struct job *job, bool cancelled) {
+    for (int kind = 0; kind < RUN_KINDS; kind++)
+        job->workers[kind]->cancelled = cancelled;
+}
 
 static void record_failure(struct campaign *campaign, const struct worker *worker,
                            const struct outcome *outcome, uint64_t number) {
@@ -69,13 +46,11 @@ static void record_failure(struct campaign *campaign, const struct worker *worke
         campaign->last_number = number;
     for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
         if (job->number > campaign->last_number)
-            job->workers[0]->cancelled = job->workers[1]->cancelled = true;
+            set_cancelled(job, true);
     pthread_mutex_unlock(&campaign->lock);
 }
 
-/* Counts a run, and makes its steered child if it has one. */
-static void account_for(struct campaign *campaign, struct worker *worker, struct outcome outcome,
-                        uint64_t number) {
+void account_for(struct campaign *campaign, struct worker *worker, struct outcome outcome, uint64_t number) {
     struct schedule child;
     if (outcome.ending == ENDED_CANCELLED)
         return;
@@ -94,11 +69,16 @@ static void account_for(struct campaign *campaign, struct worker *worker, struct
         record_failure(campaign, worker, &outcome, number);
 }
 
+static bool has_more_runs(const struct campaign *campaign) {
+    return campaign->next_number <= campaign->last_number && !interrupted &&
+           seconds_now() < campaign->deadline;
+}
+
 static bool take_number(struct job *job) {
     struct campaign *campaign = job->campaign;
     pthread_mutex_lock(&campaign->lock);
     bool more =
-        campaign->next_number <= campaign->last_number && !interrupted && seconds_now() < campaign->deadline;
+        has_more_runs(campaign) && !(campaign->late_is_untried && campaign->next_number > OPENING_RUNS);
     job->number = more ? campaign->next_number : 0;
     campaign->next_number += more ? campaign->search.shards : 0;
     pthread_mutex_unlock(&campaign->lock);
@@ -109,9 +89,9 @@ static void *work_for_fuzzer(void *data) {
     struct job *job = data;
     struct campaign *campaign = job->campaign;
     struct outcome outcome;
-    while (take_number(job) && fuzzer_run(campaign->search.fuzzer, job - campaign->jobs, job->workers[0],
-                                          campaign->search.limits, &outcome))
-        account_for(campaign, job->workers[0], outcome, job->number);
+    while (take_number(job) && fuzzer_run(campaign->search.fuzzer, job - campaign->jobs,
+                                          job->workers[RUN_WHOLE], campaign->search.limits, &outcome))
+        account_for(campaign, job->workers[RUN_WHOLE], outcome, job->number);
     return NULL;
 }
 
@@ -119,72 +99,12 @@ static void *work(void *data) {
     struct job *job = data;
     struct campaign *campaign = job->campaign;
     while (take_number(job)) {
-        struct worker *worker =
-            job->workers[runs_in_chaos(&campaign->search, campaign->suits_chaos, job->number)];
+        struct worker *worker = job->workers[kind_of_run(&campaign->search, job->number)];
         struct schedule schedule = plan_run_on(worker, &campaign->search, job->number);
         account_for(campaign, worker, worker_run(worker, &schedule, campaign->search.limits), job->number);
         schedule_free(&schedule);
     }
     return NULL;
-}
-
-/* An extension built with ASan needs that library loaded before all others, and says so. */
-static bool add_sanitizer(struct target *target, const struct outcome *outcome) {
-    AUTO_FREE char *errors = read_tail(outcome->output[1], 4096);
-    const struct gs_text_record *maps = log_next(outcome->channel, NULL, GS_REC_MAPS);
-    const char *name = maps ? strstr(maps->text, "/libasan.so") : NULL, *path = name;
-    if (!name || !strstr(errors, "ASan runtime does not come first"))
-        return false;
-    while (path > maps->text && path[-1] != ' ')
-        path--;
-    AUTO_FREE char *entry = format("LD_PRELOAD=%.*s", (int)strcspn(path, "\n"), path);
-    set_variable(&target->environment, entry);
-    set_variable(&target->spec.variables, entry);
-    return true;
-}
-
-double timeout_after(double seconds) {
-    return SLOWDOWN_ALLOWED * seconds > SHORTEST_TIMEOUT ? SLOWDOWN_ALLOWED * seconds : SHORTEST_TIMEOUT;
-}
-
-static bool calibrate(struct campaign *campaign, struct target *target) {
-    struct search *search = &campaign->search;
-    struct worker *worker = campaign->jobs->workers[search->mode == MODE_CHAOS];
-    if (!check_imports_alone(worker, search, &campaign->result->skipped))
-        return false;
-    struct schedule schedule = plan_run_on(worker, search, 1);
-    struct limits limits = {search->limits.timeout ? search->limits.timeout : FIRST_RUN_LIMIT,
-                            search->limits.memory};
-    struct outcome outcome = worker_run(worker, &schedule, limits);
-    /* A process that has filled a cache is not in the state that later ones will be in. */
-    if (add_sanitizer(target, &outcome) ||
-        (outcome.channel->wrote_cache && outcome.ending == ENDED_BY_ITSELF)) {
-        worker_stop(worker);
-        outcome = worker_run(worker, &schedule, limits);
-    }
-    uint64_t step_cost = outcome.channel->profile.step_cost;
-    if (step_cost && !worker->settings.step_cost && outcome.ending == ENDED_BY_ITSELF) {
-        for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
-            job->workers[0]->settings.step_cost = step_cost;
-        worker_stop(worker);
-        outcome = worker_run(worker, &schedule, limits);
-    }
-    if (!outcome_is_usable(worker, &outcome, &campaign->result->skipped))
-        return false;
-
-    *campaign->profile = outcome.channel->profile;
-    /* In chaos mode a sleep takes its real time, for which the limits would not allow. */
-    campaign->suits_chaos =
-        outcome.channel->free_threaded && campaign->profile->slept < LONGEST_SLEEP_IN_CHAOS;
-    campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
-    if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
-        limits.timeout = timeout_after(outcome.seconds);
-    search->limits = limits;
-    for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
-        job->workers[0]->profile = campaign->profile;
-    if (search->shard == 0)
-        account_for(campaign, worker, outcome, 1);
-    return true;
 }
 
 /* The result with the failures that are not settled yet. Only its list of findings is its own. */
@@ -240,14 +160,19 @@ static bool settle_failures(struct campaign *campaign) {
     if (campaign->failure_count)
         qsort(campaign->failures, campaign->failure_count, sizeof *campaign->failures, by_first_run);
     for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
-        job->workers[0]->cancelled = job->workers[1]->cancelled = false;
+        set_cancelled(job, false);
     for (struct failure *failure = campaign->failures; failure < campaign->failures + campaign->failure_count;
          failure++) {
-        struct worker *worker = campaign->jobs->workers[failure->replay.settings.chaos];
+        const struct gs_settings *settings = &failure->replay.settings;
+        bool late = settings->late && !campaign->search.settings.late;
+        struct worker *worker = campaign->jobs->workers[settings->chaos ? RUN_IN_CHAOS
+                                                        : late          ? RUN_LATE
+                                                                        : RUN_WHOLE];
         report_progress(campaign, "shrinking and confirming");
         bool kept = !stopped && (failure->finding.ignored || campaign->search.only_detect ||
                                  settle_failure_of_any_kind(failure, worker, campaign->search.out));
         dismissed |= !stopped && !kept;
+        campaign->search.late &= stopped || kept || !late;
         stopped |= kept && !failure->finding.ignored && !campaign->search.keep_going;
         replay_free(&failure->replay);
         if (kept)
@@ -263,6 +188,7 @@ void run_campaign(struct target *target, const struct search *search, struct tar
     struct campaign campaign = {.target = target,
                                 .search = *search,
                                 .profile = allocate(sizeof *campaign.profile),
+                                .late_profile = allocate(sizeof *campaign.late_profile),
                                 .start = seconds_now(),
                                 .jobs = allocate(search->jobs * sizeof *campaign.jobs),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -279,16 +205,21 @@ void run_campaign(struct target *target, const struct search *search, struct tar
         own->finalize = target->finalize;
     campaign.last_number = own->runs ? own->runs : UINT64_MAX;
     for (unsigned i = 0; i < search->jobs; i++)
-        for (int chaos = 0; chaos < 2; chaos++) {
+        for (int kind = 0; kind < RUN_KINDS; kind++) {
             struct gs_settings settings = settings_for(&target->spec, search->settings);
-            settings.chaos = chaos;
+            settings.chaos = kind == RUN_IN_CHAOS;
+            settings.late |= kind == RUN_LATE;
             campaign.jobs[i].campaign = &campaign;
-            campaign.jobs[i].workers[chaos] = worker_new(target, &settings, claim_processor(i));
+            campaign.jobs[i].workers[kind] = worker_new(target, &settings, claim_processor(i));
         }
 
     report_progress(&campaign, "setting up");
     for (bool going = calibrate(&campaign, target); going;) {
         search_on_all_jobs(&campaign);
+        if (campaign.late_is_untried && has_more_runs(&campaign)) {
+            try_late_snapshot(&campaign);
+            search_on_all_jobs(&campaign);
+        }
         going = !settle_failures(&campaign);
         campaign.last_number = own->runs ? own->runs : UINT64_MAX;
         own->limits.timeout *= 2;
@@ -296,12 +227,13 @@ void run_campaign(struct target *target, const struct search *search, struct tar
     if (!result->runs && !result->skipped.message && search->shards == 1)
         refuse(&result->skipped, EXIT_CANNOT_TEST, "no run was made");
     note_orders_tried(target, search, result);
-    for (unsigned i = 0; i < 2 * search->jobs; i++)
-        worker_free(campaign.jobs[i / 2].workers[i % 2]);
+    for (unsigned i = 0; i < RUN_KINDS * search->jobs; i++)
+        worker_free(campaign.jobs[i / RUN_KINDS].workers[i % RUN_KINDS]);
     move_to_processor(-1);
     result->seconds = seconds_now() - campaign.start;
     coverage_free(campaign.coverage);
     free(campaign.failures);
     free(campaign.jobs);
     free(campaign.profile);
+    free(campaign.late_profile);
 }

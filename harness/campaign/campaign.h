@@ -10,6 +10,10 @@
 
 enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
 
+/* A late run starts from a snapshot at the first thread. */
+enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
+#define OPENING_RUNS 8 /* are whole, and often go through exit, whatever that costs */
+
 struct search {
     uint64_t runs; /* 0: no limit */
     double seconds;
@@ -28,16 +32,25 @@ struct search {
     struct fuzzer *fuzzer;       /* not NULL: it gives each run after the first */
     const char *out;
     void (*progress)(const struct target_result *so_far, const char *activity);
+
+    /* Calibration sets these. */
+    bool suits_chaos, late;
+    unsigned finalize_every;
 };
 
 /* campaign.c. `result` has its name and expectation already. */
 void run_campaign(struct target *target, const struct search *search, struct target_result *result);
-/* The limit for stressed runs of a program whose unstressed run takes that long. */
+
+/* calibrate.c: the limit for stressed runs of a program whose unstressed run takes that long. */
 double timeout_after(double seconds);
 
-/* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed and pins. */
+/* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed, pins and calibration.
+ */
 struct schedule plan_run(const struct search *search, uint64_t number);
-bool runs_in_chaos(const struct search *search, bool suits_chaos, uint64_t number);
+enum run_kind kind_of_run(const struct search *search, uint64_t number);
+/* One in so many runs goes through exit, so that those get a quarter of the time. */
+unsigned finalize_interval(const struct gs_profile *profile);
+bool is_worth_starting_late(const struct gs_profile *profile);
 /* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
 
@@ -62,7 +75,8 @@ struct failure {
 struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
                             struct finding finding);
 /* Shrinks it on `worker`, confirms it, explains it and saves it under `out`. Returns false if it turns out to
- * be no failure: a run that was only slow. Either way, only the finding is left to free. */
+ * be no failure: a run that was only slow, or a late one that no new process repeats. Either way, only the
+ * finding is left to free. */
 bool settle_failure(struct failure *failure, struct worker *worker, const char *out);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 

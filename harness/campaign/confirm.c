@@ -177,7 +177,9 @@ static bool settle_controlled(struct failure *failure, struct worker *worker, co
 
     bool repeated = repeats_traced(failure, tracer, small) ||
                     (small.count < whole.count && repeats_traced(failure, tracer, whole));
-    bool real = repeated || !was_only_slow(failure, worker, &whole);
+    /* Late runs share what their program did before its first thread, and may have spoilt it for each other.
+     */
+    bool real = repeated || (worker->settings.late ? interrupted : !was_only_slow(failure, worker, &whole));
     if (!repeated && !finding->output && repeats(worker, &whole, &failure->replay, brisk, &outcome))
         explain(finding, &outcome);
     if (real) {

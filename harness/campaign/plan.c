@@ -1,10 +1,13 @@
 /* What each run of a campaign is. */
 #include "campaign/campaign.h"
 
-/* A run through exit takes longer than the others, so those get over a quarter of the time. */
-#define FINALIZE_EVERY 4
+#define FINALIZE_EVERY 4 /* at most, and in the opening runs */
+#define RAREST_FINALIZE 16
+#define WHOLE_EVERY 16         /* where the others are late; these are among the runs that go through exit */
+#define EVENTS_FOR_A_FORK 8000 /* it takes about as long, with its page faults */
+#define FORK_NANOSECONDS 1000000
 #define CHAOS_EVERY 3
-#define SCAN_ALL_EVERY 8
+#define SCAN_ALL_EVERY 32
 #define STEER_FIRST 16 /* each of the first runs may have a steered child, and then one in so many */
 #define NEAR_EVERY 3
 
@@ -13,12 +16,33 @@ static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_P
                                                GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM, GS_STRATEGY_STARVE,
                                                GS_STRATEGY_PCT};
 
+/* With one in n runs taking r times as long, those have a quarter of the time up to n = 3r + 1. We allow for
+ * the slowdown of stress. Events are the same on every machine, and nearly always decide; the measured time
+ * is the check for a program that computes for long between them. */
+unsigned finalize_interval(const struct gs_profile *profile) {
+    struct gs_effort without = profile->efforts[GS_AT_FINALIZE], with = profile->efforts[GS_AT_END];
+    unsigned every = FINALIZE_EVERY;
+    while (every < RAREST_FINALIZE && without.events &&
+           with.events >= 2 * every * (without.events + EVENTS_FOR_A_FORK) &&
+           with.nanoseconds >= every * (without.nanoseconds + FORK_NANOSECONDS))
+        every *= 2;
+    return every;
+}
+
+bool is_worth_starting_late(const struct gs_profile *profile) {
+    uint64_t saved = profile->efforts[GS_AT_FIRST_THREAD].events;
+    uint64_t whole =
+        profile->efforts[profile->efforts[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
+    return 3 * saved >= whole + 2 * EVENTS_FOR_A_FORK;
+}
+
 static enum gs_finalize finalize_rule(const struct search *search, uint64_t number) {
     if (search->finalize == FINALIZE_NEVER)
         return GS_FINALIZE_NEVER;
-    return search->finalize == FINALIZE_ALWAYS || number % FINALIZE_EVERY == 1
-               ? GS_FINALIZE_ALWAYS
-               : GS_FINALIZE_IF_THREADS_REMAIN;
+    unsigned every =
+        number > OPENING_RUNS && search->finalize_every ? search->finalize_every : FINALIZE_EVERY;
+    return search->finalize == FINALIZE_ALWAYS || number % every == 1 ? GS_FINALIZE_ALWAYS
+                                                                      : GS_FINALIZE_IF_THREADS_REMAIN;
 }
 
 /* An edit moves a known failure by a few events, so try its overrides a little earlier and later. */
@@ -52,10 +76,11 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
     return (struct schedule){.plan = plan};
 }
 
-bool runs_in_chaos(const struct search *search, bool suits_chaos, uint64_t number) {
-    if (search->mode != MODE_UNSTATED)
-        return search->mode == MODE_CHAOS;
-    return suits_chaos && processor_count() > 1 && number % CHAOS_EVERY == 0;
+enum run_kind kind_of_run(const struct search *search, uint64_t number) {
+    bool mixed = search->mode == MODE_UNSTATED && search->suits_chaos && processor_count() > 1;
+    if (search->mode == MODE_CHAOS || (mixed && number % CHAOS_EVERY == 0))
+        return RUN_IN_CHAOS;
+    return search->late && number > OPENING_RUNS && number % WHOLE_EVERY != 1 ? RUN_LATE : RUN_WHOLE;
 }
 
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child) {

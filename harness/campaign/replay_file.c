@@ -48,6 +48,7 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                               (json_int_t)settings->epoch, "cpus", settings->cpus, "max_stall",
                               (json_int_t)settings->max_stall, "chaos", settings->chaos, "real_time",
                               settings->real_time, "no_follow", settings->no_follow);
+    json_object_set_new(world, "late_snapshot", json_boolean(settings->late));
     json_object_set_new(world, "step_cost", json_integer((json_int_t)settings->step_cost));
     json_t *run =
         json_pack("{so so ss sb ss sI si sf sf}", "entropy", hexadecimal(plan->entropy), "seed",
@@ -112,6 +113,7 @@ static bool read_world(json_t *object, struct gs_settings *settings) {
                              .max_stall = max_stall,
                              .step_cost = (uint32_t)json_integer_value(json_object_get(object, "step_cost")),
                              .cpus = cpus,
+                             .late = json_is_true(json_object_get(object, "late_snapshot")),
                              .chaos = chaos,
                              .real_time = real_time,
                              .no_follow = no_follow};

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define TICK_NANOSECONDS 1000000
+#define SLOW_TICK_NANOSECONDS 4000000 /* while it is getting on: we share its processor */
 #define QUICK_TICK_NANOSECONDS 100000 /* for a program that waits where only a nudge finds it */
 #define CHECK_INTERVAL 0.008          /* seconds between the costlier checks */
 #define CHAOS_STUCK_CHECKS 40
@@ -52,7 +53,8 @@ static void send_nudge(pid_t pid, pid_t tid, uintptr_t value) {
     syscall(SYS_rt_tgsigqueueinfo, pid, tid, GS_NUDGE_SIGNAL, &info);
 }
 
-static void nudge_if_still(struct watch *watch, unsigned index) {
+/* Returns whether it has taken a step since the last call. */
+static bool nudge_if_still(struct watch *watch, unsigned index) {
     struct gs_process *process = &watch->channel->processes[index];
     struct watched *watched = &watch->processes[index];
     struct process_status status;
@@ -61,7 +63,7 @@ static void nudge_if_still(struct watch *watch, unsigned index) {
     bool still = steps == watched->steps;
     watched->steps = steps;
     if (!still || !tid || !(pid = checked_pid(watch, index)) || !read_process_status(tid, &status))
-        return;
+        return !still;
     long call = status.state == 'S' ? sleeping_in(tid) : -1;
     /* A restarted call starts its timeout again, so one sleep gets one nudge. */
     uint64_t sleep = GS_NUDGE_VALUE(steps, call);
@@ -70,6 +72,7 @@ static void nudge_if_still(struct watch *watch, unsigned index) {
         send_nudge(pid, tid, watched->nudged_at = sleep);
     else if (status.state == 'R' && process->contended)
         send_nudge(pid, tid, 0);
+    return false;
 }
 
 static bool is_stuck(pid_t pid, void *data) {
@@ -184,14 +187,19 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
     double start = seconds_now(), last_check = start;
     enum ending ending = ENDED_BY_ITSELF;
     uint32_t forced = 0;
-    for (;;) {
-        nap(channel, state, channel->tally.hidden_waits ? QUICK_TICK_NANOSECONDS : TICK_NANOSECONDS);
+    for (bool moving = true;;) {
+        nap(channel, state,
+            channel->tally.hidden_waits       ? QUICK_TICK_NANOSECONDS
+            : moving && !worker->needs_nudges ? SLOW_TICK_NANOSECONDS
+                                              : TICK_NANOSECONDS);
+        worker->needs_nudges |= channel->tally.hidden_waits || channel->tally.spins;
         if (channel->state != state)
             return ENDED_BY_ITSELF;
         if (interrupted || worker->cancelled)
             return ENDED_CANCELLED;
+        moving = true;
         for (unsigned i = 0; i < process_count(&watch) && !worker->settings.chaos; i++)
-            nudge_if_still(&watch, i);
+            moving &= nudge_if_still(&watch, i);
         double now = seconds_now();
         if (now - last_check < CHECK_INTERVAL)
             continue;

@@ -36,7 +36,8 @@ struct worker {
     int lifeline;
     char *scratch;
     bool at_snapshot;
-    struct { /* as set-up left them */
+    bool needs_nudges; /* its program has waited or spun where only the watchdog could see it */
+    struct {           /* as set-up left them */
         uint32_t log_size, process_count, execs;
         off_t output[2];
         struct strings scratch_entries;

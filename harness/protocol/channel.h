@@ -43,6 +43,7 @@ struct gs_settings {
     uint64_t step_cost; /* nanoseconds, of a step while another thread waits; 0 for the usual */
     uint32_t cpus;      /* the count that the program sees */
     uint8_t snapshot;   /* enum gs_snapshot_rule */
+    uint8_t late;       /* a snapshot that may be deferred is, until the first Python thread */
     uint8_t cold, chaos, real_time, no_follow, trace, debugger;
     char preload[1024]; /* modules to import before an automatic snapshot, with commas between */
 };
@@ -64,7 +65,7 @@ struct gs_process {
 struct gs_tally {
     uint64_t choices;  /* points at which more than one thread could run */
     uint64_t schedule; /* hash of the switches and forced collections */
-    _Atomic uint32_t threads, execs, hidden_waits;
+    _Atomic uint32_t threads, execs, hidden_waits, spins;
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
     uint8_t outside; /* it waited for something that is not under control, so it may not repeat exactly */

@@ -103,10 +103,19 @@ enum gs_place_class {
 #define GS_PROFILE_SLOTS 65536
 #define GS_PROFILE_CLASS_MAX 4096
 
+enum gs_milestone { GS_AT_START, GS_AT_FIRST_THREAD, GS_AT_FINALIZE, GS_AT_END, GS_MILESTONES };
+
+/* From the start of a run to a milestone; all 0 if it did not come. */
+struct gs_effort {
+    uint64_t events;      /* steps, allocations, frees and the like */
+    uint64_t nanoseconds; /* of processor time */
+};
+
 struct gs_profile {
-    uint64_t step_cost; /* not 0: what gs_settings.step_cost should be */
-    uint64_t slept;     /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;    /* scheduling points in all */
+    struct gs_effort efforts[GS_MILESTONES]; /* the first thread counts only if a snapshot could be there */
+    uint64_t step_cost;                      /* not 0: what gs_settings.step_cost should be */
+    uint64_t slept;                          /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;                         /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_place {

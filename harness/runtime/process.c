@@ -75,6 +75,8 @@ void gs_set_state(enum gs_state state) {
 void gs_set_phase(enum gs_phase phase) {
     if (phase <= gs.phase)
         return;
+    if (phase >= GS_PHASE_FINALIZE && gs.phase < GS_PHASE_FINALIZE)
+        gs_note_milestone(GS_AT_FINALIZE);
     gs.phase = phase;
     if (phase >= GS_PHASE_FINALIZE && !gs.is_child)
         gs.channel->tally.finalized = true;
@@ -93,6 +95,7 @@ void gs_begin_run(void) {
     gs_decide_begin_run();
     gs_python_begin_run();
     gs_set_phase(GS_PHASE_RUN);
+    gs_note_milestone(GS_AT_START);
 }
 
 void gs_perturb_malloc(void) {
@@ -201,5 +204,6 @@ __attribute__((destructor)) static void finish(void) {
     if (!self)
         return;
     gs_set_phase(GS_PHASE_EXIT);
+    gs_note_milestone(GS_AT_END);
     gs_point(self, GS_EV_EXIT, NULL, NULL);
 }

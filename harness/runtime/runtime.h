@@ -57,6 +57,10 @@ size_t gs_read_file(const char *path, char *buffer, size_t size);
 /* Calls `visit` with each numeric name in a folder of /proc. */
 void gs_for_each_number(const char *folder, void (*visit)(int number, void *data), void *data);
 
+/* effort.c */
+extern uint64_t gs_allocator_calls;
+void gs_note_milestone(enum gs_milestone milestone);
+
 /* log.c */
 struct gs_thread;
 /* A zeroed record of at least `size` bytes, or NULL when the log is full. */

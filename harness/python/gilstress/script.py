@@ -8,7 +8,7 @@ import os
 import sys
 
 from . import snapshot
-from .runner import CANNOT_TEST, WRONG_INPUT, refuse
+from .runner import CANNOT_TEST, WRONG_INPUT, engine, refuse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +43,11 @@ def set_up(step: Callable[[], object]) -> None:
         step()
     except ImportError as error:
         refuse(CANNOT_TEST, f"{type(error).__name__} in set-up on {sys.executable}: {error}")
+
+
+def snapshot_here_or_at_first_thread() -> None:
+    if not engine().defer(snapshot):
+        snapshot()
 
 
 def preload(names: str) -> None:
@@ -105,8 +110,8 @@ def compile_or_refuse(source: Any, name: str, flags: int) -> Any:
         refuse(WRONG_INPUT, f"{type(error).__name__} in {name}: {error}")
 
 
-def split(source: bytes, name: str, automatic: bool) -> tuple[CodeType, CodeType, bool]:
-    """The code before and after the snapshot point, and whether that point is certain."""
+def split(source: bytes, name: str, automatic: bool) -> tuple[CodeType, CodeType, Callable[[], None] | None]:
+    """The code before and after the snapshot point, and how to take it there if that point is certain."""
     whole = compile_or_refuse(source, name, 0)
     tree = compile_or_refuse(source, name, _ast.PyCF_ONLY_AST)
     statements = tree.body
@@ -119,7 +124,9 @@ def split(source: bytes, name: str, automatic: bool) -> tuple[CodeType, CodeType
     # A leading string must not be taken for the docstring.
     tree.body = [_ast.Pass(lineno=1, col_offset=0)] * bool(count) + statements[count:]
     tail = compile_or_refuse(tree, name, whole.co_flags & futures)
-    return head, tail, marked is not None or count < len(statements)
+    if marked is not None:
+        return head, tail, snapshot
+    return head, tail, snapshot_here_or_at_first_thread if count < len(statements) else None
 
 
 def prepare(arguments: list[str]) -> Callable[[], None]:
@@ -144,15 +151,15 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
             snapshot()
         preload(preloads)
         setting_up = True
-        for head, tail, certain in parts:
+        for head, tail, take_snapshot in parts:
             if setting_up:
                 set_up(lambda: exec(head, namespace))  # noqa: B023
             else:
                 exec(head, namespace)
-            if setting_up and (certain or head is parts[-1][0]):
+            if setting_up and (take_snapshot or head is parts[-1][0]):
                 setting_up = False
                 if choice == "auto":
-                    snapshot()
+                    (take_snapshot or snapshot)()
             exec(tail, namespace)
 
     return run
@@ -174,7 +181,7 @@ def prepare_module(arguments: list[str]) -> Callable[[], None]:
         except ImportError as error:
             refuse(CANNOT_TEST, f"cannot run {module} on {sys.executable}: {error}")
         if choice == "auto":
-            snapshot()
+            snapshot_here_or_at_first_thread()
         runpy._run_module_as_main(module)
 
     return run

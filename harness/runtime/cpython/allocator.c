@@ -15,6 +15,7 @@ __attribute__((always_inline)) static inline struct gs_thread *enter(const char 
     struct gs_thread *self = gs_known();
     if (!self)
         return NULL;
+    gs_allocator_calls += gs.plan.calibrate;
     if (py.free_threaded) {
         if (gs_thread_count > 1 && gs_controlled())
             gs_point(self, GS_EV_EDGE, NULL, GS_CALLER);

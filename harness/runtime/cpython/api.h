@@ -53,6 +53,7 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                                 \
     X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                     \
     X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))                \
+    X(PyObject *, PyObject_CallObject, (PyObject *, PyObject *))                          \
     X(PyObject *, PyObject_Str, (PyObject *))                                             \
     X(int, PyObject_IsTrue, (PyObject *))                                                 \
     X(PyObject *, PySys_GetObject, (const char *))                                        \
@@ -174,5 +175,7 @@ void gs_locks_attach(void);
 
 /* module.c */
 void gs_module_attach(void);
+/* Python is about to start a thread. */
+void gs_module_before_thread(void);
 
 #endif

@@ -97,7 +97,7 @@ void gs_python_prepare(void) {
 
 /* Set-up's garbage goes now, and not in each run. Freezing it instead would keep its cycles alive through
  * the program's own gc.collect(). */
-void gs_python_before_snapshot(struct gs_thread *self) {
+void gs_python_collect_garbage(struct gs_thread *self) {
     if (py.attached && collection_is_safe && (self->python.holds_gil || py.free_threaded))
         py.PyGC_Collect();
 }

@@ -108,6 +108,7 @@ static PyObject *on_exception(PyObject *self, PyObject *arguments, void *count, 
 
 static PyObject *start_named(gs_builtin *start, PyObject *module, PyObject *arguments, void *keywords) {
     char name[48] = "";
+    gs_module_before_thread();
     PyObject *target = py.PyTuple_GetItem(arguments, 0);
     if (!target)
         py.PyErr_Clear();

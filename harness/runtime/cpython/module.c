@@ -14,6 +14,28 @@ FUNCTION(snapshot) {
     return gs_none();
 }
 
+static PyObject *deferred_snapshot;
+
+/* defer(snapshot): whether the snapshot is to be taken at the first thread, by a call of that function. */
+FUNCTION(defer) {
+    struct gs_thread *self = gs_known();
+    if (!self || gs.running)
+        return py.PyBool_FromLong(false);
+    py.Py_IncRef(deferred_snapshot = ARGUMENT(0));
+    if (gs.settings.late)
+        gs_python_collect_garbage(self);
+    return py.PyBool_FromLong(gs.settings.late);
+}
+
+void gs_module_before_thread(void) {
+    PyObject *function = deferred_snapshot;
+    deferred_snapshot = NULL;
+    if (function && !gs.running)
+        py.Py_DecRef(py.PyObject_CallObject(function, NULL));
+    else if (function && gs.plan.calibrate && gs_known() && !gs_why_not_forkable())
+        gs_note_milestone(GS_AT_FIRST_THREAD);
+}
+
 /* refuse(status, message) */
 FUNCTION(refuse) {
     const char *message = py.PyUnicode_AsUTF8(ARGUMENT(1));
@@ -64,6 +86,7 @@ FUNCTION(point) {
 
 static PyMethodDef functions[] = {
     {"snapshot", snapshot, METH_VARARGS, NULL},
+    {"defer", defer, METH_VARARGS, NULL},
     {"refuse", refuse, METH_VARARGS, NULL},
     {"fail", fail, METH_VARARGS, NULL},
     {"finalizes", finalizes, METH_VARARGS, NULL},

@@ -17,7 +17,7 @@ const char *gs_type_name_in(const void *block);
 /* attach.c */
 /* Arranges to attach once the interpreter is up. */
 void gs_python_prepare(void);
-void gs_python_before_snapshot(struct gs_thread *self);
+void gs_python_collect_garbage(struct gs_thread *self);
 void gs_python_begin_run(void);
 void gs_python_update_phase(void);
 

@@ -22,7 +22,8 @@ static struct edge {
     uint32_t thread;
     uint32_t place; /* where `held` was taken; 0 for the GIL */
     char where[80];
-} edges[1 << EDGE_BITS];
+} edges[1 + (1 << EDGE_BITS)]; /* in order of first use, so that a run touches few pages; 0 is no edge */
+static uint16_t edge_of_slot[1 << EDGE_BITS], edge_count;
 static uint64_t forgotten_at[LOCK_SLOTS];
 
 /* A loop takes the same locks again and again, which tells nothing new until another thread has run. */
@@ -31,8 +32,11 @@ static struct lesson {
     uint64_t epoch;
 } lessons[LESSONS];
 
-static struct edge *slot_of(const void *held, const void *wanted) {
-    return &edges[gs_mix((uintptr_t)held, (uintptr_t)wanted) >> (64 - EDGE_BITS)];
+static struct edge *slot_of(const void *held, const void *wanted, bool to_fill) {
+    uint16_t *index = &edge_of_slot[gs_mix((uintptr_t)held, (uintptr_t)wanted) >> (64 - EDGE_BITS)];
+    if (!*index && to_fill)
+        *index = ++edge_count;
+    return &edges[*index];
 }
 
 static bool is_current(const struct edge *edge, const void *held, const void *wanted) {
@@ -67,7 +71,7 @@ static const char *name_of(enum gs_wait_kind kind) {
 static void add_edge(struct gs_thread *self, const struct edge *model, const struct gs_hold *hold,
                      enum gs_wait_kind wanted_kind) {
     const void *held = hold->object;
-    struct edge *edge = slot_of(held, model->wanted), *reverse = slot_of(model->wanted, held);
+    struct edge *edge = slot_of(held, model->wanted, true), *reverse = slot_of(model->wanted, held, false);
     if (held == model->wanted || (is_current(edge, held, model->wanted) && edge->thread == self->id))
         return;
     *edge = *model;

@@ -58,6 +58,7 @@ static void give_way(struct gs_thread *self) {
     if (TAILQ_EMPTY(&gs_sched.runnable) && gs_sched.next_deadline != GS_FOREVER && !gs_has_relatives())
         gs_clock_skip(gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0);
     gs_sched.io_happened = true;
+    gs.channel->tally.spins++;
     gs_point(self, GS_EV_SPIN, NULL, NULL);
 }
 

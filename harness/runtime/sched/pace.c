@@ -7,12 +7,15 @@
 #include "runtime/sched/sched.h"
 
 #define SAMPLE_STEPS 16
+#define QUICK_SAMPLE_STEPS                                                          \
+    256 /* while steps are quick, since reading the clock takes longer than they do \
+         */
 #define LAG_ALLOWED (50 * GS_MILLISECOND)
 #define MAGNITUDES 64
 #define FIRST_SLOW_MAGNITUDE 10 /* under a microsecond, the usual cost is near enough */
 #define USUAL_COST 80
 
-static uint64_t last_step, last_used, last_now;
+static uint64_t last_step, last_used, last_now, stride = SAMPLE_STEPS, counted;
 static int64_t lag;
 static uint64_t samples, samples_by_magnitude[MAGNITUDES];
 
@@ -25,32 +28,46 @@ static uint64_t typical_cost(void) {
     return magnitude < FIRST_SLOW_MAGNITUDE ? USUAL_COST : 1ull << magnitude;
 }
 
+static bool a_sleep_ends_next(void) {
+    const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
+    return first && first->wait->kind == GS_WAIT_SLEEP;
+}
+
 /* Control slows a program down, which a timeout must not pay for. A sleep promises nothing about work done.
  */
 uint64_t gs_charge_for(uint64_t real_time) {
-    const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
-    return first && first->wait->kind == GS_WAIT_SLEEP ? real_time : real_time / 2;
+    return a_sleep_ends_next() ? real_time : real_time / 2;
 }
 
-void gs_keep_up(void) {
-    if (gs_sched.steps % SAMPLE_STEPS)
-        return;
+__attribute__((noinline)) static void take_sample(void) {
     struct timespec time;
     gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
     uint64_t used = time.tv_sec * GS_SECOND + time.tv_nsec;
-    if (gs_sched.steps == last_step + SAMPLE_STEPS && last_used && used >= last_used) {
-        samples++;
-        samples_by_magnitude[63 - __builtin_clzll((used - last_used) / SAMPLE_STEPS | 1)]++;
+    if (gs_sched.steps == last_step + stride && last_used && used >= last_used) {
+        unsigned magnitude = 63 - __builtin_clzll((used - last_used) / stride | 1);
+        samples += stride;
+        samples_by_magnitude[magnitude] += stride;
         lag += (int64_t)gs_charge_for(used - last_used) - (int64_t)(gs_clock.now - last_now);
         lag = lag > 0 ? lag : 0;
+        stride = magnitude < FIRST_SLOW_MAGNITUDE - 1 ? QUICK_SAMPLE_STEPS : SAMPLE_STEPS;
     }
     if (lag > (int64_t)LAG_ALLOWED) {
-        gs_clock_advance(lag - LAG_ALLOWED);
+        /* Otherwise the cost to report would come to the usual one, and run 1 be made again for nothing. */
+        if (gs.is_child || typical_cost() != USUAL_COST || a_sleep_ends_next()) {
+            gs_clock_advance(lag - LAG_ALLOWED);
+            if (gs.plan.calibrate)
+                gs.channel->profile.step_cost = typical_cost();
+        }
         lag = LAG_ALLOWED;
-        if (gs.plan.calibrate)
-            gs.channel->profile.step_cost = typical_cost();
     }
     last_step = gs_sched.steps;
     last_used = used;
     last_now = gs_clock.now;
+}
+
+void gs_keep_up(void) {
+    if (++counted < stride)
+        return;
+    counted = 0;
+    take_sample();
 }

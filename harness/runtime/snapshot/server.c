@@ -67,7 +67,9 @@ void gs_snapshot(void) {
     if (!self || gs.running || gs.is_child)
         return;
     gs.settings.snapshot = GS_SNAPSHOT_WHEN_ASKED;
-    gs_python_before_snapshot(self);
+    /* What a program has left for the collector by its first thread may be what its bug needs. */
+    if (!gs.settings.late)
+        gs_python_collect_garbage(self);
     if (gs_controlled())
         gs_sched_settle(self);
 

@@ -1,0 +1,31 @@
+/* Where the first run spends its effort, from which the supervisor decides what later runs may leave out. */
+#include "runtime/sched/sched.h"
+
+#include <link.h>
+
+#define EVENTS_FOR_A_LIBRARY 10000 /* loading one takes about as long */
+
+uint64_t gs_allocator_calls;
+static uint64_t at_start;
+
+static uint64_t count_events(void) {
+    uint64_t events = gs_sched.steps + gs_allocator_calls;
+    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next)
+        events += EVENTS_FOR_A_LIBRARY;
+    return events;
+}
+
+void gs_note_milestone(enum gs_milestone milestone) {
+    static uint64_t start_time;
+    if (!gs.plan.calibrate)
+        return;
+    struct timespec used;
+    gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used);
+    uint64_t time = used.tv_sec * GS_SECOND + used.tv_nsec, events = count_events();
+    if (milestone == GS_AT_START) {
+        at_start = events;
+        start_time = time;
+    }
+    gs.channel->profile.efforts[milestone] =
+        (struct gs_effort){events > at_start ? events - at_start : 0, time - start_time};
+}
