@@ -12,9 +12,19 @@
 #define NEAR_EVERY 3
 
 /* Its length shares no factor with the intervals above, so each strategy meets each kind of run. */
-static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_POS,    GS_STRATEGY_PCT,
-                                               GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM, GS_STRATEGY_STARVE,
-                                               GS_STRATEGY_PCT};
+static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_STARVE,
+                                               GS_STRATEGY_POS,    GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM,
+                                               GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_PCT,
+                                               GS_STRATEGY_STARVE, GS_STRATEGY_RARE};
+
+/* Steps of the golden ratio leave no gap, where random draws would meet some spots twice and others never. */
+static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strategy, uint64_t number) {
+    uint64_t laps = (number - 2) / LENGTH(rotation), earlier = 0;
+    for (size_t i = 0; i < LENGTH(rotation); i++)
+        if (search->strategy || rotation[i] == strategy)
+            earlier += laps + (i < (number - 2) % LENGTH(rotation));
+    return gs_mix(search->seed, strategy) + earlier * 0x9e3779b97f4a7c15u;
+}
 
 /* With one in n runs taking r times as long, those have a quarter of the time up to n = 3r + 1. We allow for
  * the slowdown of stress. Events are the same on every machine, and nearly always decide; the measured time
@@ -68,7 +78,7 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
         return plan_near(search->near, seed, number);
     } else {
         plan.strategy = search->strategy ? search->strategy : rotation[(number - 2) % LENGTH(rotation)];
-        plan.round = number - 2;
+        plan.sweep = sweep_for(search, plan.strategy, number);
         plan.gc_threshold = search->gc_threshold;
         plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % 4 == 0;
         plan.scan_all = number % SCAN_ALL_EVERY == 4;

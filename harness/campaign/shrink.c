@@ -114,6 +114,7 @@ static void search_again(struct shrinker *shrinker, uint64_t first, uint64_t end
         struct schedule fresh = {.plan = shrinker->best->plan};
         fresh.plan.strategy = GS_STRATEGY_STARVE;
         fresh.plan.seed = gs_mix(fresh.plan.seed, i);
+        fresh.plan.sweep = 0;
         if (attempt(shrinker, fresh, shrinker->best->count - 1)) {
             attempt(shrinker, without(shrinker->best, ALL, 0, 0), shrinker->best->count);
             remove_chunks(shrinker);

@@ -71,7 +71,7 @@ static const struct argp_option table[] = {
     {"keep-going", KEEP_GOING, NULL, 0, "Go on after the first failure, and count each distinct one", 0},
     {NULL, 0, NULL, 0, "How to run it:", 3},
     {"mode", MODE, "controlled|chaos", 0, "One thread at a time, or all in parallel with injected delays", 0},
-    {"strategy", STRATEGY, "NAME", 0, "Only starve, pos, pct or random (default: all in turn)", 0},
+    {"strategy", STRATEGY, "NAME", 0, "Only starve, pos, pct, rare or random (default: all in turn)", 0},
     {"gc-threshold", GC_THRESHOLD, "N", 0, "Collect whenever N containers are young", 0},
     {"threads", THREADS, "N", 0, "A scenario's Python threads", 0},
     {"native-threads", NATIVE_THREADS, "N", 0, "A scenario's native threads", 0},

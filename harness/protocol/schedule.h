@@ -59,6 +59,7 @@ struct gs_override {
     X(STARVE, "starve")                                                        \
     X(POS, "pos")                                                              \
     X(PCT, "pct")                                                              \
+    X(RARE, "rare")                                                            \
     X(RANDOM, "random")                                                        \
     X(STEER, "steer") /* stalls at the places of a predicted lock inversion */ \
     X(FUZZ, "fuzz")   /* the rules of the plan's input */
@@ -73,7 +74,8 @@ enum gs_strategy_id {
 struct gs_plan {
     uint64_t seed;    /* of the strategy */
     uint64_t entropy; /* of what getrandom() gives the program */
-    uint64_t round;   /* how many runs of the campaign had this strategy before */
+    uint64_t round;   /* of GS_STRATEGY_STEER: it takes the two places in turn */
+    uint64_t sweep;   /* of 2^64: where in the profile its first target is; 0 for anywhere */
     uint32_t strategy;
     uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
     uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
@@ -89,18 +91,20 @@ struct gs_plan {
 enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };
 
 /* A place is a site together with the low bits of the native caller, which ASLR leaves alone.
- * The profile says which places the default schedule visits, and how often. */
+ * A spot is a place that, at the entry of a Python function, also tells its callers apart. The profile says
+ * which spots the default schedule visits, and how often. The classes of Python code are in order of promise.
+ */
 enum gs_place_class {
-    GS_PLACE_OWN, /* Python code outside the standard library lets go of the GIL */
-    GS_PLACE_TICK,
-    GS_PLACE_GIL,
+    GS_PLACE_OWN,      /* Python code outside the standard library lets go of the GIL */
+    GS_PLACE_LIBRARY,  /* the standard library does */
+    GS_PLACE_PLUMBING, /* the threading module does, or the interpreter uses a lock or a file */
     GS_PLACE_NATIVE,
     GS_PLACE_GATED, /* the thread keeps the GIL, so only native threads could run */
     GS_PLACE_ALLOC,
     GS_PLACE_CLASSES
 };
 
-#define GS_PROFILE_SLOTS 65536
+#define GS_PROFILE_SLOTS 32768
 #define GS_PROFILE_CLASS_MAX 4096
 
 enum gs_milestone { GS_AT_START, GS_AT_FIRST_THREAD, GS_AT_FINALIZE, GS_AT_END, GS_MILESTONES };
@@ -119,8 +123,9 @@ struct gs_profile {
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_place {
-        uint32_t place; /* 0: a free slot */
+        uint32_t spot; /* 0: a free slot */
         uint32_t visits;
+        uint32_t first_thread, last_thread;
     } slots[GS_PROFILE_SLOTS];
 };
 

@@ -121,13 +121,16 @@ void gs_choose_layout(void);
 /* frames.c */
 void *gs_top_frame(const void *thread_state);
 void gs_python_locate(struct gs_thread *self);
-/* Whether its innermost frame is outside the standard library and our own package. */
-bool gs_python_in_own_code(const struct gs_thread *self);
+void gs_python_innermost_frames(const struct gs_thread *self, char *text, size_t size, unsigned count);
 /* The code object at the bottom of the calling thread's stack, or NULL. */
 PyObject *gs_outermost_code(void);
 /* Appends a str object as UTF-8, with control characters as spaces. Returns the new length. */
 size_t gs_append_str(char *text, size_t length, size_t size, const PyObject *str);
 size_t gs_append_frame(char *text, size_t length, size_t size, PyObject *code, int line);
+
+/* places.c */
+struct gs_moment;
+enum gs_place_class gs_python_classify(const struct gs_moment *moment);
 
 /* gil.c */
 char *gs_gil_state(void);

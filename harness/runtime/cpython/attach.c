@@ -67,7 +67,7 @@ static int attach(void *unused) {
     py.attached = true;
     gs.phase = gs.running ? GS_PHASE_RUN : GS_PHASE_IMPORT;
     gs_sched.locate = gs_python_locate;
-    gs_sched.in_own_code = gs_python_in_own_code;
+    gs_sched.classify = gs_python_classify;
     gs_gil_attach(self);
     gs_allocator_attach();
     gs_module_attach();

@@ -6,6 +6,7 @@
 
 #define FIRST_HIDDEN_OWNER 3 /* frames that the interpreter puts between calls from C */
 #define MAX_FRAMES 200
+#define ENTRY_BYTES 4 /* room for the instructions that come before the first check */
 
 static void *visible(void *frame) {
     while (frame && py.layout->frame_owner >= 0 && GS_FIELD(frame, frame_owner, char) >= FIRST_HIDDEN_OWNER)
@@ -42,22 +43,31 @@ PyObject *gs_outermost_code(void) {
     return code;
 }
 
+static uint64_t identity_of(PyObject *code) {
+    return GS_FIELD(GS_FIELD(code, code_name, PyObject *), str_hash, uint64_t) +
+           GS_FIELD(code, code_first_line, int);
+}
+
 /* A thread without the GIL keeps the position that it had. During finalization a daemon thread's state is
  * freed under it, so there are no positions then. */
 void gs_python_locate(struct gs_thread *self) {
     if (!self->python.holds_gil && !py.free_threaded)
         return;
-    self->site = 0;
+    self->site = self->context_site = 0;
     if (py.is_finalizing()) {
         gs_python_update_phase();
         return;
     }
     void *frame = gs_top_frame(self->python.state = py.PyGILState_GetThisThreadState());
     PyObject *code = frame ? code_of(frame) : NULL;
-    if (code && gs_type_of(code) == py.code_type)
-        self->site = gs_mix(GS_FIELD(GS_FIELD(code, code_name, PyObject *), str_hash, uint64_t) +
-                                GS_FIELD(code, code_first_line, int),
-                            offset_of(frame, code));
+    if (!code || gs_type_of(code) != py.code_type)
+        return;
+    int offset = offset_of(frame, code);
+    self->site = gs_mix(identity_of(code), offset);
+    /* A thread that stops on entering a function has really stopped between two statements of the caller. */
+    if (offset <= ENTRY_BYTES && (frame = frame_before(frame)) &&
+        gs_type_of(code = code_of(frame)) == py.code_type)
+        self->context_site = (identity_of(code) + offset_of(frame, code) * 2654435761u) | 1;
 }
 
 size_t gs_append_str(char *text, size_t length, size_t size, const PyObject *str) {
@@ -134,8 +144,6 @@ void gs_python_where(const struct gs_thread *self, char *text, size_t size) {
     snprintf(text, size, " (%.56s:%.*s)", basename(frame), (int)strcspn(line, "\t"), line);
 }
 
-bool gs_python_in_own_code(const struct gs_thread *self) {
-    char frame[1024];
-    describe(self, &(struct walk){.text = frame, .size = sizeof frame, .most = 1});
-    return *frame && gs_is_own_python_file(frame);
+void gs_python_innermost_frames(const struct gs_thread *self, char *text, size_t size, unsigned count) {
+    describe(self, &(struct walk){.text = text, .size = size, .most = count});
 }

@@ -103,7 +103,9 @@ static void before_drop(struct gs_thread *self, const uintptr_t *wrapper_frame) 
     gs_python_locate(self);
     self->python.in_tick = !standing_back && is_tick(wrapper_frame);
     self->python.repeated_tick = self->python.in_tick && self->site == previous_site;
-    if (!self->python.in_tick && gs.running && !standing_back) {
+    if (self->python.collecting) {
+        gs_sched.hint = GS_HINT_COLLECTING;
+    } else if (!self->python.in_tick && gs.running && !standing_back) {
         int generation = gs_look_for_dying(self, true);
         if (generation != GS_NO_COLLECTION)
             gs_hint_dying(generation);

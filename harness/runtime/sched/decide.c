@@ -4,16 +4,19 @@
 
 #define MOST_BY_SITE 512
 #define DYING_STALL (2 * GS_MILLISECOND)
+#define FINALIZER_STALL (200 * GS_MICROSECOND)
 
 static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
-    [GS_STRATEGY_STARVE] = &gs_starve, [GS_STRATEGY_POS] = &gs_pos,     [GS_STRATEGY_PCT] = &gs_pct,
-    [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer, [GS_STRATEGY_FUZZ] = &gs_fuzz,
+    [GS_STRATEGY_STARVE] = &gs_starve, [GS_STRATEGY_POS] = &gs_pos,       [GS_STRATEGY_PCT] = &gs_pct,
+    [GS_STRATEGY_RARE] = &gs_rare,     [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer,
+    [GS_STRATEGY_FUZZ] = &gs_fuzz,
 };
 
 static const struct gs_strategy *strategy; /* NULL: only the given overrides */
 static uint32_t given_count;
 static uint32_t visits[MOST_BY_SITE]; /* to the site of each given override */
 static bool by_site, diverged;
+static uint64_t finalizer_odds; /* against a stall at a point in a finalizer; 0 for no such stalls */
 static int hinted_generation = GS_NO_COLLECTION;
 
 /* The index of the first given override that is not before `key`. */
@@ -29,10 +32,16 @@ static uint32_t lower_bound(const struct gs_override *key) {
     return low;
 }
 
-void gs_decide_new_thread(struct gs_thread *thread) {
+static void prepare(struct gs_thread *thread) {
     for (int event = 0; event < GS_EV_COUNT; event++)
         thread->cursors[event] = lower_bound(&(struct gs_override){.thread = thread->id, .event = event});
     thread->priority = gs_random_priority();
+}
+
+void gs_decide_new_thread(struct gs_thread *thread) {
+    prepare(thread);
+    if (strategy && strategy->meet)
+        strategy->meet(thread);
 }
 
 void gs_decide_begin_run(void) {
@@ -41,11 +50,15 @@ void gs_decide_begin_run(void) {
     strategy = gs.plan.strategy < GS_STRATEGY_COUNT ? strategies[gs.plan.strategy] : NULL;
     gs_seed_strategy(gs_mix(gs.plan.seed, gs_self->id));
     FOR_EACH_THREAD (thread)
-        gs_decide_new_thread(thread);
-    if (strategy) {
-        strategy->begin();
-        gs_collect_policy_begin();
-    }
+        prepare(thread);
+    if (!strategy)
+        return;
+    strategy->begin();
+    gs_collect_policy_begin();
+    finalizer_odds = strategy != &gs_fuzz && gs_one_in(2) ? gs_log_uniform(7) : 0;
+    FOR_EACH_THREAD (thread)
+        if (strategy->meet)
+            strategy->meet(thread);
 }
 
 void gs_decide_after_fork(void) {
@@ -166,6 +179,10 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
         gs_collect_soon(hinted_generation);
         return (struct gs_choice){moment->standard, DYING_STALL};
     }
+    if (moment->hint == GS_HINT_COLLECTING && finalizer_odds && moment->rival && gs_one_in(finalizer_odds)) {
+        finalizer_odds++;
+        return (struct gs_choice){moment->standard, FINALIZER_STALL};
+    }
     return strategy->choose(moment);
 }
 
@@ -218,6 +235,7 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
                                .site = site,
                                .place = gs_place_of(site, size < 512 ? size : 512),
                                .hint = dying_generation >= 0 ? GS_HINT_DYING : GS_NO_HINT};
+    moment.spot = moment.place;
     if (gs.plan.calibrate)
         gs_profile_count(&moment);
     const struct gs_override *given = given_count ? take_given(&moment) : NULL;

@@ -10,7 +10,8 @@ struct gs_moment {
     enum gs_event event;
     uint64_t count;
     uint32_t site, place;
-    const void *object;
+    uint32_t spot; /* the place, and at the entry of a function also where that was called */
+    const void *object, *caller;
     enum gs_hint hint;
     struct gs_thread *standard; /* whom the default policy runs next */
     struct gs_thread *rival;    /* the oldest other thread that can run, if any */

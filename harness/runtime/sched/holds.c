@@ -1,5 +1,7 @@
 #include "runtime/sched/holds.h"
 
+#include "runtime/sched/sched.h"
+
 #define CAPACITY 16384 /* past it, locks still work but have no known owner */
 #define BUCKETS 251
 
@@ -20,8 +22,12 @@ void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind k
         hold = &pool[pool_used++];
     else
         return;
-    *hold = (struct gs_hold){
-        .object = object, .kind = kind, .owner = self, .owner_id = self->id, .place = self->place};
+    *hold = (struct gs_hold){.object = object,
+                             .kind = kind,
+                             .owner = self,
+                             .owner_id = self->id,
+                             .place = self->place,
+                             .step = gs_sched.steps};
     LIST_INSERT_HEAD(bucket_of(object), hold, in_bucket);
     LIST_INSERT_HEAD(&self->holds, hold, of_thread);
     if (gs.settings.trace)

@@ -10,6 +10,7 @@ struct gs_hold {
     struct gs_thread *owner; /* NULL once it has ended, or fork() has left it behind */
     uint32_t owner_id;
     uint32_t place; /* where it was taken */
+    uint64_t step;  /* and when */
 
     LIST_ENTRY(gs_hold) of_thread, in_bucket;
 };

@@ -136,12 +136,14 @@ static struct gs_thread *await_any(void) {
 
 static void describe(struct gs_moment *moment, struct gs_thread *self, enum gs_event event,
                      const void *caller) {
-    uint32_t site = self->site + event;
+    uint32_t site = self->site + event, place = gs_place_of(site, (uintptr_t)caller);
     *moment = (struct gs_moment){.self = self,
                                  .event = event,
                                  .count = ++self->counts[event],
                                  .site = site,
-                                 .place = gs_place_of(site, (uintptr_t)caller)};
+                                 .place = place,
+                                 .spot = place ^ self->context_site >> 1,
+                                 .caller = caller};
 }
 
 static struct gs_thread *choose_successor(struct gs_thread *self) {

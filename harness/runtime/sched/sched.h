@@ -15,7 +15,12 @@
 #include "runtime/sched/clock.h"
 #include "runtime/sched/thread.h"
 
-enum gs_hint { GS_NO_HINT, GS_HINT_DYING /* a tracked object has reference count 0 */ };
+enum gs_hint {
+    GS_NO_HINT,
+    GS_HINT_DYING,      /* a tracked object has reference count 0 */
+    GS_HINT_COLLECTING, /* the thread is in a finalizer, in the middle of whatever set off the collection */
+};
+struct gs_moment;
 
 struct gs_sched {
     uint64_t steps;
@@ -36,7 +41,7 @@ struct gs_sched {
 
     /* Set by the cpython folder. */
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
-    bool (*in_own_code)(const struct gs_thread *self);
+    enum gs_place_class (*classify)(const struct gs_moment *moment);
     void (*gate_contended)(void); /* the gate's holder should pass points from now on */
     bool (*gate_stuck)(void);     /* it passes none; true if it has now been told to */
 };

@@ -51,6 +51,7 @@ struct gs_thread {
     uint32_t retries;        /* times that it has blocked since its last point */
     uint32_t priority;       /* the strategy's */
     uint32_t site;           /* its last known Python position */
+    uint32_t context_site;   /* of the call, if that position is the entry of a function; else 0 */
     uint32_t place;          /* of its last point */
     const void *next_object; /* what its last point was about */
     uint64_t since;          /* when it became runnable or blocked */

@@ -22,17 +22,18 @@ uint64_t gs_log_uniform(uint64_t limit) {
 }
 
 struct gs_thread *gs_random_thread(const struct gs_moment *moment) {
-    struct gs_thread *thread, *chosen = moment->standard;
-    uint64_t candidates = 0;
+    static struct gs_thread *candidates[GS_MAX_THREADS];
+    struct gs_thread *thread;
+    size_t count = 0;
     TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
-        if (gs_can_run(thread) && gs_one_in(++candidates))
-            chosen = thread;
+        if (gs_can_run(thread))
+            candidates[count++] = thread;
     }
-    return chosen;
+    return count ? candidates[gs_below(count)] : moment->standard;
 }
 
 uint64_t gs_random_stall(void) {
-    static const uint64_t lengths[] = {5 * GS_MICROSECOND, 200 * GS_MICROSECOND, 2 * GS_MILLISECOND,
-                                       2 * GS_MILLISECOND, 20 * GS_MILLISECOND,  GS_FOREVER};
+    static const uint64_t lengths[] = {200 * GS_MICROSECOND, 2 * GS_MILLISECOND, 20 * GS_MILLISECOND,
+                                       GS_FOREVER};
     return lengths[gs_below(GS_LENGTH(lengths))];
 }

@@ -116,4 +116,4 @@ int gs_fuzz_collection(const struct gs_moment *moment) {
 /* A process makes one run, so all starts from zero as it is. */
 static void begin(void) {}
 
-const struct gs_strategy gs_fuzz = {begin, choose};
+const struct gs_strategy gs_fuzz = {.begin = begin, .choose = choose};

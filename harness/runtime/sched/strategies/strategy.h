@@ -9,8 +9,9 @@ struct gs_strategy {
     void (*begin)(void);
     /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK. */
     struct gs_choice (*choose)(const struct gs_moment *moment);
+    void (*meet)(struct gs_thread *thread); /* each thread once, after begin(); may be NULL */
 };
-extern const struct gs_strategy gs_starve, gs_pos, gs_pct, gs_random, gs_steer, gs_fuzz;
+extern const struct gs_strategy gs_starve, gs_pos, gs_pct, gs_rare, gs_random, gs_steer, gs_fuzz;
 
 /* dice.c */
 void gs_seed_strategy(uint64_t seed);
@@ -21,6 +22,11 @@ uint64_t gs_log_uniform(uint64_t limit);
 struct gs_thread *gs_random_thread(const struct gs_moment *moment);
 uint64_t gs_random_stall(void);
 
+/* A number that is the same for a spot all through a run, and quick to get. */
+static inline uint32_t gs_lot_of(uint64_t salt, uint32_t spot) {
+    return (uint32_t)((salt | 1) * spot >> 32);
+}
+
 /* priority.c */
 uint32_t gs_random_priority(void);
 void gs_set_priority(struct gs_thread *thread, uint32_t priority);
@@ -28,19 +34,20 @@ void gs_demote(struct gs_thread *thread);
 void gs_promote(struct gs_thread *thread);
 struct gs_thread *gs_highest_priority(const struct gs_moment *moment);
 
-/* targets.c: a few moments of the run, drawn by place rather than by step, so that a line which runs once
+/* targets.c: a few moments of the run, drawn by spot rather than by step, so that a line which runs once
  * is as likely as a loop that runs a million times. */
 #define GS_MAX_TARGETS 4
 
 struct gs_targets {
     size_t count;
     struct gs_target {
-        uint32_t place;
-        uint32_t visit; /* from 1; 0 for every visit */
-        uint32_t seen;
+        uint32_t spot, seen;
+        uint32_t next,
+            period;      /* the visit that hits, from 1, and how many more until another does; 0 for never */
+        uint32_t thread; /* one that came there in the profile */
     } items[GS_MAX_TARGETS];
     uint64_t salt;
-    uint32_t novel_odds; /* one in so many places outside the profile is a target too; 0 for none */
+    uint32_t novel_share, novel_left; /* of 2^32: so many of the spots outside the profile are targets too */
 };
 
 void gs_profile_count(const struct gs_moment *moment);

@@ -1,85 +1,94 @@
-/* The profile of places, and targets drawn from it. */
+/* The profile of spots, and targets drawn from it. */
 #include "runtime/sched/strategies/strategy.h"
 
+#define FEW_SPOTS 8    /* a class with so few has half its weight, since they are soon all tried */
+#define MOST_HITS 4096 /* of a target, and of all novel spots: a switch costs as much as fifty steps */
+
+static const unsigned weights[GS_PLACE_CLASSES] = {[GS_PLACE_OWN] = 1000,
+                                                   [GS_PLACE_LIBRARY] = 700,
+                                                   [GS_PLACE_PLUMBING] = 150,
+                                                   [GS_PLACE_NATIVE] = 500,
+                                                   [GS_PLACE_GATED] = 150};
+
 static enum gs_place_class class_of(const struct gs_moment *moment) {
-    enum gs_event event = moment->event;
-    if (event == GS_EV_ALLOC)
+    if (moment->event == GS_EV_ALLOC)
         return GS_PLACE_ALLOC;
-    if (event != GS_EV_TICK && event != GS_EV_GIL_RELEASE && event != GS_EV_GIL_TAKE)
-        return gs_sched.gate_holder == moment->self ? GS_PLACE_GATED : GS_PLACE_NATIVE;
-    if (gs_sched.in_own_code && gs_sched.in_own_code(moment->self))
-        return GS_PLACE_OWN;
-    return event == GS_EV_TICK ? GS_PLACE_TICK : GS_PLACE_GIL;
+    enum gs_place_class class = gs_sched.classify ? gs_sched.classify(moment) : GS_PLACE_NATIVE;
+    return class == GS_PLACE_NATIVE && gs_sched.gate_holder == moment->self ? GS_PLACE_GATED : class;
 }
 
-/* The place's slot, or the free one where it belongs. The table is never more than half full. */
-static struct gs_place *slot_of(uint32_t place) {
+/* The spot's slot, or the free one where it belongs. The table is never more than three quarters full. */
+static struct gs_place *slot_of(uint32_t spot) {
     struct gs_place *slots = gs.channel->profile.slots;
-    size_t index = (place >> 8) % GS_PROFILE_SLOTS;
-    while (slots[index].place && slots[index].place != place)
+    size_t index = (spot >> 8) % GS_PROFILE_SLOTS;
+    while (slots[index].spot && slots[index].spot != spot)
         index = (index + 1) % GS_PROFILE_SLOTS;
     return &slots[index];
 }
 
 void gs_profile_count(const struct gs_moment *moment) {
     struct gs_profile *profile = &gs.channel->profile;
-
-    struct gs_place *slot = slot_of(moment->place);
+    struct gs_place *slot = slot_of(moment->spot);
     profile->points += moment->event != GS_EV_ALLOC;
-    if (!slot->place) {
+    if (!slot->spot) {
         enum gs_place_class class = class_of(moment);
         if (profile->count[class] == GS_PROFILE_CLASS_MAX)
             return;
-        slot->place = moment->place;
+        *slot = (struct gs_place){.spot = moment->spot, .first_thread = moment->self->id};
         profile->order[class][profile->count[class]++] = slot - profile->slots;
     }
     slot->visits++;
+    slot->last_thread = moment->self->id;
 }
 
 uint64_t gs_profile_points(void) {
     return gs.channel->profile.points;
 }
 
-static enum gs_place_class draw_class(void) {
-    static const unsigned weights[] = {[GS_PLACE_OWN] = 7,
-                                       [GS_PLACE_TICK] = 3,
-                                       [GS_PLACE_GIL] = 2,
-                                       [GS_PLACE_NATIVE] = 3,
-                                       [GS_PLACE_GATED] = 1};
-    enum gs_place_class chosen = GS_PLACE_NATIVE;
-    unsigned total = 0;
-    for (size_t class = 0; class < GS_LENGTH(weights); class ++)
-        if (gs.channel->profile.count[class] && gs_below(total += weights[class]) < weights[class])
-            chosen = class;
-    return chosen;
+static uint64_t width_of_class(size_t class, bool allocations) {
+    uint64_t count = gs.channel->profile.count[class],
+             weight = allocations ? class == GS_PLACE_ALLOC : weights[class];
+    return (weight << 24) / (count + FEW_SPOTS) * count;
+}
+
+/* All spots lie side by side, each as wide as it is promising. `fraction` is of 2^64. */
+static const struct gs_place *spot_at(uint64_t fraction, bool allocations) {
+    const struct gs_profile *profile = &gs.channel->profile;
+    uint64_t total = 0;
+    for (size_t class = 0; class < GS_PLACE_CLASSES; class ++)
+        total += width_of_class(class, allocations);
+    uint64_t position = (uint64_t)((unsigned __int128)fraction * total >> 64);
+    for (size_t class = 0; class < GS_PLACE_CLASSES; class ++) {
+        uint64_t width = width_of_class(class, allocations);
+        if (position < width)
+            return &profile->slots[profile->order[class][position * profile->count[class] / width]];
+        position -= width;
+    }
+    return NULL;
 }
 
 /* The ends of a loop matter more than its middle: there things are set up and torn down. */
-static uint32_t draw_visit(uint32_t visits) {
-    switch (gs_below(8)) {
-    case 0:
-    case 1:
-        return 1;
-    case 2:
-        return visits;
-    case 3:
-    case 4:
-        return 0;
-    default:
-        return 1 + gs_below(visits + 1);
+static struct gs_target target_at(const struct gs_place *slot) {
+    struct gs_target target = {.spot = slot->spot,
+                               .thread = gs_one_in(2) ? slot->first_thread : slot->last_thread};
+    uint64_t dice = gs_below(8);
+    target.next = dice < 2 ? 1 : dice == 2 ? slot->visits : 1 + gs_below(slot->visits);
+    if (dice > 4) {
+        target.period = 1 + slot->visits / MOST_HITS;
+        target.next = 1 + gs_below(target.period);
     }
+    return target;
 }
 
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations) {
-    const struct gs_profile *profile = &gs.channel->profile;
-    *targets = (struct gs_targets){.salt = gs_below(UINT64_MAX)};
-    targets->novel_odds = gs_one_in(2) ? 2 * gs_log_uniform(128) : 0;
-    while (count-- && targets->count < GS_MAX_TARGETS) {
-        enum gs_place_class class = allocations ? GS_PLACE_ALLOC : draw_class();
-        if (!profile->count[class])
+    *targets = (struct gs_targets){.salt = gs_below(UINT64_MAX), .novel_left = MOST_HITS};
+    targets->novel_share = gs_one_in(2) ? UINT32_MAX / (2 * gs_log_uniform(128)) : 0;
+    while (targets->count < count && targets->count < GS_MAX_TARGETS) {
+        bool swept = !targets->count && !allocations && gs.plan.sweep;
+        const struct gs_place *slot = spot_at(swept ? gs.plan.sweep : gs_below(UINT64_MAX), allocations);
+        if (!slot)
             return;
-        const struct gs_place *slot = &profile->slots[profile->order[class][gs_below(profile->count[class])]];
-        targets->items[targets->count++] = (struct gs_target){slot->place, draw_visit(slot->visits), 0};
+        targets->items[targets->count++] = target_at(slot);
     }
 }
 
@@ -88,9 +97,13 @@ bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment) 
         return false;
     bool hit = false;
     for (struct gs_target *target = targets->items; target < targets->items + targets->count; target++)
-        if (target->place == moment->place && (++target->seen == target->visit || !target->visit))
+        if (target->spot == moment->spot && ++target->seen == target->next) {
+            target->next += target->period;
             hit = true;
+        }
     /* The default schedule never takes a contended or failing path, so the profile lacks those. */
-    return hit || (targets->novel_odds && gs_mix(targets->salt, moment->place) % targets->novel_odds == 0 &&
-                   !slot_of(moment->place)->place);
+    if (hit || gs_lot_of(targets->salt, moment->spot) >= targets->novel_share || slot_of(moment->spot)->spot)
+        return hit;
+    targets->novel_share *= --targets->novel_left > 0;
+    return true;
 }

@@ -1,0 +1,33 @@
+/* How promising a place is for a preemption, from whose code it is in. */
+#include "runtime/cpython/api.h"
+#include "runtime/sched/decide.h"
+
+#include <string.h>
+
+/* Cuts `frames` after the first one's file, and moves on to the next frame. */
+static enum gs_place_class class_of_frame(char **frames) {
+    char *file = *frames, *end = strchrnul(file, '\n');
+    *frames = end + !!*end;
+    *strchrnul(file, '\t') = 0;
+    if (*file && gs_is_own_python_file(file))
+        return GS_PLACE_OWN;
+    bool plumbing = gs_is_our_python_file(file) || strcmp(basename(file), "threading.py") == 0;
+    return plumbing ? GS_PLACE_PLUMBING : GS_PLACE_LIBRARY;
+}
+
+enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
+    enum gs_event event = moment->event;
+    if (event != GS_EV_TICK && event != GS_EV_GIL_RELEASE && event != GS_EV_GIL_TAKE) {
+        /* What the interpreter does with its own locks has a tick or a release of the GIL beside it. */
+        bool interpreter = moment->caller ? gs_python_contains(moment->caller)
+                                          : event == GS_EV_LOCK || event == GS_EV_UNLOCK;
+        return interpreter && !py.free_threaded ? GS_PLACE_PLUMBING : GS_PLACE_NATIVE;
+    }
+    char text[2048], *frames = text;
+    gs_python_innermost_frames(moment->self, text, sizeof text, 2);
+    enum gs_place_class innermost = class_of_frame(&frames);
+    if (!moment->self->context_site)
+        return innermost;
+    enum gs_place_class caller = class_of_frame(&frames);
+    return caller < innermost ? caller : innermost;
+}
