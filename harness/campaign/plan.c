@@ -15,7 +15,7 @@
 static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_STARVE,
                                                GS_STRATEGY_POS,    GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM,
                                                GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_PCT,
-                                               GS_STRATEGY_STARVE, GS_STRATEGY_RARE};
+                                               GS_STRATEGY_RANDOM, GS_STRATEGY_RARE};
 
 /* Steps of the golden ratio leave no gap, where random draws would meet some spots twice and others never. */
 static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strategy, uint64_t number) {
@@ -33,8 +33,8 @@ unsigned finalize_interval(const struct gs_profile *profile) {
     struct gs_effort without = profile->efforts[GS_AT_FINALIZE], with = profile->efforts[GS_AT_END];
     unsigned every = FINALIZE_EVERY;
     while (every < RAREST_FINALIZE && without.events &&
-           with.events >= 2 * every * (without.events + EVENTS_FOR_A_FORK) &&
-           with.nanoseconds >= every * (without.nanoseconds + FORK_NANOSECONDS))
+           with.events >= every * (without.events + EVENTS_FOR_A_FORK) &&
+           4 * with.nanoseconds >= 3 * (uint64_t)every * (without.nanoseconds + FORK_NANOSECONDS))
         every *= 2;
     return every;
 }

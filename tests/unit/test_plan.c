@@ -27,6 +27,39 @@ TEST(a_run_depends_on_the_seed_and_not_on_jobs_or_shards) {
     assert_true(seed != plan_run(&(struct search){.seed = 4, .jobs = 1, .shards = 1}, 9).plan.seed);
 }
 
+static unsigned interval_for(struct gs_effort without_exit, struct gs_effort with_exit) {
+    static struct gs_profile profile;
+    profile.efforts[GS_AT_FINALIZE] = without_exit;
+    profile.efforts[GS_AT_END] = with_exit;
+    return finalize_interval(&profile);
+}
+
+TEST(runs_through_exit_keep_a_quarter_of_the_time) {
+    for (uint64_t exit_cost = 1; exit_cost < 200; exit_cost++) {
+        /* In milliseconds, of which the fork takes one. */
+        unsigned every = interval_for((struct gs_effort){8000, 1000000},
+                                      (struct gs_effort){8000 * (1 + exit_cost), 1000000 * (1 + exit_cost)});
+        assert_true(4 * (2 + exit_cost) >= 2 * (uint64_t)every + exit_cost);
+        assert_true(exit_cost < 20 || every == 16);
+    }
+}
+
+TEST(long_computations_between_events_keep_exit_frequent) {
+    assert_int_equal(interval_for((struct gs_effort){1000, 500000000}, (struct gs_effort){900000, 560000000}),
+                     4);
+}
+
+TEST(a_sweep_leaves_no_wide_gap) {
+    bool met[32] = {0};
+    for (uint64_t number = 2, made = 0; made < 2 * LENGTH(met); number++) {
+        struct gs_plan plan = plan_run(&(struct search){.seed = 5}, number).plan;
+        made += plan.strategy == GS_STRATEGY_STARVE;
+        met[plan.sweep >> 59] |= plan.strategy == GS_STRATEGY_STARVE;
+    }
+    for (size_t i = 0; i < LENGTH(met); i++)
+        assert_true(met[i]);
+}
+
 /* Saved replays name threads and sites by these values. */
 TEST(hashes_keep_their_values) {
     assert_true(gs_mix(1, 2) == 0x1d0b14e4db018fedu);
@@ -38,6 +71,9 @@ int main(void) {
         cmocka_unit_test(the_first_run_forces_nothing_and_goes_through_exit),
         cmocka_unit_test(each_strategy_gets_runs_with_and_without_exit),
         cmocka_unit_test(a_run_depends_on_the_seed_and_not_on_jobs_or_shards),
+        cmocka_unit_test(runs_through_exit_keep_a_quarter_of_the_time),
+        cmocka_unit_test(long_computations_between_events_keep_exit_frequent),
+        cmocka_unit_test(a_sweep_leaves_no_wide_gap),
         cmocka_unit_test(hashes_keep_their_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,9 @@
-/* A random walk that favours what is rare: the nth visit to a spot is n times less likely to switch than the
- * first. So a loop gets few switches however long it is, and a line that runs once keeps its chance. */
+/* A random walk that favours what is rare: the chance of a switch at a spot falls as the visits to it
+ * grow. So a loop gets few switches however long it is, and a line that runs once keeps its chance. */
 #include "runtime/sched/strategies/strategy.h"
 
 #define COUNTERS 1024
+#define FRESH_VISITS 4 /* count as one */
 
 static uint32_t visits[COUNTERS];
 static uint64_t odds;
@@ -16,7 +17,8 @@ static void begin(void) {
 
 static struct gs_choice choose(const struct gs_moment *moment) {
     uint32_t *count = &visits[((moment->spot >> 8) + by_thread * (moment->self->id >> 8)) % COUNTERS];
-    bool switches = moment->event != GS_EV_BLOCK && moment->rival && gs_one_in(odds * ++*count);
+    bool switches =
+        moment->event != GS_EV_BLOCK && moment->rival && gs_one_in(odds * (1 + (*count)++ / FRESH_VISITS));
     if (!by_priority)
         return (struct gs_choice){
             switches || moment->event == GS_EV_BLOCK ? gs_random_thread(moment) : moment->standard, 0};
