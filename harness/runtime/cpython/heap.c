@@ -18,6 +18,7 @@
 #define GRAIN 16
 #define CLASSES (GS_HEAP_LARGEST / GRAIN + 1)
 #define HELD_BACK 2048
+#define PREFETCHED 4 /* by the time that a block is verified, it has left the cache */
 
 static char *heap, *poison, *run_half, *next_page, *end;
 static uint8_t *class_of_page;
@@ -131,6 +132,7 @@ static void recycle(const struct freed *oldest) {
     size_t grains = grains_in(oldest->block);
     verify(oldest, grains);
     first_serial++;
+    __builtin_prefetch(held[(first_serial + PREFETCHED) % HELD_BACK].block, 1);
     if ((char *)oldest->block >= run_half) {
         *oldest->block = (uintptr_t)classes[grains].spare;
         classes[grains].spare = oldest->block;

@@ -8,7 +8,7 @@
 #define MAX_DYING 8
 #define FIRST_CREDIT 100000 /* objects that we may visit; each step earns more */
 #define CREDIT_PER_STEP 8
-#define ALLOCATION_SITES 1021
+#define SITES 1021
 #define LARGEST_PREHEADER 48
 
 typedef void (*destructor)(PyObject *);
@@ -65,13 +65,14 @@ static PyObject *next_dying(int generation, void **cursor) {
 }
 
 /* A site that has been seen before gets a little of the credit only. */
-static bool is_worth_a_look(const struct gs_thread *self) {
-    static uint32_t seen[ALLOCATION_SITES];
-    uint32_t *slot = &seen[self->site % ALLOCATION_SITES];
-    bool first = *slot != self->site;
-    *slot = self->site;
-    return first || (self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16 &&
-                     visited < FIRST_CREDIT + gs_sched.steps / 2);
+static bool is_worth_a_look(const struct gs_thread *self, bool releasing_gil) {
+    static uint32_t seen[SITES];
+    uint32_t site = self->site + releasing_gil, *slot = &seen[site % SITES];
+    bool first = *slot != site;
+    *slot = site;
+    if (first || visited > FIRST_CREDIT + gs_sched.steps / 2)
+        return first;
+    return releasing_gil || self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16;
 }
 
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
@@ -79,7 +80,7 @@ int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
         visited > FIRST_CREDIT + CREDIT_PER_STEP * gs_sched.steps)
         return GS_NO_COLLECTION;
     /* From 3.12 an allocation only asks for a collection, which starts at a tick. */
-    if (!releasing_gil && (py.layout->version >= 0x030c0000 || !is_worth_a_look(self)))
+    if ((!releasing_gil && py.layout->version >= 0x030c0000) || !is_worth_a_look(self, releasing_gil))
         return GS_NO_COLLECTION;
     bool thorough = releasing_gil && gs.plan.scan_all;
     for (int generation = 0; generation < (thorough ? 3 : py.layout->incremental ? 1 : 2); generation++) {

@@ -2,9 +2,14 @@
 #include "runtime/sched/strategies/strategy.h"
 
 #define BAND (1u << 30)
+#define BURST 1000 /* preemptions */
+#define STEPS_FOR_A_PREEMPTION 512
 
 static uint32_t lowest = BAND, highest = 2 * BAND;
 static uint64_t settled_epoch = GS_FOREVER; /* in it, the running thread is known to be the highest */
+
+static uint64_t preemptions, allowed = BURST;
+static bool reordered; /* since the last choice */
 
 uint32_t gs_random_priority(void) {
     return BAND + gs_below(BAND);
@@ -12,6 +17,7 @@ uint32_t gs_random_priority(void) {
 
 void gs_set_priority(struct gs_thread *thread, uint32_t priority) {
     thread->priority = priority;
+    reordered = true;
     settled_epoch = GS_FOREVER;
 }
 
@@ -23,8 +29,16 @@ void gs_promote(struct gs_thread *thread) {
     gs_set_priority(thread, ++highest);
 }
 
+/* A consumer above its producer takes over at each item, which in a long run would be most of the cost. So
+ * priorities that have not changed preempt in bursts only. */
+static bool may_preempt(void) {
+    if (preemptions >= allowed && gs_sched.steps >= allowed * STEPS_FOR_A_PREEMPTION)
+        allowed += BURST;
+    return settled_epoch != gs_sched.epoch && (reordered || preemptions < allowed);
+}
+
 struct gs_thread *gs_highest_priority(const struct gs_moment *moment) {
-    if (!moment->rival || (moment->event != GS_EV_BLOCK && settled_epoch == gs_sched.epoch))
+    if (!moment->rival || (moment->event != GS_EV_BLOCK && !may_preempt()))
         return moment->standard;
     struct gs_thread *thread, *best = moment->standard;
     bool one_is_gated = false;
@@ -36,5 +50,7 @@ struct gs_thread *gs_highest_priority(const struct gs_moment *moment) {
     }
     if (best == moment->self && !one_is_gated)
         settled_epoch = gs_sched.epoch;
+    preemptions += best != moment->standard && moment->event != GS_EV_BLOCK;
+    reordered = false;
     return best;
 }
