@@ -24,7 +24,7 @@ endif()
 find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter Development.Embed)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson libxml-2.0)
 find_library(IBERTY iberty REQUIRED)
 
 # The build folder has the shape of an installation, so the supervisor finds its parts in one way.
