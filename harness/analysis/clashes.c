@@ -13,8 +13,7 @@ void add_fact(struct clash_inquiry *inquiry, const char *topic, const char *fact
     struct story_line *line = APPEND(inquiry->told.story, inquiry->told.story_count);
     va_list arguments;
     va_start(arguments, fact);
-    if (vasprintf(&line->action, fact, arguments) < 0)
-        die(EXIT_CANNOT_TEST, "out of memory");
+    line->action = format_list(fact, arguments);
     va_end(arguments);
     line->thread = copy_text(topic);
     line->place = copy_text("");

@@ -37,8 +37,7 @@ void tell(struct inquiry *inquiry, uint64_t order, uint32_t thread, const struct
     struct story_line *line = APPEND(inquiry->finding.story, inquiry->finding.story_count);
     va_list arguments;
     va_start(arguments, action);
-    if (vasprintf(&line->action, action, arguments) < 0)
-        die(EXIT_CANNOT_TEST, "out of memory");
+    line->action = format_list(action, arguments);
     va_end(arguments);
     line->order = order;
     line->thread = thread_name(inquiry, thread);

@@ -17,7 +17,7 @@ static void *checked(void *memory) {
     return memory;
 }
 
-static char *format_list(const char *pattern, va_list arguments) {
+char *format_list(const char *pattern, va_list arguments) {
     char *text;
     return checked(vasprintf(&text, pattern, arguments) < 0 ? NULL : text);
 }

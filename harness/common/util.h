@@ -2,6 +2,7 @@
 #ifndef GS_COMMON_UTIL_H
 #define GS_COMMON_UTIL_H
 
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,6 +42,7 @@ void *allocate(size_t size); /* zeroed */
 void *duplicate(const void *data, size_t size);
 char *copy_text(const char *text); /* NULL stays NULL */
 PRINTF_LIKE(1) char *format(const char *pattern, ...);
+char *format_list(const char *pattern, va_list arguments);
 /* Appends to a string from malloc(), which may be NULL. */
 PRINTF_LIKE(2) void extend(char **text, const char *pattern, ...);
 void free_indirect(void *pointer);
