@@ -1,8 +1,7 @@
-#include "cli/cli.h"
+/* What each option sets, and which go together. */
+#include "cli/options.h"
 #include "protocol/names.h"
 
-#include <argp.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,178 +11,6 @@
 #define DEFAULT_MAX_STALL_MS 100
 #define DEFAULT_MAX_MEMORY_MB 4096
 #define VIRTUAL_CPUS 2 /* the same everywhere, so that the shards of a campaign agree */
-
-__attribute__((visibility("default"))) const char *argp_program_version = "gilstress " GS_VERSION;
-
-enum key {
-    MODULE = 'm',
-    SCENARIO = 256,
-    VARIANT,
-    RUNS,
-    TIME,
-    SEED,
-    JOBS,
-    SHARD,
-    KEEP_GOING,
-    PYTHON,
-    MODE,
-    EXPECT,
-    STRATEGY,
-    GC_THRESHOLD,
-    THREADS,
-    NATIVE_THREADS,
-    DEVICE,
-    MAX_STALL,
-    TIMEOUT,
-    MAX_MEMORY,
-    FINALIZE,
-    PRELOAD,
-    NO_SNAPSHOT,
-    MANUAL_SNAPSHOT,
-    REAL_TIME,
-    NO_FOLLOW,
-    IGNORE,
-    STRICT,
-    OUT,
-    JSON,
-    GDB,
-    SEARCH,
-    FACTORY,
-    CORPUS,
-    NO_FEEDBACK,
-};
-
-static const struct argp_option table[] = {
-    {NULL, 0, NULL, 0, "What to test:", 1},
-    {"scenario", SCENARIO, "NAME|DIR", 0, "A built-in scenario, or a folder of your own", 0},
-    {"variant", VARIANT, "NAME", 0, "Only this variant of the scenario", 0},
-    {NULL, MODULE, "MODULE", 0, "A module, as python -m runs it", 0},
-    {"python", PYTHON, "PATH", 0,
-     "The interpreter (default: the active environment's, else the embedded one)", 0},
-    {"expect", EXPECT, "clean|failure", 0, "What counts as success", 0},
-    {NULL, 0, NULL, 0, "How long:", 2},
-    {"runs", RUNS, "N", 0, "At most N runs for each target", 0},
-    {"time", TIME, "SECONDS", 0,
-     "At most this long for each target (default: 10, or the scenario's own runs)", 0},
-    {"seed", SEED, "N", 0, "The first seed (default: 1)", 0},
-    {"jobs", JOBS, "N", 0, "Runs at a time (default: the cores that we may use)", 0},
-    {"shard", SHARD, "I/N", 0, "This machine's share of the runs", 0},
-    {"keep-going", KEEP_GOING, NULL, 0, "Go on after the first failure, and count each distinct one", 0},
-    {NULL, 0, NULL, 0, "How to run it:", 3},
-    {"mode", MODE, "controlled|chaos", 0, "One thread at a time, or all in parallel with injected delays", 0},
-    {"strategy", STRATEGY, "NAME", 0, "Only starve, pos, pct, rare or random (default: all in turn)", 0},
-    {"gc-threshold", GC_THRESHOLD, "N", 0, "Collect whenever N containers are young", 0},
-    {"threads", THREADS, "N", 0, "A scenario's Python threads", 0},
-    {"native-threads", NATIVE_THREADS, "N", 0, "A scenario's native threads", 0},
-    {"device", DEVICE, "P:D", 0, "A scenario's OpenCL platform and device", 0},
-    {"max-stall", MAX_STALL, "MS", 0, "Virtual time that stalls may add to a run (default: 100)", 0},
-    {"timeout", TIMEOUT, "SECONDS", 0,
-     "When a run counts as hung (default: 20 times the unstressed run, at least 5)", 0},
-    {"max-memory", MAX_MEMORY, "MB", 0, "Resident memory at which a run is stopped (default: 4096)", 0},
-    {"finalize", FINALIZE, "always|auto|never", 0, "Whether runs go through interpreter and process exit", 0},
-    {"preload", PRELOAD, "MODULE", 0, "Import this before the snapshot", 0},
-    {"no-snapshot", NO_SNAPSHOT, NULL, 0, "Make each run a new process, imports included", 0},
-    {"manual-snapshot", MANUAL_SNAPSHOT, NULL, 0, "Take the snapshot where the program asks for it", 0},
-    {"real-time", REAL_TIME, NULL, 0, "Use the real clock", 0},
-    {"no-follow", NO_FOLLOW, NULL, 0, "Leave child processes uncontrolled", 0},
-    {NULL, 0, NULL, 0, "Results:", 4},
-    {"ignore", IGNORE, "SIGNATURE|FILE", 0,
-     "A known failure, or a file with one a line: counted, but not failing", 0},
-    {"strict", STRICT, NULL, 0, "Warnings count as failures", 0},
-    {"out", OUT, "DIR", 0, "Replays and logs (default: stress-out)", 0},
-    {"json", JSON, "FILE", 0, "Write the result for machines", 0},
-    {NULL, 0, NULL, 0, "For replay:", 5},
-    {"gdb", GDB, NULL, 0, "Run under gdb, which stops at the failure", 0},
-    {"search", SEARCH, NULL, 0, "Look for the failure near the recorded one, in code that has changed", 0},
-    {NULL, 0, NULL, 0, "For audit:", 6},
-    {"factory", FACTORY, "FILE.py", 0, "Its functions make the instances that simple arguments cannot", 0},
-    {NULL, 0, NULL, 0, "For fuzz:", 7},
-    {"corpus", CORPUS, "DIR", 0, "The inputs to start from, to which new ones are added", 0},
-    {"no-feedback", NO_FEEDBACK, NULL, 0, "Hide the runs' coverage from libFuzzer, for comparison", 0},
-    {0},
-};
-
-static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
-                            "-m MODULE [ARGS]\n"
-                            "-- PROGRAM [ARGS]\n"
-                            "--scenario NAME|DIR\n"
-                            "fuzz --corpus DIR TARGET\n"
-                            "replay [--gdb|--search] FILE\n"
-                            "imports MODULE...\n"
-                            "merge RESULT.json...\n"
-                            "audit [--factory FILE.py] MODULE...\n"
-                            "list|doctor";
-
-static const char summary[] =
-    "Searches the schedules of a Python program's threads and collector until it fails, and saves a replay.\v"
-    "Examples:\n"
-    "  gilstress --time 60 test_cache.py\n"
-    "  gilstress --preload numpy -m unittest tests.test_pool\n"
-    "  gilstress --scenario pyopencl-nanny\n"
-    "  gilstress replay stress-out/deadlock-3f9a12.replay.json\n\n"
-    "Exit status: 0 as expected, 1 not as expected, 2 wrong usage or input, 125 could not test, 130 "
-    "interrupted.";
-
-static const char *name_of(int key) {
-    const struct argp_option *option = table;
-    while (option->key != key)
-        option++;
-    return option->name;
-}
-
-static uint64_t whole_number(int key, const char *text, uint64_t least, uint64_t most) {
-    char *end;
-    errno = 0;
-    uint64_t value = strtoull(text, &end, 10);
-    if (*text < '0' || *text > '9' || *end || errno || value < least || value > most)
-        die(EXIT_USAGE, "--%s takes a whole number from %lu to %lu, not '%s'", name_of(key), least, most,
-            text);
-    return value;
-}
-
-static double real_number(int key, const char *text, bool zero_allowed) {
-    char *end;
-    double value = strtod(text, &end);
-    if (end == text || *end || !(value >= 0 && value <= 1e9) || (value == 0 && !zero_allowed))
-        die(EXIT_USAGE, "--%s takes a number %s 0, not '%s'", name_of(key), zero_allowed ? "from" : "above",
-            text);
-    return value;
-}
-
-static int choice(int key, const char *text, const char *const *names, size_t count) {
-    int index = gs_name_index(names, count, text);
-    AUTO_FREE char *known = NULL;
-    for (size_t i = 0; i < count; i++)
-        extend(&known, "%s%s", !i ? "" : i + 1 < count ? ", " : " or ", names[i]);
-    if (index < 0)
-        die(EXIT_USAGE, "--%s takes %s, not '%s'", name_of(key), known, text);
-    return index;
-}
-
-static void number_pair(int key, const char *text, char separator, unsigned pair[2]) {
-    const char *middle = strchr(text, separator);
-    if (!middle)
-        die(EXIT_USAGE, "--%s takes two numbers with '%c' between them, not '%s'", name_of(key), separator,
-            text);
-    AUTO_FREE char *first = format("%.*s", (int)(middle - text), text);
-    pair[1] = whole_number(key, middle + 1, key == SHARD, 1000000);
-    pair[0] = whole_number(key, first, key == SHARD, key == SHARD ? pair[1] : 1000000);
-}
-
-static void add_ignored(struct strings *ignored, const char *text) {
-    AUTO_FREE char *kind = format("%.*s", (int)strcspn(text, ":"), text);
-    AUTO_FREE char *lines = read_text_file(text);
-    if (!lines && gs_name_index(gs_failure_names, GS_FAIL_KINDS, kind) < 0)
-        die(EXIT_USAGE,
-            "--ignore takes a signature or a file, and '%s' is no signature and cannot be read: %m", text);
-    if (!lines)
-        strings_add(ignored, "%s", text);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));) {
-        line += strspn(line, " \t");
-        if (*line && *line != '#')
-            strings_add(ignored, "%.*s", (int)strcspn(line, " \t"), line);
-    }
-}
 
 static void take_rest(struct argp_state *state, enum target_kind kind, const char *first) {
     struct spec *spec = &((struct options *)state->input)->spec;
@@ -387,10 +214,7 @@ void parse_options(int count, char **arguments, struct options *options) {
                                                  .cpus = VIRTUAL_CPUS},
                                     .out = "stress-out"},
                          .expect = EXPECT_UNSTATED};
-    argp_err_exit_status = EXIT_USAGE;
-    arguments[0] = program_invocation_name = program_invocation_short_name;
-    argp_parse(&(struct argp){.options = table, .parser = parse, .args_doc = usage, .doc = summary}, count,
-               arguments, ARGP_IN_ORDER, NULL, options);
+    read_command_line(count, arguments, parse, options);
     options->search.settings.entropy = gs_mix(options->search.seed, 0);
     options->spec.directory = getcwd(NULL, 0);
     check_combination(options);
