@@ -118,7 +118,7 @@ enum exit_status audit_command_main(struct options *options) {
         die(EXIT_USAGE, "--factory: cannot read the file %s", options->factory);
     if (search.shards > 1)
         die(EXIT_USAGE, "--shard does not go with audit; give each machine its own modules");
-    check_outputs(options);
+    check_writable("--out", search.out, true);
     if (!options->spec.python)
         options->spec.python = active_interpreter();
     search.runs = search.runs || search.seconds ? search.runs : DEFAULT_RUNS;

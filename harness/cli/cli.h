@@ -3,6 +3,7 @@
 #define GS_CLI_H
 
 #include "campaign/fuzz.h"
+#include "report/report.h"
 
 struct options;
 
@@ -20,6 +21,7 @@ struct options {
     enum expectation expect;
     bool strict, debugger, search_near;
     const char *json;
+    const char *reports[MOST_REPORT_FORMATS]; /* the file for each of report_formats, or NULL */
     const char *factory;
 };
 
@@ -31,15 +33,18 @@ void parse_options(int count, char **arguments, struct options *options);
 
 /* test.c */
 enum exit_status test_targets(struct options *options);
-/* Does not return if a result could not be written. */
-void check_outputs(const struct options *options);
 struct target_result *begin_target(struct result *result, const struct options *options,
                                    const struct target *target);
 void end_target(const struct result *result, const struct target_result *target);
 void show_campaign_progress(const struct target_result *so_far, const char *activity);
-void check_writable(const char *option, const char *path, bool is_a_folder);
 /* Writes the reports that were asked for, frees the result, and gives the exit status. */
 enum exit_status finish_result(const struct options *options, struct result *result);
+
+/* outputs.c: none of these returns if a file cannot be written. */
+void check_writable(const char *option, const char *path, bool is_a_folder);
+/* Before any command: checks the files that were asked for, and has the analysis keep what they need. */
+void prepare_reports(const struct options *options);
+void write_reports(const struct options *options, const struct result *result);
 /* For a command whose result is no struct result. Takes over `document`. */
 void write_json_if_asked(const struct options *options, json_t *document);
 

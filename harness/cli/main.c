@@ -24,6 +24,7 @@ static void on_interrupt(int signal) {
 int main(int count, char **arguments) {
     static struct options options;
     parse_options(count, arguments, &options);
+    prepare_reports(&options);
     /* Under gdb, Ctrl-C is for the program. */
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &action, NULL);

@@ -23,7 +23,7 @@ enum exit_status merge_command_main(struct options *options) {
     printf("Merged %zu of %u shard%s.\n%s", merged.held_count, merged.shards, plural(merged.shards),
            gaps ? gaps : "");
     fflush(stdout);
-    write_json_if_asked(options, result_to_json(&merged));
+    write_reports(options, &merged);
     enum exit_status status = merged_status(&merged);
     result_free(&merged);
     return status;

@@ -2,6 +2,9 @@
 #include "cli/options.h"
 
 #include <errno.h>
+#include <string.h>
+
+#define RESULTS_GROUP 4
 
 __attribute__((visibility("default"))) const char *argp_program_version = "gilstress " GS_VERSION;
 
@@ -38,7 +41,7 @@ static const struct argp_option table[] = {
     {"manual-snapshot", MANUAL_SNAPSHOT, NULL, 0, "Take the snapshot where the program asks for it", 0},
     {"real-time", REAL_TIME, NULL, 0, "Use the real clock", 0},
     {"no-follow", NO_FOLLOW, NULL, 0, "Leave child processes uncontrolled", 0},
-    {NULL, 0, NULL, 0, "Results:", 4},
+    {NULL, 0, NULL, 0, "Results:", RESULTS_GROUP},
     {"ignore", IGNORE, "SIGNATURE|FILE", 0,
      "A known failure, or a file with one a line: counted, but not failing", 0},
     {"strict", STRICT, NULL, 0, "Warnings count as failures", 0},
@@ -84,8 +87,14 @@ const char *option_name(int key) {
 }
 
 void read_command_line(int count, char **arguments, argp_parser_t parser, struct options *options) {
+    struct argp_option reports[MOST_REPORT_FORMATS + 1] = {0};
+    for (int i = 0; report_formats[i].name; i++)
+        reports[i] = (struct argp_option){report_formats[i].name, FIRST_REPORT + i, "FILE", 0,
+                                          report_formats[i].help, RESULTS_GROUP};
+    struct argp_option all[LENGTH(table) + MOST_REPORT_FORMATS];
+    memcpy(mempcpy(all, table, sizeof table - sizeof *table), reports, sizeof reports);
     argp_err_exit_status = EXIT_USAGE;
     arguments[0] = program_invocation_name = program_invocation_short_name;
-    argp_parse(&(struct argp){.options = table, .parser = parser, .args_doc = usage, .doc = summary}, count,
+    argp_parse(&(struct argp){.options = all, .parser = parser, .args_doc = usage, .doc = summary}, count,
                arguments, ARGP_IN_ORDER, NULL, options);
 }

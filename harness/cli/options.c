@@ -138,6 +138,10 @@ static bool parse_search_option(int key, const char *text, struct search *search
 
 static error_t parse(int key, char *text, struct argp_state *state) {
     struct options *options = state->input;
+    if (key >= FIRST_REPORT && key < FIRST_REPORT + MOST_REPORT_FORMATS) {
+        options->reports[key - FIRST_REPORT] = text;
+        return 0;
+    }
     switch (key) {
     case EXPECT:
         options->expect = choice(key, text, expectation_names, EXPECT_UNSTATED);

@@ -42,6 +42,7 @@ enum key {
     FACTORY,
     CORPUS,
     NO_FEEDBACK,
+    FIRST_REPORT, /* and one more for each further line of report_formats; keep it last */
 };
 
 /* option_table.c */

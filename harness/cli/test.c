@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static double started;
 
@@ -30,19 +29,12 @@ void end_target(const struct result *result, const struct target_result *target)
     print_target(target->skipped.message && !target->finding_count ? stderr : stdout, target, result->strict);
 }
 
-void write_json_if_asked(const struct options *options, json_t *document) {
-    struct problem problem = {0};
-    if (options->json && !write_json_file(options->json, document, &problem))
-        die(problem.status, "%s", problem.message);
-    json_decref(document);
-}
-
 enum exit_status finish_result(const struct options *options, struct result *result) {
     result->seconds = seconds_now() - started;
     result->interrupted = interrupted;
     if (result->held_count)
         result->held->finished = !interrupted;
-    write_json_if_asked(options, result_to_json(result));
+    write_reports(options, result);
     enum exit_status status = result_status(result);
     result_free(result);
     return status;
@@ -94,26 +86,9 @@ static void test_scenario(struct options *options, struct result *result) {
     scenario_free(&scenario);
 }
 
-/* Finding out only after a long search would lose its result. */
-void check_writable(const char *option, const char *path, bool is_a_folder) {
-    AUTO_FREE char *existing = absolute_path(path);
-    char *slash;
-    bool whole = true;
-    for (; access(existing, F_OK) != 0 && (slash = strrchr(existing, '/')); whole = false)
-        slash[slash == existing] = 0;
-    if (is_folder(existing) != (is_a_folder || !whole) || access(existing, W_OK) != 0)
-        die(EXIT_USAGE, "%s: cannot write to %s", option, path);
-}
-
-void check_outputs(const struct options *options) {
-    check_writable("--out", options->search.out, true);
-    if (options->json)
-        check_writable("--json", options->json, false);
-}
-
 enum exit_status test_targets(struct options *options) {
     struct result result = {0};
-    check_outputs(options);
+    check_writable("--out", options->search.out, true);
     options->search.progress = show_campaign_progress;
     if (options->spec.kind == TARGET_SCENARIO) {
         test_scenario(options, &result);

@@ -5,6 +5,19 @@
 #include "analysis/finding.h"
 #include "common/files.h"
 
+/* formats.c: each is an option that takes a file's name. */
+struct report_format {
+    const char *name, *help;
+    char *(*render)(const struct result *result);
+};
+#define MOST_REPORT_FORMATS 8
+extern const struct report_format report_formats[MOST_REPORT_FORMATS + 1]; /* ends with a NULL name */
+
+char *render_junit(const struct result *result);
+
+/* Why the result is not that of a whole campaign; NULL if it is. */
+char *describe_incompleteness(const struct result *result);
+
 /* text.c */
 void print_target(FILE *out, const struct target_result *target, bool strict);
 /* "name/variant". */
