@@ -72,10 +72,11 @@ enum gs_strategy_id {
 };
 
 struct gs_plan {
-    uint64_t seed;    /* of the strategy */
-    uint64_t entropy; /* of what getrandom() gives the program */
-    uint64_t round;   /* of GS_STRATEGY_STEER: it takes the two places in turn */
-    uint64_t sweep;   /* of 2^64: where in the profile its first target is; 0 for anywhere */
+    uint64_t seed;       /* of the strategy */
+    uint64_t entropy;    /* of what getrandom() gives the program */
+    uint64_t round;      /* of GS_STRATEGY_STEER: it takes the two places in turn */
+    uint64_t sweep;      /* of 2^64: where in the profile its first target is; 0 for anywhere */
+    uint64_t trace_from; /* a trace leaves out the steps before this one */
     uint32_t strategy;
     uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
     uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */

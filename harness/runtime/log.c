@@ -102,7 +102,7 @@ struct gs_warning_record *gs_warn(enum gs_warning_kind kind, const char *format,
 }
 
 struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other) {
-    bool wanted = gs.running || what == GS_NOTE_LOCK_MADE;
+    bool wanted = gs.running ? gs_sched.steps >= gs.plan.trace_from : what == GS_NOTE_LOCK_MADE;
     bool routine =
         what < GS_EV_COUNT || what == GS_NOTE_SWITCH || what == GS_NOTE_GIL_HELD || what == GS_NOTE_BLOCKED;
     if (!wanted || gs.settings.chaos || gs.channel->log_size > (routine ? GS_DETAIL_SIZE : GS_TRACE_SIZE))

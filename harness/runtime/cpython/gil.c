@@ -122,7 +122,11 @@ static void before_take(struct gs_thread *self, const void *caller) {
         gs_note_lock_order(self, &gs_gil, GS_WAIT_GIL);
 }
 
+/* A trace leaves out a thread's taking the GIL straight back after a tick. */
+static uint32_t traced_holder;
+
 static void set_released(struct gs_thread *self) {
+    traced_holder = self->python.in_tick ? traced_holder : 0;
     self->python.holds_gil = armed = arm_at_allocation = false;
     gs_gil.holder = gs_sched.gate_holder = NULL;
 }
@@ -148,7 +152,6 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
 }
 
 static void set_taken(struct gs_thread *self) {
-    static uint32_t last_holder;
     self->python.holds_gil = true;
     gs_gil.holder = self;
     if (gs.settings.chaos || standing_back)
@@ -157,9 +160,9 @@ static void set_taken(struct gs_thread *self) {
     arm_at_allocation = would_livelock(self);
     if (gs_contended())
         arm();
-    if (gs.settings.trace && last_holder != self->id)
+    if (gs.settings.trace && traced_holder != self->id)
         gs_trace(self, GS_NOTE_GIL_HELD, NULL, 0);
-    last_holder = self->id;
+    traced_holder = self->id;
 }
 
 int gs_gil_mutex_unlock(void) {
