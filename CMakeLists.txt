@@ -59,6 +59,8 @@ set_target_properties(gilstress-host gilstress-keeper PROPERTIES RUNTIME_OUTPUT_
 file(GLOB SUPERVISOR_SOURCES CONFIGURE_DEPENDS harness/common/*.c harness/protocol/*.c harness/analysis/*.c
      harness/campaign/*.c harness/report/*.c)
 list(FILTER SUPERVISOR_SOURCES EXCLUDE REGEX "/keeper.c$")
+file(GLOB PAGE CONFIGURE_DEPENDS harness/report/page/*)
+set_source_files_properties(harness/report/html.c PROPERTIES OBJECT_DEPENDS "${PAGE}") # it embeds them
 add_library(supervisor STATIC ${SUPERVISOR_SOURCES})
 target_compile_definitions(supervisor PUBLIC GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}" GS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(supervisor PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads)
