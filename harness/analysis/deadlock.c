@@ -139,7 +139,8 @@ static void tell_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
                                 : "");
     struct stack stack = stack_of_dump(inquiry->symbols, dump);
     const struct gs_event_record *blocked = last_event(inquiry, GS_NOTE_BLOCKED, dump->thread, 0);
-    bool in_order = blocked && waiter->kind != GS_WAIT_GIL && waiter->for_good;
+    bool in_order =
+        blocked && waiter->kind != GS_WAIT_GIL && waiter->for_good && !lacks_detail(inquiry->channel);
     tell(inquiry, in_order ? order_of(inquiry, blocked) : AT_THE_END, dump->thread, &stack, "%s", action);
     stack_free(&stack);
     show_thread(inquiry, dump->thread);
@@ -202,6 +203,16 @@ static char *find_cause(struct inquiry *inquiry, const struct wait_graph *graph)
         "The threads take the same locks in different orders. Take them in one order everywhere.");
 }
 
+static void add_cycle(struct inquiry *inquiry, const struct wait_graph *graph) {
+    struct finding *finding = &inquiry->finding;
+    for (const struct waiter *waiter = culprit_waiting_for(graph, GS_WAIT_NONE);
+         waiter && finding->cycle_length < graph->culprits; waiter = blocker_of(graph, waiter))
+        *APPEND(finding->cycle, finding->cycle_length) =
+            (struct wait_edge){thread_name(inquiry, waiter->dump->thread), describe_lock(inquiry, waiter),
+                               waiter->dump->owner_gone ? NULL : thread_name(inquiry, waiter->owner),
+                               place_of_waiter(inquiry, waiter)};
+}
+
 void tell_wait(struct inquiry *inquiry) {
     struct wait_graph graph = wait_graph_build(inquiry);
     size_t told = 0;
@@ -210,6 +221,7 @@ void tell_wait(struct inquiry *inquiry) {
         for (const struct waiter *waiter = graph.waiters; waiter < graph.waiters + graph.count; waiter++)
             if ((everyone || matters(&graph, waiter)) && told++ < MOST_TOLD)
                 tell_waiter(inquiry, waiter);
+    add_cycle(inquiry, &graph);
     inquiry->finding.cause = find_cause(inquiry, &graph);
     wait_graph_free(&graph);
 }

@@ -100,5 +100,17 @@ struct finding finding_explain(const struct outcome *outcome) {
     AUTO_FREE char *output = read_tail(outcome->output[0], OUTPUT_KEPT);
     AUTO_FREE char *errors = read_tail(outcome->output[1], OUTPUT_KEPT);
     finding->output = format("--- standard output ---\n%s\n--- standard error ---\n%s", output, errors);
+    if (timelines_are_wanted()) {
+        add_timeline(&inquiry, finding);
+        add_excerpts(finding);
+    }
     return finish(&inquiry);
+}
+
+void finding_retrace(struct finding *finding, const struct outcome *outcome) {
+    struct inquiry inquiry = begin(outcome, false);
+    add_timeline(&inquiry, finding);
+    add_excerpts(finding);
+    struct finding again = finish(&inquiry);
+    finding_free(&again);
 }

@@ -2,11 +2,22 @@
 #ifndef GS_ANALYSIS_FINDING_H
 #define GS_ANALYSIS_FINDING_H
 
-#include "analysis/stacks.h"
+#include "analysis/timeline.h"
 
 struct story_line {
     uint64_t order;
     char *thread, *action, *place;
+
+    /* Only where timelines are wanted. */
+    uint32_t thread_id;
+    struct stack stack;
+    struct gs_event_record after; /* that thread's last event up to this line; all zero if there is none */
+    size_t moment;                /* from 1: its place in the timeline */
+};
+
+/* One wait of a deadlock. Each one's owner is the next one's thread, or NULL if it is gone. */
+struct wait_edge {
+    char *thread, *awaited, *owner, *place;
 };
 
 struct thread_view {
@@ -30,6 +41,11 @@ struct finding {
     struct thread_view *threads;
     size_t thread_count;
     char *output; /* the end of what the program printed */
+    struct wait_edge *cycle;
+    size_t cycle_length;
+    struct timeline *timeline; /* NULL unless it was wanted and the run was traced */
+    struct excerpt *excerpts;
+    size_t excerpt_count;
 
     /* From the campaign. */
     uint64_t first_run, count;

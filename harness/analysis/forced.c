@@ -7,7 +7,7 @@
 #define MOST_TOLD 6 /* the last ones, which are nearest to the failure */
 #define MOST_BLAMED 3
 
-static enum gs_action action_of(const struct gs_event_record *event) {
+enum gs_action forced_action(const struct gs_event_record *event) {
     return event->object & 0xff;
 }
 
@@ -68,11 +68,11 @@ static bool is_told(const struct inquiry *inquiry, const struct gs_event_record 
 
 static void tell_one(struct inquiry *inquiry, const struct gs_event_record *event) {
     AUTO_FREE char *action = NULL;
-    if (action_of(event) == GS_COLLECT) {
+    if (forced_action(event) == GS_COLLECT) {
         if (!(event = collection_after(inquiry, event)) || is_told(inquiry, event))
             return;
         action = copy_text("starts a collection");
-    } else if (action_of(event) == GS_STALL) {
+    } else if (forced_action(event) == GS_STALL) {
         action = format("is held up%s", describe_moment(moment_of(event)));
     } else {
         AUTO_FREE char *next = thread_name(inquiry, event->other);
@@ -97,7 +97,7 @@ char *cause_from_forced_events(struct inquiry *inquiry) {
     if (count_forced(inquiry) > MOST_BLAMED)
         return NULL;
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
-        if (event->what == GS_NOTE_FORCED && action_of(event) == GS_COLLECT)
+        if (event->what == GS_NOTE_FORCED && forced_action(event) == GS_COLLECT)
             collection = collection_after(inquiry, event);
         else if (event->what == GS_NOTE_FORCED && moment_of(event) != GS_EV_BLOCK)
             preemption = event;

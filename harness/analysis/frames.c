@@ -18,6 +18,19 @@ struct frames parse_python_frames(const char *text) {
     return frames;
 }
 
+static struct frames frames_copy(const struct frames *frames) {
+    struct frames copy = {0};
+    for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
+        *APPEND(copy.items, copy.count) =
+            (struct frame){copy_text(frame->function), copy_text(frame->file), frame->line,
+                           copy_text(frame->module), frame->offset};
+    return copy;
+}
+
+struct stack stack_copy(const struct stack *stack) {
+    return (struct stack){frames_copy(&stack->python), frames_copy(&stack->native)};
+}
+
 static void frames_free(struct frames *frames) {
     for (size_t i = 0; i < frames->count; i++) {
         free(frames->items[i].function);

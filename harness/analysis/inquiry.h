@@ -38,7 +38,14 @@ const char *during_phase(const struct inquiry *inquiry);
 /* Sets the signature from the kind and the parts that are not empty. */
 void sign(struct inquiry *inquiry, const char *first, const char *second, const char *third);
 
+/* timeline.c: `finding` has its story, which may be from another trace of the inquiry's run. */
+void add_timeline(struct inquiry *inquiry, struct finding *finding);
+/* excerpts.c */
+void add_excerpts(struct finding *finding);
+void excerpts_free(struct finding *finding);
+
 /* forced.c */
+enum gs_action forced_action(const struct gs_event_record *event);
 void tell_forced_events(struct inquiry *inquiry);
 /* What the forced events say of the cause, or NULL if there are none or too many. */
 char *cause_from_forced_events(struct inquiry *inquiry);

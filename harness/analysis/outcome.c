@@ -93,6 +93,11 @@ const struct gs_dump_record *log_dump_of(const struct gs_channel *channel, uint3
     return NULL;
 }
 
+bool lacks_detail(const struct gs_channel *channel) {
+    const struct gs_record *dump = log_next(channel, NULL, GS_REC_DUMP);
+    return (dump ? (size_t)((const unsigned char *)dump - channel->log) : channel->log_size) > GS_DETAIL_SIZE;
+}
+
 bool outcome_failed(const struct outcome *outcome) {
     if (outcome->ending == ENDED_CANCELLED || outcome->channel->refusal_status)
         return false;

@@ -38,6 +38,8 @@ const struct gs_stack_record *log_stack(const struct gs_channel *channel, gs_ref
 /* The creation path of a thread, or NULL. */
 const char *log_thread_path(const struct gs_channel *channel, uint32_t thread);
 const struct gs_dump_record *log_dump_of(const struct gs_channel *channel, uint32_t thread);
+/* Whether the log grew so large that the trace left out routine events from there on. */
+bool lacks_detail(const struct gs_channel *channel);
 /* The failure that explains the outcome, or NULL. */
 const struct gs_failure_record *log_failure(const struct outcome *outcome);
 

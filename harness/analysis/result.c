@@ -1,5 +1,5 @@
 /* The verdict on a target, and on all of them. */
-#include "analysis/finding.h"
+#include "analysis/inquiry.h"
 
 #include <stdlib.h>
 
@@ -54,7 +54,17 @@ void finding_free(struct finding *finding) {
         free(finding->story[i].thread);
         free(finding->story[i].action);
         free(finding->story[i].place);
+        stack_free(&finding->story[i].stack);
     }
+    for (struct wait_edge *edge = finding->cycle; edge < finding->cycle + finding->cycle_length; edge++) {
+        free(edge->thread);
+        free(edge->awaited);
+        free(edge->owner);
+        free(edge->place);
+    }
+    free(finding->cycle);
+    timeline_free(finding->timeline);
+    excerpts_free(finding);
     for (size_t i = 0; i < finding->thread_count; i++) {
         free(finding->threads[i].name);
         free(finding->threads[i].state);

@@ -24,6 +24,7 @@ struct stack {
 
 /* frames.c */
 struct frames parse_python_frames(const char *text);
+struct stack stack_copy(const struct stack *stack);
 void stack_free(struct stack *stack);
 /* The innermost frame of the program's own code, as against the standard library, the interpreter and the
  * C and C++ libraries; NULL if there is none. */

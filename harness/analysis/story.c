@@ -42,6 +42,14 @@ void tell(struct inquiry *inquiry, uint64_t order, uint32_t thread, const struct
     line->order = order;
     line->thread = thread_name(inquiry, thread);
     line->place = stack ? describe_place(stack) : copy_text("");
+    if (!timelines_are_wanted())
+        return;
+    const struct gs_event_record *event;
+    line->thread_id = thread;
+    line->stack = stack ? stack_copy(stack) : (struct stack){0};
+    FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
+        if (event->thread == thread && order_of(inquiry, event) <= order)
+            line->after = *event;
 }
 
 void tell_at(struct inquiry *inquiry, uint64_t order, uint32_t thread, gs_ref ref, const char *action) {

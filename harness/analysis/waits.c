@@ -11,9 +11,17 @@ struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *w
     return NULL;
 }
 
-static bool is_in_threading(const struct waiter *waiter, const char *function) {
-    const struct frame *top = waiter->python.items;
+static bool is_in_threading(const struct frames *python, const char *function) {
+    const struct frame *top = python->items;
     return top && ends_with(top->file, "/threading.py") && strcmp(top->function, function) == 0;
+}
+
+enum gs_wait_kind purpose_of_python_lock(const struct frames *python) {
+    if (is_in_threading(python, "wait"))
+        return GS_WAIT_CONDITION;
+    bool joins = is_in_threading(python, "_wait_for_tstate_lock") || is_in_threading(python, "_shutdown") ||
+                 is_in_threading(python, "join");
+    return joins ? GS_WAIT_JOIN : GS_WAIT_PYTHON_LOCK;
 }
 
 static struct waiter describe(const struct inquiry *inquiry, const struct gs_dump_record *dump) {
@@ -21,13 +29,9 @@ static struct waiter describe(const struct inquiry *inquiry, const struct gs_dum
                             .python = parse_python_frames(log_text(inquiry->channel, dump->python)),
                             .kind = dump->wait,
                             .owner = dump->owner};
-    if (waiter.kind == GS_WAIT_PYTHON_LOCK && is_in_threading(&waiter, "wait")) {
-        waiter.kind = GS_WAIT_CONDITION;
-        waiter.owner = 0;
-    } else if (waiter.kind == GS_WAIT_PYTHON_LOCK &&
-               (is_in_threading(&waiter, "_wait_for_tstate_lock") || is_in_threading(&waiter, "_shutdown") ||
-                is_in_threading(&waiter, "join"))) {
-        waiter.kind = GS_WAIT_JOIN;
+    if (waiter.kind == GS_WAIT_PYTHON_LOCK && purpose_of_python_lock(&waiter.python) != GS_WAIT_PYTHON_LOCK) {
+        waiter.kind = purpose_of_python_lock(&waiter.python);
+        waiter.owner = waiter.kind == GS_WAIT_CONDITION ? 0 : waiter.owner;
     } else if (inquiry->channel->settings.chaos && inquiry->outcome->ending == ENDED_STUCK) {
         waiter.kind = GS_WAIT_FUTEX;
     } else if (waiter.kind == GS_WAIT_FUTEX) {

@@ -20,6 +20,8 @@ struct wait_graph {
     bool all_blocked;
 };
 
+/* What a wait for a Python lock at that stack really is. */
+enum gs_wait_kind purpose_of_python_lock(const struct frames *python);
 struct wait_graph wait_graph_build(const struct inquiry *inquiry);
 void wait_graph_free(struct wait_graph *graph);
 struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *waiter);

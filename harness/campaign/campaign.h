@@ -80,6 +80,10 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
 bool settle_failure(struct failure *failure, struct worker *worker, const char *out);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 
+/* retrace.c: makes the run again where the finding's timeline lacks its end. */
+void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
+                     struct limits limits);
+
 /* shrink.c: leaves in `schedule` the fewest overrides found that still fail with `signature`. */
 void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits);
 bool fails_with(const struct outcome *outcome, const char *signature);

@@ -118,6 +118,7 @@ static bool repeats_traced(struct failure *failure, struct worker *tracer, struc
     struct replay traced = replay_of(tracer, &outcome, replay->limits, &failure->finding);
     replay_free(replay);
     *replay = traced;
+    retrace_the_end(&failure->finding, tracer, schedule, limits);
     return true;
 }
 

@@ -46,6 +46,8 @@ void prepare_reports(const struct options *options) {
             die(EXIT_USAGE, "%s does not go with %s, which tests nothing; --json does", option,
                 command->name);
         claim(&taken, option, options->reports[i]);
+        if (report_formats[i].draws_timelines)
+            want_timelines();
     }
     strings_free(&taken);
 }

@@ -2,7 +2,9 @@
 #include "report/result_file.h"
 
 const struct report_format report_formats[MOST_REPORT_FORMATS + 1] = {
-    {"junit", "Write JUnit XML, with a test case for each target", render_junit},
+    {"html", "Write one page with each failure's timeline, stacks and source", render_html, true},
+    {"trace", "Write the timelines as a Chrome trace, for Perfetto", render_trace, true},
+    {"junit", "Write JUnit XML, with a test case for each target", render_junit, false},
 };
 
 char *describe_incompleteness(const struct result *result) {
@@ -10,4 +12,28 @@ char *describe_incompleteness(const struct result *result) {
         return describe_gaps(result);
     return result->interrupted ? copy_text("The campaign was interrupted. These are its results so far.\n")
                                : NULL;
+}
+
+const char *timeline_note(const struct finding *finding) {
+    const struct timeline *timeline = finding->timeline;
+    if (timeline && timeline->retrace_from)
+        return "The run was too long to trace whole, so its last part shows only locks, collections and "
+               "forced events.";
+    if (timeline)
+        return timeline->first_step
+                   ? "The run was long, so this is its end, with the story's earlier lines before it."
+                   : NULL;
+    if (finding->ignored)
+        return "There is no timeline: an ignored failure is not traced.";
+    if (finding->chaos_tries)
+        return "There is no timeline: in chaos mode the threads run in parallel, in no recorded order.";
+    if (finding->kind == GS_FAIL_HANG)
+        return "There is no timeline: a hang is not traced.";
+    if (finding->phase == GS_PHASE_IMPORT)
+        return "There is no timeline: the program failed during set-up, before a trace begins.";
+    /* A finding that was read from a result file has no output of its own. */
+    if (!finding->output && finding->replay)
+        return "There is no timeline: a result file holds none. Add this option to the replay command to get "
+               "it.";
+    return "There is no timeline: no traced run with events in it repeated the failure.";
 }

@@ -10,7 +10,7 @@ static json_t *owned_text(char *text) {
     return value;
 }
 
-static json_t *frames_to_json(const struct frames *frames) {
+json_t *frames_to_json(const struct frames *frames) {
     json_t *array = json_array();
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
         json_array_append_new(array, json_pack("{so so si so sI}", "function", json_text(frame->function),
@@ -30,6 +30,15 @@ static void add_parts(json_t *object, const struct finding *finding) {
                                              "last_words", json_text(finding->last_words), "story", story,
                                              "cause", json_text(finding->cause), "replay_tries",
                                              finding->chaos_tries, "replay_hits", finding->chaos_hits));
+}
+
+static json_t *cycle_to_json(const struct finding *finding) {
+    json_t *array = json_array();
+    for (const struct wait_edge *edge = finding->cycle; edge < finding->cycle + finding->cycle_length; edge++)
+        json_array_append_new(array, json_pack("{so so so so}", "thread", json_text(edge->thread),
+                                               "waits_for", json_text(edge->awaited), "held_by",
+                                               json_text(edge->owner), "place", json_text(edge->place)));
+    return array;
 }
 
 static json_t *ranges_to_json(const struct target_result *target) {
@@ -83,6 +92,7 @@ static json_t *finding_to_json(const struct finding *finding) {
     json_object_set_new(object, "output", json_text(finding->output_file));
     json_object_set_new(object, "input", json_text(finding->input_file));
     add_parts(object, finding);
+    json_object_set_new(object, "cycle", cycle_to_json(finding));
     json_object_set_new(object, "script", json_text(finding->script));
     json_object_set_new(object, "script_command", json_text(finding->script_command));
     json_object_set_new(object, "threads", threads);

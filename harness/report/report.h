@@ -9,14 +9,19 @@
 struct report_format {
     const char *name, *help;
     char *(*render)(const struct result *result);
+    bool draws_timelines;
 };
 #define MOST_REPORT_FORMATS 8
 extern const struct report_format report_formats[MOST_REPORT_FORMATS + 1]; /* ends with a NULL name */
 
+char *render_html(const struct result *result);
+char *render_trace(const struct result *result);
 char *render_junit(const struct result *result);
 
 /* Why the result is not that of a whole campaign; NULL if it is. */
 char *describe_incompleteness(const struct result *result);
+/* Why the finding has no timeline, or what its timeline lacks; NULL if it is whole. */
+const char *timeline_note(const struct finding *finding);
 
 /* text.c */
 void print_target(FILE *out, const struct target_result *target, bool strict);
@@ -38,6 +43,7 @@ void clear_progress(void);
 
 /* json.c */
 #define RESULT_FORMAT 1
+json_t *frames_to_json(const struct frames *frames);
 json_t *result_to_json(const struct result *result);
 
 #endif

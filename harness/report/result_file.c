@@ -97,6 +97,15 @@ static void read_story_line(struct fields *fields, void *owner) {
     line->place = text(fields, "place", true);
 }
 
+static void read_wait_edge(struct fields *fields, void *owner) {
+    struct finding *finding = owner;
+    struct wait_edge *edge = APPEND(finding->cycle, finding->cycle_length);
+    edge->thread = text(fields, "thread", true);
+    edge->awaited = text(fields, "waits_for", true);
+    edge->owner = text(fields, "held_by", false);
+    edge->place = text(fields, "place", true);
+}
+
 static void read_finding(struct fields *fields, void *owner) {
     struct target_result *target = owner;
     struct finding *finding = APPEND(target->findings, target->finding_count);
@@ -123,6 +132,7 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->input_file = text(fields, "input", false);
     finding->script = text(fields, "script", false);
     finding->script_command = text(fields, "script_command", false);
+    read_list(fields, "cycle", false, read_wait_edge, finding);
     read_list(fields, "story", false, read_story_line, finding);
     read_list(fields, "threads", false, read_thread, finding);
 }

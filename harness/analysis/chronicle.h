@@ -1,0 +1,50 @@
+/* Private to this folder: a timeline while it is being made. */
+#ifndef GS_ANALYSIS_CHRONICLE_H
+#define GS_ANALYSIS_CHRONICLE_H
+
+#include "analysis/inquiry.h"
+
+enum track { TRACK_STATE, TRACK_GIL, TRACK_COLLECTION, TRACKS };
+
+struct lane_state {
+    size_t open[TRACKS]; /* from 1: the span that has not ended yet */
+    bool exiting;
+};
+
+struct lock_state {
+    uint32_t owner; /* from 1: the lane that took it last */
+};
+
+struct chronicle {
+    struct inquiry *inquiry;
+    struct timeline *timeline;
+    struct lane_state *lanes;
+    struct lock_state *locks;
+    gs_ref *stack_refs; /* beside the timeline's stacks; 0 for one that is not from the log */
+    size_t lane_count, lock_count, stack_count;
+    void *lane_index, *lock_index, *stack_index, *text_index; /* tsearch() trees */
+    struct {
+        uint32_t holder; /* from 1: a lane */
+        uint32_t since;  /* the position of the last change */
+    } gil[GS_MAX_PROCESSES];
+    bool collection_forced;
+};
+
+/* chronicle.c: each gives an index, and adds what is not there yet. */
+uint32_t lane_of(struct chronicle *chronicle, uint32_t thread, unsigned process);
+uint32_t lock_of(struct chronicle *chronicle, uint64_t address);
+PRINTF_LIKE(2) uint32_t text_of_words(struct chronicle *chronicle, const char *pattern, ...);
+/* With Python frames only, until chronicle_finish(). */
+uint32_t stack_of_event(struct chronicle *chronicle, gs_ref ref);
+/* Takes over the stack. */
+uint32_t keep_stack(struct chronicle *chronicle, struct stack stack);
+/* Names the native frames, and frees all but the timeline. */
+void chronicle_finish(struct chronicle *chronicle);
+
+/* phrases.c: each gives a text. */
+uint32_t describe_event(struct chronicle *chronicle, const struct gs_event_record *event);
+/* A span with no lane or positions yet. */
+struct span describe_wait(struct chronicle *chronicle, uint32_t lane, uint64_t kind, uint64_t object,
+                          uint32_t stack);
+
+#endif
