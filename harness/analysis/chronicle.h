@@ -41,7 +41,10 @@ uint32_t keep_stack(struct chronicle *chronicle, struct stack stack);
 /* Names the native frames, and frees all but the timeline. */
 void chronicle_finish(struct chronicle *chronicle);
 
-/* phrases.c: each gives a text. */
+/* phrases.c */
+/* Gives the locks of a deadlock the numbers that its story gives them. */
+void number_locks_of_cycle(struct chronicle *chronicle);
+/* Gives a text. */
 uint32_t describe_event(struct chronicle *chronicle, const struct gs_event_record *event);
 /* A span with no lane or positions yet. */
 struct span describe_wait(struct chronicle *chronicle, uint32_t lane, uint64_t kind, uint64_t object,

@@ -84,13 +84,16 @@ void name_wait(struct inquiry *inquiry) {
 }
 
 /* A Python lock has no name, so it goes by where it was made. */
-static char *describe_lock(struct inquiry *inquiry, const struct waiter *waiter) {
+static char *describe_lock(struct inquiry *inquiry, const struct wait_graph *graph,
+                           const struct waiter *waiter) {
     const struct gs_event_record *made = waiter->kind == GS_WAIT_PYTHON_LOCK
                                              ? last_event(inquiry, GS_NOTE_LOCK_MADE, 0, waiter->dump->object)
                                              : NULL;
     AUTO_FREE char *place = made ? place_of_ref(inquiry, made->stack) : NULL;
-    return place && *place ? format("the Python lock made at %s", place)
-                           : copy_text(gs_wait_names[waiter->kind]);
+    AUTO_FREE char *lock = place && *place ? format("the Python lock made at %s", place)
+                                           : copy_text(gs_wait_names[waiter->kind]);
+    unsigned number = lock_number(graph, waiter);
+    return number ? format("lock %u (%s)", number, lock) : copy_text(lock);
 }
 
 /* The owner may have taken the same lock again since, in the parent of a fork. */
@@ -106,9 +109,10 @@ static const struct gs_event_record *taking_of(const struct inquiry *inquiry, co
     return taking;
 }
 
-static void tell_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
+static void tell_waiter(struct inquiry *inquiry, const struct wait_graph *graph,
+                        const struct waiter *waiter) {
     const struct gs_dump_record *dump = waiter->dump;
-    AUTO_FREE char *lock = describe_lock(inquiry, waiter);
+    AUTO_FREE char *lock = describe_lock(inquiry, graph, waiter);
     AUTO_FREE char *owner = waiter->owner ? thread_name(inquiry, waiter->owner) : NULL;
     AUTO_FREE char *action = NULL;
     const struct gs_event_record *taken = taking_of(inquiry, waiter);
@@ -130,6 +134,8 @@ static void tell_waiter(struct inquiry *inquiry, const struct waiter *waiter) {
         extend(&action, "is running");
     else if (waiter->kind == GS_WAIT_JOIN && owner)
         extend(&action, "waits for the end of %s", owner);
+    else if (taken && lock_number(graph, waiter))
+        extend(&action, "waits for lock %u", lock_number(graph, waiter));
     else
         extend(&action, "waits%s for %s", waiter->for_good && !owner ? " for good" : "",
                owner && taken ? "that lock" : lock);
@@ -207,10 +213,10 @@ static void add_cycle(struct inquiry *inquiry, const struct wait_graph *graph) {
     struct finding *finding = &inquiry->finding;
     for (const struct waiter *waiter = culprit_waiting_for(graph, GS_WAIT_NONE);
          waiter && finding->cycle_length < graph->culprits; waiter = blocker_of(graph, waiter))
-        *APPEND(finding->cycle, finding->cycle_length) =
-            (struct wait_edge){thread_name(inquiry, waiter->dump->thread), describe_lock(inquiry, waiter),
-                               waiter->dump->owner_gone ? NULL : thread_name(inquiry, waiter->owner),
-                               place_of_waiter(inquiry, waiter)};
+        *APPEND(finding->cycle, finding->cycle_length) = (struct wait_edge){
+            thread_name(inquiry, waiter->dump->thread), describe_lock(inquiry, graph, waiter),
+            waiter->dump->owner_gone ? NULL : thread_name(inquiry, waiter->owner),
+            place_of_waiter(inquiry, waiter)};
 }
 
 void tell_wait(struct inquiry *inquiry) {
@@ -220,7 +226,7 @@ void tell_wait(struct inquiry *inquiry) {
     for (int everyone = 0; everyone < 2 && !told; everyone++)
         for (const struct waiter *waiter = graph.waiters; waiter < graph.waiters + graph.count; waiter++)
             if ((everyone || matters(&graph, waiter)) && told++ < MOST_TOLD)
-                tell_waiter(inquiry, waiter);
+                tell_waiter(inquiry, &graph, waiter);
     add_cycle(inquiry, &graph);
     inquiry->finding.cause = find_cause(inquiry, &graph);
     wait_graph_free(&graph);

@@ -30,6 +30,14 @@ static const char *const phrases[GS_NOTE_END] = {
     [GS_NOTE_FORK] = "forks",
 };
 
+void number_locks_of_cycle(struct chronicle *chronicle) {
+    struct wait_graph graph = wait_graph_build(chronicle->inquiry);
+    for (const struct waiter *waiter = graph.waiters; waiter < graph.waiters + graph.count; waiter++)
+        if (lock_number(&graph, waiter))
+            lock_of(chronicle, waiter->dump->object);
+    wait_graph_free(&graph);
+}
+
 static bool is_a_lock(uint64_t kind) {
     return (kind >= GS_WAIT_MUTEX && kind <= GS_WAIT_LOADER) || kind == GS_WAIT_PYTHON_LOCK ||
            kind == GS_WAIT_FUTEX;
@@ -42,6 +50,9 @@ static const char *name_of_wait(uint64_t kind) {
 struct span describe_wait(struct chronicle *chronicle, uint32_t lane, uint64_t kind, uint64_t object,
                           uint32_t stack) {
     struct span span = {.stack = stack};
+    if (kind == GS_WAIT_NONE)
+        return (struct span){
+            .kind = SPAN_READY, .text = text_of_words(chronicle, "could run"), .stack = stack};
     if (kind == GS_WAIT_PYTHON_LOCK)
         kind = purpose_of_python_lock(&chronicle->timeline->stacks[stack].python);
     if (!is_a_lock(kind)) {

@@ -46,6 +46,7 @@ void tell(struct inquiry *inquiry, uint64_t order, uint32_t thread, const struct
         return;
     const struct gs_event_record *event;
     line->thread_id = thread;
+    stack = !stack && order == AT_THE_END && thread == inquiry->failure->thread ? &inquiry->stack : stack;
     line->stack = stack ? stack_copy(stack) : (struct stack){0};
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
         if (event->thread == thread && order_of(inquiry, event) <= order)

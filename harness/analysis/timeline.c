@@ -78,8 +78,8 @@ static void switch_threads(struct chronicle *chronicle, uint32_t lane, const str
     if (is_running(chronicle, lane) && chronicle->lanes[lane].exiting)
         end_span(chronicle, lane, TRACK_STATE, now(chronicle));
     else if (is_running(chronicle, lane))
-        begin_span(chronicle, lane, TRACK_STATE,
-                   plain_span(chronicle, SPAN_READY, "could run, but another thread does"), now(chronicle));
+        begin_span(chronicle, lane, TRACK_STATE, describe_wait(chronicle, lane, GS_WAIT_NONE, 0, 0),
+                   now(chronicle));
     run(chronicle, lane_of(chronicle, event->other, event->head.process));
 }
 
@@ -180,8 +180,7 @@ static void add_last_states(struct chronicle *chronicle) {
     const struct gs_dump_record *dump;
     FOR_EACH_RECORD (dump, chronicle->inquiry->channel, GS_REC_DUMP) {
         uint32_t lane = lane_of(chronicle, dump->thread, dump->head.process);
-        if (!open_span(chronicle, lane, TRACK_STATE) && !chronicle->lanes[lane].exiting &&
-            dump->wait != GS_WAIT_NONE) {
+        if (!open_span(chronicle, lane, TRACK_STATE) && !chronicle->lanes[lane].exiting) {
             uint32_t stack = keep_stack(chronicle, stack_of_dump(chronicle->inquiry->symbols, dump));
             begin_span(chronicle, lane, TRACK_STATE,
                        describe_wait(chronicle, lane, dump->wait, dump->object, stack),
@@ -227,6 +226,8 @@ void add_timeline(struct inquiry *inquiry, struct finding *finding) {
     struct story_line *line = finding->story, *end = line + finding->story_count;
     text_of_words(&chronicle, "%s", "");
     keep_stack(&chronicle, (struct stack){0});
+    if (finding->cycle_length)
+        number_locks_of_cycle(&chronicle);
     while (line < end && line->order != AT_THE_END && line->after.step < timeline->first_step)
         add_story_line(&chronicle, line++);
     timeline->first_position = now(&chronicle);

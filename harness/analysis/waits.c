@@ -11,6 +11,16 @@ struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *w
     return NULL;
 }
 
+unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter) {
+    unsigned count = 0, number = 0;
+    for (const struct waiter *other = graph->waiters; other < graph->waiters + graph->count; other++)
+        if (other->culprit && other->kind != GS_WAIT_GIL && other->kind != GS_WAIT_JOIN) {
+            count++;
+            number = other == waiter ? count : number;
+        }
+    return count > 1 ? number : 0;
+}
+
 static bool is_in_threading(const struct frames *python, const char *function) {
     const struct frame *top = python->items;
     return top && ends_with(top->file, "/threading.py") && strcmp(top->function, function) == 0;

@@ -104,8 +104,11 @@ function failureView(target, failure) {
     explain(describeChoice(model, position, lane),
             story[lines.findIndex((line) => line.position === position && model.moment(position).lane === lane)]));
 
-  const last = lines.findLast(({ position }) => position >= 0 && model.stack(model.moment(position).stack).python.length);
-  if (last) timeline.choose(last.position);
+  // It opens at the last line that is in the program's own code.
+  const placed = lines.filter(({ position }) => position >= 0);
+  const last = placed.findLast(({ position }) =>
+    frameToShow(failure.excerpts, model.stack(model.moment(position).stack))?.own) ?? placed.at(-1);
+  if (timeline) timeline.choose(last?.position ?? model.length - 1);
   else threads[0]?.click();
   return [
     summaryView(failure),
