@@ -1,6 +1,7 @@
 /* The environment of a program under test. docs/reference.md lists what is recorded and what is set. */
 #include "campaign/target.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,17 +11,22 @@ static bool starts_with_any(const char *entry, const char *const *prefixes) {
     return *prefixes != NULL;
 }
 
+/* A prefix lets in names that we do not know, such as PYTHON_API_TOKEN, or an index's URL with a password. */
+static bool looks_secret(const char *entry) {
+    static const char *const words[] = {"TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH"};
+    AUTO_FREE char *name = format("%.*s", (int)strcspn(entry, "="), entry);
+    for (size_t i = 0; i < LENGTH(words); i++)
+        if (strcasestr(name, words[i]))
+            return true;
+    return strstr(entry, "://") != NULL;
+}
+
 static bool is_recorded(const char *entry) {
-    static const char *const prefixes[] = {"PYTHON",        "POCL_",       "PYOPENCL_",
-                                           "OCL_ICD_",      "OMP_",        "GOMP_",
-                                           "OPENBLAS_",     "MKL_",        "MALLOC_PERTURB_",
-                                           "ASAN_OPTIONS=", "LANG=",       "LC_",
-                                           "TZ=",           "LD_PRELOAD=", NULL};
-    static const char *const secrets[] = {"TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH"};
-    for (size_t i = 0; i < LENGTH(secrets); i++)
-        if (memmem(entry, strcspn(entry, "="), secrets[i], strlen(secrets[i])))
-            return false;
-    return starts_with_any(entry, prefixes) && strchr(entry, '=');
+    static const char *const prefixes[] = {
+        "PYTHON", "POCL_",     "PYOPENCL_", "OCL_ICD_",         "OMP_",
+        "GOMP_",  "OPENBLAS_", "MKL_",      "MALLOC_PERTURB_=", "ASAN_OPTIONS=",
+        "LANG=",  "LC_",       "TZ=",       "LD_PRELOAD=",      NULL};
+    return starts_with_any(entry, prefixes) && strchr(entry, '=') && !looks_secret(entry);
 }
 
 struct strings recorded_variables(void) {
