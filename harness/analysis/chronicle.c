@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_NATIVE_STACKS 300 /* naming one takes some milliseconds */
+#define MOST_NATIVE_STACKS 200 /* naming one can take ten milliseconds */
 
 struct key {
     uint64_t number;

@@ -41,6 +41,11 @@ uint32_t keep_stack(struct chronicle *chronicle, struct stack stack);
 /* Names the native frames, and frees all but the timeline. */
 void chronicle_finish(struct chronicle *chronicle);
 
+/* spans.c */
+void add_event(struct chronicle *chronicle, const struct gs_event_record *event);
+void add_last_states(struct chronicle *chronicle);
+void end_all_spans(struct chronicle *chronicle);
+
 /* phrases.c */
 /* Gives the locks of a deadlock the numbers that its story gives them. */
 void number_locks_of_cycle(struct chronicle *chronicle);

@@ -137,7 +137,7 @@ void name_exception(struct inquiry *inquiry) {
 
 void tell_exception(struct inquiry *inquiry) {
     show_thread(inquiry, inquiry->failure->thread);
-    tell(inquiry, AT_THE_END, inquiry->failure->thread, &inquiry->stack, "ends with %s, raised at",
+    tell(inquiry, AT_THE_END, inquiry->failure->thread, &inquiry->stack, "raises %s, which nothing catches",
          log_text(inquiry->channel, inquiry->failure->subject));
     inquiry->finding.cause = cause_from_forced_events(inquiry);
 }

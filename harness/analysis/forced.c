@@ -11,7 +11,7 @@ enum gs_action forced_action(const struct gs_event_record *event) {
     return event->object & 0xff;
 }
 
-static enum gs_event moment_of(const struct gs_event_record *event) {
+enum gs_event forced_moment(const struct gs_event_record *event) {
     return event->object >> 8 & 0xff;
 }
 
@@ -73,12 +73,12 @@ static void tell_one(struct inquiry *inquiry, const struct gs_event_record *even
             return;
         action = copy_text("starts a collection");
     } else if (forced_action(event) == GS_STALL) {
-        action = format("is held up%s", describe_moment(moment_of(event)));
+        action = format("is held up%s", describe_moment(forced_moment(event)));
     } else {
         AUTO_FREE char *next = thread_name(inquiry, event->other);
-        action = moment_of(event) == GS_EV_BLOCK
+        action = forced_moment(event) == GS_EV_BLOCK
                      ? format("waits or ends, and %s goes next", next)
-                     : format("is preempted%s; %s runs", describe_moment(moment_of(event)), next);
+                     : format("is preempted%s; %s runs", describe_moment(forced_moment(event)), next);
     }
     tell_at(inquiry, order_of(inquiry, event), event->thread, event->stack, action);
     show_thread(inquiry, event->thread);
@@ -99,7 +99,7 @@ char *cause_from_forced_events(struct inquiry *inquiry) {
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
         if (event->what == GS_NOTE_FORCED && forced_action(event) == GS_COLLECT)
             collection = collection_after(inquiry, event);
-        else if (event->what == GS_NOTE_FORCED && moment_of(event) != GS_EV_BLOCK)
+        else if (event->what == GS_NOTE_FORCED && forced_moment(event) != GS_EV_BLOCK)
             preemption = event;
     }
     AUTO_FREE char *collected = collection ? place_of_ref(inquiry, collection->stack) : NULL;

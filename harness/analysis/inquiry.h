@@ -46,6 +46,7 @@ void excerpts_free(struct finding *finding);
 
 /* forced.c */
 enum gs_action forced_action(const struct gs_event_record *event);
+enum gs_event forced_moment(const struct gs_event_record *event);
 void tell_forced_events(struct inquiry *inquiry);
 /* What the forced events say of the cause, or NULL if there are none or too many. */
 char *cause_from_forced_events(struct inquiry *inquiry);

@@ -20,9 +20,7 @@ const char *timeline_note(const struct finding *finding) {
         return "The run was too long to trace whole, so its last part shows only locks, collections and "
                "forced events.";
     if (timeline)
-        return timeline->first_step
-                   ? "The run was long, so this is its end, with the story's earlier lines before it."
-                   : NULL;
+        return timeline->first_step ? "The run was long, so only its end is kept." : NULL;
     if (finding->ignored)
         return "There is no timeline: an ignored failure is not traced.";
     if (finding->chaos_tries)

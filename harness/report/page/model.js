@@ -2,6 +2,7 @@
 
 const FIELDS = 6;
 const LANE_HEIGHT = 42, STORY_LANE_HEIGHT = 102;
+const LONG_TURN = 12, SHORTEST_STORY = 90; // in events
 
 // The index of the first item for which `test` holds. It must hold for all later ones.
 function firstWhere(items, test) {
@@ -36,21 +37,40 @@ class Model {
       // What still lasts at the failure is drawn on to the edge.
       this.lanes[lane][track].push({ kind, text: data.texts[text], stack, start, end: end < this.length ? end : Infinity });
     }
-    this.layOut();
+    this.layOutLanes();
+    this.layOutAxis();
   }
 
-  // The story's threads come first. Each of its lines is a wide column, so that it can be read at first sight.
-  layOut() {
-    this.rows = [...this.lanes.filter((lane) => lane.told), ...this.lanes.filter((lane) => !lane.told)];
+  // The story's threads come first.
+  layOutLanes() {
+    const byName = new Intl.Collator("en", { numeric: true });
+    const others = this.lanes.filter((lane) => !lane.told).sort((a, b) => byName.compare(a.name, b.name));
+    this.rows = [...this.lanes.filter((lane) => lane.told), ...others];
     this.height = 0;
     for (const lane of this.rows) {
       lane.top = this.height;
       lane.bottom = this.height += lane.told ? STORY_LANE_HEIGHT : LANE_HEIGHT;
     }
-    const first = this.pins[0] ?? Math.max(0, this.length - 200);
-    this.pinWidth = Math.max(4, 2 * (this.length - first) / Math.max(2, this.pins.length));
-    this.width = this.offset(this.length) + this.pinWidth * 0.6;
-    this.storyStart = Math.max(0, this.offset(first) - this.pinWidth * 0.6);
+  }
+
+  // An event is 1 wide, but what matters is where threads change places. So a long turn of one thread is
+  // squeezed, and each of the story's lines gets a column that is wide enough to read it in.
+  layOutAxis() {
+    const { moments } = this.data, widths = new Float64Array(this.length), pins = new Set(this.pins);
+    for (let start = 0, end = 1; start < this.length; start = end++) {
+      while (end < this.length && moments[end * FIELDS + 1] === moments[start * FIELDS + 1] && !pins.has(end)) end++;
+      const events = end - start;
+      widths.fill(events <= LONG_TURN ? 1 : LONG_TURN * (1 + Math.log10(events / LONG_TURN)) / events, start, end);
+    }
+    const first = this.pins[0] ?? this.length;
+    const story = widths.subarray(first).reduce((sum, width) => sum + width, 0);
+    const column = Math.max(LONG_TURN, 1.2 * story / Math.max(2, this.pins.length));
+    for (const pin of pins) widths[pin] = column;
+    this.offsets = new Float64Array(this.length + 1);
+    widths.forEach((width, position) => { this.offsets[position + 1] = this.offsets[position] + width; });
+    this.narrowest = widths.reduce((least, width) => Math.min(least, width), 1);
+    this.width = this.offsets[this.length] + column * (this.pins.length ? 0.6 : 0.1);
+    this.storyStart = Math.max(0, Math.min(this.offsets[first] - column * 0.6, this.width - SHORTEST_STORY));
   }
 
   moment(position) {
@@ -70,14 +90,13 @@ class Model {
     return before && before.kind === "forced" && before.lane === this.moment(position).lane;
   }
 
-  // From a position to the axis, on which an ordinary moment is 1 wide; and back.
+  // From a position to the axis, and back.
   offset(position) {
-    return position + this.pinWidth * firstWhere(this.pins, (pin) => pin >= position);
+    return position > this.length ? Infinity : this.offsets[position];
   }
 
   positionAt(offset) {
-    const passed = firstWhere(this.pins, (pin) => this.offset(pin + 1) > offset);
-    return Math.min(Math.floor(offset - passed * this.pinWidth), this.pins[passed] ?? Infinity);
+    return firstWhere(this.offsets, (start) => start > offset) - 1;
   }
 
   spanAt(spans, position) {

@@ -82,7 +82,7 @@ class Painter {
     this.spans(lane.collection, top, BAR.height);
     this.spans(lane.gil, lane.bottom - GIL_BAR.above, GIL_BAR.height);
     this.use("faint");
-    if (this.scale >= 3) this.marks(lane.moments, 0, (x) => this.pen.fillRect(Math.round(x), top - 3, 1, 3));
+    if (this.last - this.first < 4 * this.width) this.marks(lane.moments, 4, (x) => this.pen.fillRect(Math.round(x), top - 3, 1, 3));
     this.marks(lane.forced, 4, (x) => this.diamond(x, top, 6));
   }
 
@@ -93,6 +93,13 @@ class Painter {
       const { lane } = this.model.moment(position);
       this.pen.fillRect(Math.round(this.x(position)) + 12, lane.top + 20, 1, lane.bottom - BAR.above - lane.top - 20);
     }
+  }
+
+  // Where the steps of a long run are left out, between the story's early lines and the rest.
+  gap() {
+    const x = this.x(this.model.data.first_position);
+    this.use("faint");
+    for (let y = 0; y < this.height; y += 8) this.pen.fillRect(x - 1, this.top + y, 2, 4);
   }
 
   cursor({ position, lane }) {
@@ -109,6 +116,7 @@ class Painter {
     for (const lane of this.model.rows)
       if (lane.bottom > this.top && lane.top < this.top + this.height) this.lane(lane);
     this.stems();
+    if (this.model.data.first_step) this.gap();
     if (selection) this.cursor(selection);
   }
 
@@ -121,7 +129,7 @@ class Painter {
     for (const lane of rows) this.marks(lane.forced, 4, (x) => this.diamond(x, this.height / 2, 3));
     const left = shown.start * this.scale, width = Math.max(3, (shown.end - shown.start) * this.scale);
     this.use("panel");
-    this.pen.globalAlpha = 0.6;
+    this.pen.globalAlpha = 0.4;
     this.pen.fillRect(0, 0, left, this.height);
     this.pen.fillRect(left + width, 0, this.width, this.height);
     this.pen.globalAlpha = 1;

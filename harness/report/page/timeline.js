@@ -109,7 +109,7 @@ class Timeline {
   zoom(factor, around) {
     const { start, end } = this.view, chosen = this.selection && this.model.offset(this.selection.position);
     around ??= chosen >= start && chosen <= end ? chosen : (start + end) / 2;
-    factor = Math.max(factor, Math.min(1, NARROWEST_VIEW / this.extent()));
+    factor = Math.max(factor, Math.min(1, NARROWEST_VIEW * this.model.narrowest / this.extent()));
     this.show(around - (around - start) * factor, around + (end - around) * factor);
   }
 
