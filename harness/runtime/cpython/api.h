@@ -57,6 +57,8 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(PyObject *, PyObject_Str, (PyObject *))                                             \
     X(int, PyObject_IsTrue, (PyObject *))                                                 \
     X(PyObject *, PySys_GetObject, (const char *))                                        \
+    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                     \
+    X(PyObject *, PyObject_ASCII, (PyObject *))                                           \
     X(const char *, PyUnicode_AsUTF8, (PyObject *))                                       \
     X(long, PyLong_AsLong, (PyObject *))                                                  \
     X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                     \

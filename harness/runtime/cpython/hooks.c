@@ -23,7 +23,15 @@ gs_builtin *gs_replace_builtin(PyObject *builtin, gs_builtin *replacement) {
 
 static void describe_exception(PyObject *value, char *text, size_t size) {
     PyObject *str = py.PyObject_Str(value);
-    const char *message = str ? py.PyUnicode_AsUTF8(str) : NULL;
+    ssize_t length = 0;
+    const char *message = str ? py.PyUnicode_AsUTF8AndSize(str, &length) : NULL;
+    /* A C string holds neither a NUL nor the surrogates of an undecodable file name. */
+    if (str && (!message || strlen(message) != (size_t)length)) {
+        py.PyErr_Clear();
+        PyObject *escaped = py.PyObject_ASCII(str);
+        py.Py_DecRef(str);
+        message = (str = escaped) ? py.PyUnicode_AsUTF8(str) : NULL;
+    }
     snprintf(text, size, "%s%s%s", gs_type_name(value), message && *message ? ": " : "",
              message ? message : "");
     py.Py_DecRef(str);
