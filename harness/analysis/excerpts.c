@@ -19,9 +19,9 @@ struct places {
 /* A native file's relative name is relative to where it was compiled. A notebook's lines are not its cells'.
  */
 static void add_places(struct places *places, const struct stack *stack) {
-    const struct frames *both[] = {&stack->python, &stack->native};
+    const struct frames both[] = {stack->python, stack->native};
     for (size_t i = 0; i < LENGTH(both); i++)
-        for (const struct frame *frame = both[i]->items; frame < both[i]->items + both[i]->count; frame++)
+        for (const struct frame *frame = both[i].items; frame < both[i].items + both[i].count; frame++)
             if (frame->file && frame->line > 0 && (!frame->module || *frame->file == '/') &&
                 !ends_with(frame->file, ".ipynb"))
                 *(const struct frame **)append_item(&places->frames, &places->count, sizeof(void *)) = frame;

@@ -110,6 +110,9 @@ static void follow(struct chronicle *chronicle, const struct gs_event_record *ev
         span.kind = SPAN_STALL;
         if (forced_action(event) == GS_STALL)
             begin_span(chronicle, lane, TRACK_STATE, span, position);
+        else if (forced_action(event) == GS_SWITCH && forced_moment(event) != GS_EV_BLOCK)
+            begin_span(chronicle, lane, TRACK_STATE,
+                       describe_wait(chronicle, lane, GS_WAIT_NONE, 0, moment->stack), position);
         break;
     case GS_NOTE_GC_START:
         moment->kind = chronicle->collection_forced ? MOMENT_FORCED : MOMENT_ROUTINE;

@@ -2,7 +2,7 @@
 
 const FIELDS = 6;
 const LANE_HEIGHT = 42, STORY_LANE_HEIGHT = 102;
-const LONG_TURN = 12, SHORTEST_STORY = 90; // in events
+const LONG_TURN = 12, SHORTEST_STORY = 70; // in events
 
 // The index of the first item for which `test` holds. It must hold for all later ones.
 function firstWhere(items, test) {
@@ -35,7 +35,8 @@ class Model {
       const kind = data.span_kinds[number];
       const track = kind === "gil" || kind === "collection" ? kind : "states";
       // What still lasts at the failure is drawn on to the edge.
-      this.lanes[lane][track].push({ kind, text: data.texts[text], stack, start, end: end < this.length ? end : Infinity });
+      const until = end < this.length ? end : Infinity;
+      this.lanes[lane][track].push({ kind, text: data.texts[text], stack, start, end: until });
     }
     this.layOutLanes();
     this.layOutAxis();

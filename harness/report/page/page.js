@@ -12,7 +12,7 @@ function facts(...items) {
 }
 
 function badgeOf({ target, failure }) {
-  if (failure) return make(failure.ignored ? "span.badge" : "span.badge.bad", failure.ignored ? "ignored" : failure.kind);
+  if (failure) return failure.ignored ? make("span.badge", "ignored") : make("span.badge.bad", failure.kind);
   if (target.skipped) return make("span.badge", "not tested");
   const warned = report.strict && target.warnings.length > 0;
   return make(target.as_expected ? "span.badge.good" : "span.badge.bad", warned ? "warned" : "clean");
@@ -46,10 +46,10 @@ function coverageView(target) {
 }
 
 function replayView(failure) {
-  const forces = `It forces ${count(failure.preemptions, "preemption")} and ${count(failure.collections, "collection")}`;
+  const forces = `${count(failure.preemptions, "preemption")} and ${count(failure.collections, "collection")}`;
   const how = failure.replay_tries
     ? `Chaos mode, so statistical: ${failure.replay_hits} of ${failure.replay_tries} replays failed.`
-    : `${forces}; ${failure.confirmed ? "confirmed" : "NOT confirmed"} by a new process.`;
+    : `It forces ${forces}; ${failure.confirmed ? "confirmed" : "NOT confirmed"} by a new process.`;
   return [failure.command && [make("h2", "Replay"), commandLine(failure.command), make("p.faint", how)],
           failure.script_command && [make("h2", "Script"), commandLine(failure.script_command)]].filter(Boolean);
 }
@@ -69,7 +69,8 @@ function describeChoice(model, position, lane) {
   const stack = own ? moment.stack : state?.stack || (state && last !== undefined ? model.moment(last).stack : 0);
   return {
     title: [lane.name, own ? moment.text : state?.text ?? "is not in the trace here"],
-    notes: [own && moment.kind === "forced" && "forced by gilstress", model.spanAt(lane.gil, position) && "holds the GIL",
+    notes: [own && moment.kind === "forced" && "forced by gilstress",
+            model.spanAt(lane.gil, position) && "holds the GIL",
             model.spanAt(lane.collection, position) && "in a collection", `step ${moment.step.toLocaleString("en")}`,
             `${moment.microseconds / 1000} ms of virtual time`],
     stack: model.stack(stack),
@@ -97,9 +98,11 @@ function failureView(target, failure) {
                             stackView(failure.excerpts, stack));
     markCurrent([...story, ...threads], chosen);
   };
-  const threads = failure.threads.map((thread, index) => make("button.choice.thread",
-    { click: () => explain({ title: [thread.name, `(${thread.state})`], notes: ["at the failure"], stack: thread }, threads[index]) },
-    make("b", thread.name), ` ${thread.state}`));
+  const threads = failure.threads.map((thread, index) => {
+    const choice = { title: [thread.name, `(${thread.state})`], notes: ["at the failure"], stack: thread };
+    return make("button.choice.thread", { click: () => explain(choice, threads[index]) },
+                make("b", thread.name), ` ${thread.state}`);
+  });
   timeline = model && new Timeline(model, lines, failure.timeline_note, (position, lane) =>
     explain(describeChoice(model, position, lane),
             story[lines.findIndex((line) => line.position === position && model.moment(position).lane === lane)]));

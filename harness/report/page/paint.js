@@ -82,7 +82,8 @@ class Painter {
     this.spans(lane.collection, top, BAR.height);
     this.spans(lane.gil, lane.bottom - GIL_BAR.above, GIL_BAR.height);
     this.use("faint");
-    if (this.last - this.first < 4 * this.width) this.marks(lane.moments, 4, (x) => this.pen.fillRect(Math.round(x), top - 3, 1, 3));
+    if (this.last - this.first < 4 * this.width)
+      this.marks(lane.moments, 4, (x) => this.pen.fillRect(Math.round(x), top - 3, 1, 3));
     this.marks(lane.forced, 4, (x) => this.diamond(x, top, 6));
   }
 

@@ -15,7 +15,7 @@ function excerptAt(excerpts, frame) {
 function sourceView(excerpts, frame) {
   const LINES_AROUND = 5;
   const excerpt = excerptAt(excerpts, frame);
-  const heading = make("code.faint", frame.file ? `${frame.file}:${frame.line}` : describeFrame(frame));
+  const heading = make("code.faint", { title: frame.file ?? frame.module }, describeFrame(frame));
   if (!excerpt) return [heading, make("p.faint", "The report has no source for this frame.")];
   const lines = excerpt.lines.map((text, index) => {
     const number = excerpt.first + index;

@@ -134,7 +134,8 @@ class Timeline {
       element.classList.toggle("small", room < NARROWEST_CARD);
       element.style.cssText = `left: ${left}px; top: ${lane.top + 5}px; max-width: ${Math.min(room, WIDEST_CARD)}px`;
     });
-    const chosen = this.cards.find(({ position, lane }) => position === this.selection?.position && lane === this.selection.lane);
+    const { position, lane } = this.selection ?? {};
+    const chosen = this.cards.find((card) => card.position === position && card.lane === lane);
     markCurrent(this.cards.map(({ element }) => element), chosen?.element);
   }
 
@@ -146,8 +147,8 @@ class Timeline {
     painter.lanes(this.selection);
     this.placeCards(painter);
     new Painter(this.overview, model, { start: 0, end: model.width }).overview(this.view);
-    const [first, last] = [painter.first, painter.last].map((at) => Math.min(at + 1, model.length).toLocaleString("en"));
-    this.range.textContent = `${first} to ${last} of ${count(model.length, "event")}`;
+    const ordinal = (position) => Math.min(position + 1, model.length).toLocaleString("en");
+    this.range.textContent = `${ordinal(painter.first)} to ${ordinal(painter.last)} of ${count(model.length, "event")}`;
   }
 }
 
