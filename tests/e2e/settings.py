@@ -6,6 +6,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 PROGRAMS = CHECKOUT / "tests" / "programs"
 CASES = CHECKOUT / "tests" / "cases"
+READERS = CHECKOUT / "build" / "readers"  # from ci/readers
 
 FULL = os.environ.get("GILSTRESS_TEST_FULL") == "1"
 
