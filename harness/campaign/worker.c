@@ -2,7 +2,6 @@
 
 #include "common/tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -54,7 +53,8 @@ void worker_stop(struct worker *worker) {
         continue;
     remove_tree(worker->scratch); /* in case the keeper could not */
     free(worker->scratch);
-    strings_free(&worker->mark.scratch_entries);
+    scratch_free(worker->mark.scratch);
+    worker->mark.scratch = NULL;
     worker->keeper = 0;
     worker->at_snapshot = false;
 }
@@ -178,22 +178,6 @@ void worker_launch(struct worker *worker) {
     strings_free(&environment);
 }
 
-/* Before the snapshot, notes what is in the scratch folder; after it, removes all else. */
-static void tidy_scratch(struct worker *worker) {
-    DIR *folder = opendir(worker->scratch);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (!worker->at_snapshot) {
-            strings_add(&worker->mark.scratch_entries, "%s", entry->d_name);
-        } else if (!strings_contain(&worker->mark.scratch_entries, entry->d_name) &&
-                   strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
-            AUTO_FREE char *path = format("%s/%s", worker->scratch, entry->d_name);
-            remove_tree(path);
-        }
-    }
-    if (folder)
-        closedir(folder);
-}
-
 static struct outcome await(struct worker *worker, enum gs_state state, struct limits limits) {
     struct gs_channel *channel = worker->channel;
     double start = seconds_now();
@@ -226,7 +210,7 @@ bool worker_prepare(struct worker *worker, struct limits limits, struct outcome 
     worker->mark.execs = worker->channel->tally.execs;
     for (int i = 0; i < 2; i++)
         worker->mark.output[i] = lseek(worker->output[i], 0, SEEK_END);
-    tidy_scratch(worker);
+    worker->mark.scratch = scratch_save(worker->scratch);
     return worker->at_snapshot = true;
 }
 
@@ -246,7 +230,7 @@ struct outcome worker_run(struct worker *worker, const struct schedule *schedule
         channel->plan = schedule->plan;
         return outcome;
     }
-    tidy_scratch(worker);
+    scratch_restore(worker->scratch, worker->mark.scratch);
     cut_output(worker);
     load_schedule(channel, schedule);
     memset(&channel->tally, 0, sizeof channel->tally);

@@ -3,6 +3,7 @@
 #ifndef GS_CAMPAIGN_WORKER_H
 #define GS_CAMPAIGN_WORKER_H
 
+#include "campaign/scratch.h"
 #include "campaign/target.h"
 
 #include <sys/types.h>
@@ -40,7 +41,7 @@ struct worker {
     struct {           /* as set-up left them */
         uint32_t log_size, process_count, execs;
         off_t output[2];
-        struct strings scratch_entries;
+        struct saved_file *scratch;
     } mark;
 };
 
