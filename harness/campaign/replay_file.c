@@ -154,6 +154,16 @@ static bool read_run(json_t *object, struct replay *replay) {
            read_input(json_object_get(object, "fuzz_input"), &replay->plan.input);
 }
 
+/* A null environment stands for ours. */
+static bool read_target(json_t *object, struct spec *spec) {
+    if (json_is_null(json_object_get(object, "environment"))) {
+        struct strings variables = recorded_variables();
+        json_object_set_new(object, "environment", json_from_strings(&variables));
+        strings_free(&variables);
+    }
+    return spec_from_json(object, spec);
+}
+
 static bool read_document(const char *path, json_t *document, struct replay *replay,
                           struct problem *problem) {
     const char *type = json_string_value(json_object_get(document, "type"));
@@ -168,13 +178,13 @@ static bool read_document(const char *path, json_t *document, struct replay *rep
     replay->signature = copy_text(json_string_value(json_object_get(document, "signature")));
     replay->summary = copy_text(json_string_value(json_object_get(document, "summary")));
     replay->python_version = copy_text(json_string_value(json_object_get(document, "python")));
-    const char *broken = !replay->signature                                                    ? "signature"
-                         : !spec_from_json(json_object_get(document, "target"), &replay->spec) ? "target"
-                         : !read_world(json_object_get(document, "world"), &replay->settings)  ? "world"
-                         : !read_run(json_object_get(document, "run"), replay)                 ? "run"
-                         : !read_entries(json_object_get(document, "overrides"), replay)       ? "overrides"
-                         : !read_entries(json_object_get(document, "checks"), replay)          ? "checks"
-                                                                                               : NULL;
+    const char *broken = !replay->signature                                                   ? "signature"
+                         : !read_target(json_object_get(document, "target"), &replay->spec)   ? "target"
+                         : !read_world(json_object_get(document, "world"), &replay->settings) ? "world"
+                         : !read_run(json_object_get(document, "run"), replay)                ? "run"
+                         : !read_entries(json_object_get(document, "overrides"), replay)      ? "overrides"
+                         : !read_entries(json_object_get(document, "checks"), replay)         ? "checks"
+                                                                                              : NULL;
     return !broken || refuse(problem, EXIT_USAGE,
                              "the replay file %s is damaged: its \"%s\" is missing or wrong", path, broken);
 }
