@@ -1,4 +1,7 @@
-"""For Python code that runs under gilstress. Elsewhere these functions do nothing."""
+"""For Python code that runs under gilstress. Elsewhere these functions do nothing.
+
+A pytest under gilstress finds this module imported already, hence PYTEST_DONT_REWRITE.
+"""
 
 import sys
 

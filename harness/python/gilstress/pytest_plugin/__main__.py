@@ -1,0 +1,75 @@
+"""The inner pytest: what the command runs, and what a replay file names.
+
+It opens a session as pytest.main() does, but does not close it: reports and summaries are the outer pytest's
+work, and would take longer than the test in every run.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from typing import Any
+
+import pytest
+from _pytest.config import ConftestImportFailure, _prepareconfig
+
+from .. import active, runner
+from . import confine, threads
+from .inner import Inner
+from .request import NOT_COLLECTED, Request, name_in_file, parse
+
+
+class Collected:
+    def __init__(self) -> None:
+        self.items: dict[str, pytest.Item] = {}
+        self.errors: list[str] = []
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.items.setdefault(name_in_file(item), item)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self.errors.append(report.longreprtext.strip().rpartition("\n")[2])
+
+
+def collect(request: Request, inner: Inner) -> Any:
+    collected = Collected()
+    config = _prepareconfig(confine.arguments(request.pytest_arguments), [confine.Early(), collected, inner])
+    confine.apply(config)
+    config.args = [os.path.abspath(request.file)]
+    session = pytest.Session.from_config(config)
+    session.exitstatus = pytest.ExitCode.OK
+    config._do_configure()
+    threads.add_fixtures(config, request.threads)
+    config.hook.pytest_sessionstart(session=session)
+    config.hook.pytest_collection(session=session)
+    if request.test not in collected.items:
+        reason = "; ".join(collected.errors) or "does its id change from one process to the next?"
+        runner.refuse(runner.CANNOT_TEST, f"{NOT_COLLECTED}{request.file}::{request.test}: {reason}")
+    return collected.items[request.test]
+
+
+def main() -> None:
+    request = parse(sys.argv[1:])
+    if not active():
+        sys.exit("this is a part of gilstress's pytest plugin, and is not run by hand")
+    if not request.import_from_cwd and sys.path[0] == os.getcwd():
+        del sys.path[0]
+    os.environ["PYTEST_VERSION"] = pytest.__version__
+    sys.argv[1:] = request.pytest_arguments
+    inner = Inner(request)
+    try:
+        item = collect(request, inner)
+    except (pytest.UsageError, pytest.exit.Exception, ConftestImportFailure, ImportError) as error:
+        runner.refuse(runner.CANNOT_TEST, f"pytest does not start on {sys.executable}: {error}")
+    has_own_threads = any(not thread.daemon for thread in threading.enumerate()[1:])
+    item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+    inner.conclude()
+    # The exit would wait for a thread that a plugin started, and means to stop in one of these hooks.
+    if has_own_threads:
+        item.config.hook.pytest_sessionfinish(session=item.session, exitstatus=pytest.ExitCode.OK)
+        item.config._ensure_unconfigure()
+
+
+main()

@@ -1,0 +1,58 @@
+"""A replay file that is kept with a test.
+
+Only its schedule is used. The test, the interpreter, the folder and the environment are those of this pytest,
+so the file serves in any checkout, and after the test is moved or renamed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .command import CannotTest
+from .request import MODULE, MOST_THREADS, Request
+
+
+class Pinned:
+    def __init__(self, name: str, item: pytest.Item) -> None:
+        places = [item.path.parent / name, item.config.rootpath / name]
+        self.path = next((place for place in places if place.exists()), places[0])
+        try:
+            self.document = json.loads(self.path.read_bytes())
+        except OSError as error:
+            raise CannotTest(f"cannot read the replay file {self.path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise CannotTest(f"the replay file {self.path} is damaged: {error}") from None
+        if not isinstance(self.document, dict) or self.document.get("type") != "gilstress-replay":
+            raise CannotTest(f"{self.path} is not a gilstress replay file")
+
+    def settings(self) -> dict[str, Any]:
+        """Those that the failure was found with, and that its schedule needs."""
+        try:
+            words = self.document["target"]["words"]
+            own = words[: words.index("--")] if words[0] == MODULE else []
+            given = dict(re.findall("^--(threads|snapshot-before)=(.+)$", "\n".join(own), re.MULTILINE))
+            return {
+                "threads": min(max(int(given.get("threads", 1)), 1), MOST_THREADS),
+                "snapshot_before": given.get("snapshot-before", ""),
+                "no_snapshot": self.document["target"]["snapshot"] == "none",
+            }
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise CannotTest(f'the replay file {self.path} is damaged: its "target" is wrong') from None
+
+    def write_for(self, request: Request, settings: dict[str, Any], copy: Path) -> None:
+        target = {
+            "kind": "module",
+            "words": [MODULE, *request.words()],
+            "threads": -1,
+            "native_threads": -1,
+            "snapshot": "none" if settings["no_snapshot"] else "manual",
+            "preload": settings.get("preload", []),
+            "environment": None,
+            "order": [],
+        }
+        copy.write_text(json.dumps({**self.document, "target": target}))

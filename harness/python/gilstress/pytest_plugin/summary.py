@@ -1,0 +1,74 @@
+"""What the searches covered: a section on the terminal, and the file of --stress-json."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+import pytest
+
+MOST_NOTES = 10  # unless pytest is verbose
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def remarks(target: dict[str, Any]) -> list[str]:
+    found = [f"Warning: {warning['kind']}: {warning['summary']}" for warning in target["warnings"]]
+    found += [f"Ignored: {failure['signature']}" for failure in target["failures"] if failure["ignored"]]
+    if target["why_cold"]:
+        found.append(f"Each run was a new process, because {target['why_cold']} at the snapshot.")
+    return found
+
+
+class Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.targets: dict[str, dict[str, Any]] = {}
+        self.notes: dict[str, list[str]] = {}
+        name = None if hasattr(config, "workerinput") else config.getoption("stress_json")
+        self.path = config.invocation_params.dir / name if name else None
+        if self.path:
+            existing = next(place for place in (self.path, *self.path.parents) if place.exists())
+            if existing.is_dir() == (existing == self.path) or not os.access(existing, os.W_OK):
+                raise pytest.UsageError(f"--stress-json: cannot write to {name}")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        searched = getattr(report, "gilstress", None)
+        if searched and (searched["target"]["failures"] or not searched["target"]["skipped"]):
+            self.targets[report.nodeid] = {**searched["target"], "name": report.nodeid}
+            self.notes[report.nodeid] = searched["notes"] + remarks(searched["target"])
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if not self.path:
+            return
+        result = {
+            "format": 1,
+            "seconds": sum(target["seconds"] for target in self.targets.values()),
+            "interrupted": exitstatus == pytest.ExitCode.INTERRUPTED,
+            "strict": bool(self.config.getoption("stress_strict")),
+            "targets": list(self.targets.values()),
+        }
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.write_text(json.dumps(result, indent=1) + "\n")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        targets = self.targets.values()
+        if not targets:
+            return
+        runs, schedules = (sum(target[field] for target in targets) for field in ("runs", "schedules"))
+        serial = sum(not (each["choices"] or each["chaos_runs"] or each["failures"]) for each in targets)
+        lines = [
+            f"{counted(len(targets), 'test')} stressed: {counted(runs, 'run')},"
+            f" {counted(schedules, 'distinct schedule')}"
+        ]
+        if serial:
+            lines.append(f"{counted(serial, 'test')} had nothing to interleave: no two threads could run at once")
+        notes = [f"{test}: {note}" for test, notes in self.notes.items() for note in notes]
+        if len(notes) > MOST_NOTES and self.config.option.verbose <= 0:
+            notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES} more, which -v shows"]
+        terminalreporter.section("gilstress")
+        for line in lines + notes:
+            terminalreporter.line("".join(letter if letter.isprintable() else "?" for letter in line))
