@@ -78,10 +78,19 @@ static bool check_script(const struct spec *spec, struct problem *problem) {
            refuse(problem, EXIT_USAGE, "%s is not a file; a scenario's folder goes after --scenario", name);
 }
 
+/* The pytest plugin's module stands for one test; pytest_plugin/request.py writes these words. */
+static char *name_of(const struct spec *spec) {
+    char **words = spec->words.items;
+    bool is_a_test = spec->words.count > 2 && strcmp(words[0], "gilstress.pytest_plugin") == 0 &&
+                     starts_with(words[1], "--file=") && starts_with(words[2], "--test=");
+    return is_a_test ? format("%s::%s", strchr(words[1], '=') + 1, strchr(words[2], '=') + 1)
+                     : copy_text(words[0]);
+}
+
 bool target_prepare(const struct spec *spec, const char *out, struct target *target,
                     struct problem *problem) {
     *target = (struct target){.spec = spec_copy(spec),
-                              .name = copy_text(spec->words.items[0]),
+                              .name = name_of(spec),
                               .environment = environment_for(spec)};
     if (spec->python && !check_program(spec->python, NULL, problem)) {
         problem->status = EXIT_CANNOT_TEST;
