@@ -2,11 +2,12 @@
 
 import pytest
 
-pytest.register_assert_rewrite(f"{__package__}.command", f"{__package__}.programs")
+pytest.register_assert_rewrite(f"{__package__}.command", f"{__package__}.programs", f"{__package__}.suite")
 
 from . import interpreters  # noqa: E402
 from .command import Stress  # noqa: E402
 from .settings import FULL  # noqa: E402
+from .suite import PYTHONS, Suite  # noqa: E402
 from .toolchain import Toolchain  # noqa: E402
 
 
@@ -27,6 +28,12 @@ def stress(tmp_path):
     command = Stress(tmp_path)
     yield command
     command.kill_survivors()
+
+
+@pytest.fixture(params=PYTHONS)
+def suite(tmp_path, request):
+    """A project to run pytest in."""
+    return Suite(tmp_path, request.param)
 
 
 @pytest.fixture(scope="session")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 INTERRUPTED = 130
+PR_SET_PDEATHSIG = 1
 
 # The first two reach the inner pytest as arguments, so that a replay has them. The others would start coverage
 # in it, or move its temporary files out of the folder that is put back between runs.
@@ -51,6 +55,15 @@ def find() -> str:
     return os.path.abspath(found)
 
 
+def ending_with_us() -> Callable[[], object] | None:
+    """For a child to call, so that it does not search on if pytest is killed."""
+    with contextlib.suppress(ImportError):
+        import ctypes
+
+        return functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
+    return None
+
+
 def run(command: str, arguments: list[str], directory: Path, scratch: Path) -> Answer:
     result = scratch / "result.json"
     result.write_bytes(b"")
@@ -61,6 +74,7 @@ def run(command: str, arguments: list[str], directory: Path, scratch: Path) -> A
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        preexec_fn=ending_with_us(),
     )
     try:
         text = process.communicate()[0].decode(errors="replace").strip()

@@ -109,7 +109,7 @@ class StandIn:
 
     def describe(self, answer: Answer) -> str:
         """The command's own report, under a line that serves pytest's short summary."""
-        report = re.sub(rf"(?m)^{re.escape(request.MODULE)}  ", "", CALLERS_OF_TEST.sub("", answer.text))
+        report = re.sub(f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", answer.text))
         if answer.failures:
             headline = answer.failures[0]["summary"].partition("\n")[0]
         elif answer.target["expect"] == "failure":
@@ -117,7 +117,9 @@ class StandIn:
         else:
             headline = "warnings count as failures"
         headline = "".join(letter if letter.isprintable() else "?" for letter in headline)
-        return "\n".join([headline, "", report, *(f"\n  Note    {note}" for note in self.search.notes)])
+        added = [f"  Note    {note}" for note in self.search.notes]
+        added += [f"  Report  {path}" for path in self.search.reports]
+        return "\n\n".join(filter(None, [headline, report.rstrip(), "\n".join(added)]))
 
     def add_output(self, answer: Answer) -> None:
         for name in filter(None, (failure["output"] for failure in answer.failures)):

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from .settings import as_arguments
 from .threads import allowed_threads
 
 DEFAULT_BUDGET = {"runs": 500, "time": 5}
+REPORTS = {"html": "report.html", "trace": "trace.json"}
 
 
 def pytest_arguments(config: pytest.Config) -> tuple[str, ...]:
@@ -54,6 +56,7 @@ class Search:
         self.settings = {"jobs": 1, **settings}
         self.out = os.path.join(settings.get("out", "stress-out"), folder_name(item))
         self.notes: list[str] = []
+        self.reports: list[str] = []
         threads, reason = allowed_threads(item, settings.get("threads", 1))
         if reason:
             self.notes.append(f"The body ran on one thread, because {reason}.")
@@ -94,6 +97,8 @@ class Search:
         with tempfile.TemporaryDirectory(prefix="gilstress-pytest-") as name:
             scratch = Path(name)
             copy = scratch / "pinned.replay.json"
+            reports = {option: file for option, file in REPORTS.items() if self.settings.get(option)}
+            arguments += [f"--{option}={scratch / file}" for option, file in reports.items()]
             if self.pinned:
                 self.pinned.write_for(self.request, self.settings, copy)
                 arguments = ["replay", "--search", *arguments, str(copy)]
@@ -101,13 +106,17 @@ class Search:
                 arguments += ["--manual-snapshot"] * (not self.settings.get("no_snapshot"))
                 arguments += ["-m", MODULE, *self.request.words()]
             try:
-                return command.run(program, arguments, self.directory, scratch)
+                answer = command.run(program, arguments, self.directory, scratch)
             except CannotTest as error:
                 if not self.pinned:
                     raise
                 raise CannotTest(str(error).replace(str(copy), str(self.pinned.path))) from None
+            self.reports = [os.path.join(self.out, file) for file in reports.values() if answer.failures]
+            for report in self.reports:
+                shutil.copyfile(scratch / os.path.basename(report), self.directory / report)
+            return answer
 
     def discard_files(self, answer: Answer) -> None:
-        for failure in answer.failures:
-            for name in filter(None, (failure["replay"], failure["output"])):
-                (self.directory / name).unlink()
+        names = [failure[field] for failure in answer.failures for field in ("replay", "output")]
+        for name in filter(None, names + self.reports):
+            (self.directory / name).unlink()

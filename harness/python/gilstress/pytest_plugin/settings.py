@@ -92,6 +92,8 @@ SETTINGS = {
     "threads": Setting(whole(1, MOST_THREADS), "N", "run each body on N threads at once"),
     "snapshot_before": Setting(text, "FIXTURE|all", "set up this fixture, and those after it, in each run"),
     "out": Setting(text, "DIR", "replays and reports, in a folder for each test (default: stress-out)"),
+    "html": Setting(switch, "", "write report.html into the folder of each failed test"),
+    "trace": Setting(switch, "", "write trace.json, for Perfetto, into the folder of each failed test"),
 }
 KEYWORDS = {**SETTINGS, "replay": Setting(text, "FILE", "")}
 

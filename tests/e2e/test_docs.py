@@ -1,0 +1,139 @@
+"""Runs the commands that README.md, the tutorial and the pytest page show.
+
+A command is an indented line, or one in a `sh` block, that starts with one of PROGRAMS. It must exit 0, unless its
+comment says "exits N"; `replay` must exit 1 unless the comment says otherwise.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from .interpreters import SYSTEM
+from .settings import CHECKOUT, PATIENCE
+from .suite import Suite, plugin_environment
+from .toolchain import pybind11_version
+
+PROGRAMS = ("./stress", "gilstress", "pytest", "cd", "cp", "patch", "./build.sh")
+
+# README.md speaks of the reader's own program.
+READERS_PROGRAM = """
+import threading
+
+def test_cache():
+    thread = threading.Thread(target=dict)
+    thread.start()
+    thread.join()
+
+if __name__ == "__main__":
+    test_cache()
+"""
+
+
+def commands_of(page):
+    text = (CHECKOUT / page).read_text(encoding="utf-8")
+    text = re.sub(r"(?ms)^```sh\n(.*?)^```", lambda block: re.sub("(?m)^", "    ", block[1]), text)
+    found = []
+    for line in re.findall(r"(?m)^    (\S.*)", re.sub(r"(?ms)^```.*?^```", "", text)):
+        command, _, comment = line.partition(" # ")
+        stated = re.search(r"exits (\d+)", comment)
+        if command.split()[0] in PROGRAMS:
+            found.append((command.strip(), int(stated[1]) if stated else int(" replay " in command)))
+    return found
+
+
+class Reader:
+    """A shell in a folder that looks like a checkout, with gilstress and pytest as if installed."""
+
+    def __init__(self, folder):
+        self.cwd = folder / "checkout"
+        shutil.copytree(CHECKOUT / "examples", self.cwd / "examples")
+        # A search for so many seconds becomes one of a few runs.
+        stress = f"""case "$*" in replay*|*--scenario*) ;; *) set -- --runs 20 "$@" ;; esac
+exec {shlex.quote(str(CHECKOUT / "stress"))} --jobs 1 "$@"
+"""
+        self.add_program(self.cwd / "stress", stress)
+        self.add_program(folder / "bin/gilstress", stress)
+        self.add_program(folder / "bin/pytest", f'exec {SYSTEM} -m pytest "$@"')
+        (folder / "bin/python3").symlink_to(SYSTEM)
+        self.environment = plugin_environment(PATH=f"{folder / 'bin'}:{os.environ['PATH']}")
+
+    def add_program(self, path, script):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def follow(self, commands):
+        """Returns all that they print."""
+        output = ""
+        for command, status in commands:
+            print("$", command)
+            if command.startswith("cd "):
+                self.cwd /= shlex.split(command)[1]
+                continue
+            done = subprocess.run(
+                command,
+                shell=True,
+                cwd=self.cwd,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=PATIENCE,
+            )
+            print(done.stdout, done.stderr)
+            assert done.returncode == status, command
+            output += done.stdout
+        return output
+
+
+def test_readme(tmp_path):
+    reader = Reader(tmp_path)
+    (reader.cwd / "test_cache.py").write_text(READERS_PROGRAM)
+    subprocess.run([SYSTEM, "-m", "venv", "--without-pip", reader.cwd / ".venv"], check=True)
+    reader.environment["PYTEST_ADDOPTS"] = "--ignore=examples --stress-runs=5"
+    commands = commands_of("README.md")
+    assert len(commands) >= 3
+    reader.follow(commands)
+
+
+def test_tutorial(tmp_path):
+    commands = commands_of("docs/tutorial.md")
+    assert [status for command, status in commands if command.startswith("pytest")] == [0, 1, 1, 0]
+    output = Reader(tmp_path).follow(commands)
+
+    page = (CHECKOUT / "docs/tutorial.md").read_text(encoding="utf-8")
+    assert re.search(r"Id +\S+", page)[0] in output
+    sources = "".join(path.read_text() for path in (CHECKOUT / "examples/tutorial").glob("*.p*"))
+    for listing in re.findall(r"(?ms)^```(?:python|diff)\n(.*?)^```", page):
+        assert listing in sources
+
+
+def test_pybind11_example_fails_before_the_fix_and_passes_after(tmp_path, toolchain):
+    """With the system's pybind11, and with that release's one missing call added."""
+    if pybind11_version() >= (2, 10, 4):
+        pytest.skip("this pybind11 has the fix")
+    example = CHECKOUT / "examples/pybind11"
+    header = shutil.copytree("/usr/include/pybind11", tmp_path / "fixed/pybind11") / "detail/class.h"
+    start = "void pybind11_object_dealloc(PyObject *self) {"
+    fix = "if (PyType_IS_GC(Py_TYPE(self))) PyObject_GC_UnTrack(self);"
+    header.write_text(header.read_text().replace(start, start + fix))
+    suite = Suite(tmp_path, SYSTEM)
+    shutil.copytree(example, suite.folder, dirs_exist_ok=True)
+
+    def with_pybind11(*flags):
+        shutil.copy(toolchain.extension(example / "spool.cpp", "-O0", "-g0", *flags), suite.folder)
+        return suite("--stress-runs=60")
+
+    failure = with_pybind11().failure("test_collection_during_destructor")
+    assert (failure["kind"], failure["confirmed"]) == ("double-dealloc", True)
+    with_pybind11(f"-I{tmp_path / 'fixed'}").assert_clean("test_collection_during_destructor", 60)
+
+
+@pytest.mark.slow
+def test_pybind11_example_on_the_releases(tmp_path):
+    commands = commands_of("docs/pytest.md")
+    Reader(tmp_path).follow(commands[commands.index(("cp -r examples/pybind11 untrack", 0)) :])
