@@ -1,7 +1,7 @@
 """Runs the commands that README.md, the tutorial and the pytest page show.
 
-A command is an indented line, or one in a `sh` block, that starts with one of PROGRAMS. It must exit 0, unless its
-comment says "exits N"; `replay` must exit 1 unless the comment says otherwise.
+A command is an indented line, or one in a `sh` block, that starts with one of PROGRAMS. It must exit 0,
+or 1 if it is a replay, unless its comment says "exits N".
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The pytest plugin: fixtures are set up once where that is sound, and runs never meet each other's traces."""
+"""The pytest plugin: fixtures are set up once where that is sound, and runs are independent."""
 
 QUICKLY = ("--stress", "--stress-runs=5", "--stress-finalize=never")
 

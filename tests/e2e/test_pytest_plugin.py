@@ -53,7 +53,10 @@ def test_opted_out(): assert not gilstress.active()
     assert (session.status, len(session.outcomes), session.targets) == (0, 3, {})
     assert "= gilstress =" not in session.output
     assert suite("--stress", "--no-stress", GILSTRESS_COMMAND="missing").status == 0
-    assert "GILSTRESS_COMMAND is missing" in suite("--stress", GILSTRESS_COMMAND="missing").messages["test_plain"]
+    assert (
+        "GILSTRESS_COMMAND is missing"
+        in suite("--stress", GILSTRESS_COMMAND="missing").messages["test_plain"]
+    )
 
 
 def test_each_failure_fails_only_its_test(suite):
@@ -221,6 +224,26 @@ def test_known(): {}[1]
     assert "Ignored: exception:KeyError" in session.output
 
 
+def test_a_test_that_needs_the_real_clock_gets_it(suite):
+    suite.write(
+        "test_it.py",
+        """
+import time
+
+def test_it(tmp_path):
+    for _ in range(3):
+        (tmp_path / "before").touch()
+        time.sleep(0.1)
+        (tmp_path / "after").touch()
+        assert (tmp_path / "after").stat().st_mtime - (tmp_path / "before").stat().st_mtime > 0.08
+""",
+    )
+    session = suite("--stress", "--stress-runs=1", "--stress-finalize=never")
+    session.assert_clean("test_it", 1)
+    assert "Runs used the real clock" in session.output
+    assert not list(suite.folder.glob("stress-out/*"))
+
+
 def test_coverage_sees_a_clean_body_and_a_crash_stays_outside(suite):
     if subprocess.run([suite.python, "-c", "import pytest_cov"], capture_output=True).returncode:
         pytest.skip("no pytest-cov")
@@ -247,7 +270,7 @@ def test_clean(thread_index):
 def test_pinned_replay_serves_another_checkout_with_lines_moved(suite):
     body = "def test_race(cache):\n    cache.get()\n    assert cache.made == 1\n"
     suite.write("test_old.py", RACE + body)
-    found = suite("--stress", "--stress-threads=2", "--stress-runs=500", PYTHONOPTIMIZE="").failure("test_race")
+    found = suite("--stress", "--stress-threads=2", "--stress-runs=500").failure("test_race")
     replay = json.loads((suite.folder / found["replay"]).read_bytes())
     replay["target"].update(directory="/", python="/bin/false", environment=["PYTHONHOME=/elsewhere"])
     suite.write("tests/race.json", json.dumps(replay))
@@ -277,7 +300,9 @@ def test_wrong_input_is_an_error_of_its_test(suite):
         "replay='other.json'": "other.json is not a gilstress replay",
         "replay='empty.json'": "projé/empty.json is damaged",
     }
-    tests = (f"@pytest.mark.stress({given})\ndef test_{index}(): pass\n" for index, given in enumerate(expected))
+    tests = (
+        f"@pytest.mark.stress({given})\ndef test_{index}(): pass\n" for index, given in enumerate(expected)
+    )
     suite.write("test_it.py", "import pytest\n" + "".join(tests))
     session = suite()
     for index, words in enumerate(expected.values()):
@@ -288,7 +313,9 @@ def test_wrong_input_is_an_error_of_its_test(suite):
 
 
 def test_interrupt_leaves_nothing(suite):
-    suite.write("test_it.py", "def test_long(tmp_path): open('started', 'a').close()\ndef test_next(): pass\n")
+    suite.write(
+        "test_it.py", "def test_long(tmp_path): open('started', 'a').close()\ndef test_next(): pass\n"
+    )
     process = suite.start("--stress", "--stress-time=1000")
     assert wait_until((suite.folder / "started").exists)
     process.send_signal(signal.SIGINT)

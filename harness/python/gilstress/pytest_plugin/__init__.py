@@ -1,6 +1,6 @@
 """The pytest plugin. docs/pytest.md is its manual.
 
-The user's pytest is the *outer* one. For each stressed test it runs the gilstress command on an *inner* pytest
+The user's pytest is the *outer* one. For each stressed test it runs the command on an *inner* pytest
 of that one test, which sets up the fixtures and takes the snapshot; a run is the body and the teardown.
 
     outer   settings, outer, search, pinned, command, summary

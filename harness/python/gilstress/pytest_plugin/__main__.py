@@ -21,12 +21,14 @@ from .request import NOT_COLLECTED, Request, name_in_file, parse
 
 
 class Collected:
+    """Sees every item, also those that a plugin deselects."""
+
     def __init__(self) -> None:
-        self.items: dict[str, pytest.Item] = {}
+        self.items: list[pytest.Item] = []
         self.errors: list[str] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.items.setdefault(name_in_file(item), item)
+        self.items.append(item)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -44,10 +46,11 @@ def collect(request: Request, inner: Inner) -> Any:
     threads.add_fixtures(config, request.threads)
     config.hook.pytest_sessionstart(session=session)
     config.hook.pytest_collection(session=session)
-    if request.test not in collected.items:
+    item = next((item for item in collected.items if name_in_file(item) == request.test), None)
+    if item is None:
         reason = "; ".join(collected.errors) or "does its id change from one process to the next?"
         runner.refuse(runner.CANNOT_TEST, f"{NOT_COLLECTED}{request.file}::{request.test}: {reason}")
-    return collected.items[request.test]
+    return item
 
 
 def main() -> None:

@@ -17,8 +17,8 @@ from typing import Any, Callable, NamedTuple
 INTERRUPTED = 130
 PR_SET_PDEATHSIG = 1
 
-# The first two reach the inner pytest as arguments, so that a replay has them. The others would start coverage
-# in it, or move its temporary files out of the folder that is put back between runs.
+# The first two reach the inner pytest as arguments, so that a replay has them. The others would start
+# coverage in it, or move its temporary files out of the folder that is put back between runs.
 WITHHELD = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DEBUG_TEMPROOT", "COV_CORE_", "COVERAGE_PROCESS_")
 
 
@@ -49,7 +49,9 @@ def find() -> str:
         return os.path.abspath(found)
     folders = [os.path.dirname(sys.executable), sysconfig.get_path("scripts"), *os.get_exec_path()]
     checkout = os.path.join(os.path.realpath(__file__), *[os.pardir] * 5, "stress")
-    found = shutil.which("gilstress", path=os.pathsep.join(folders)) or shutil.which(os.path.normpath(checkout))
+    found = shutil.which("gilstress", path=os.pathsep.join(folders)) or shutil.which(
+        os.path.normpath(checkout)
+    )
     if not found:
         raise CannotTest("there is no gilstress command: put it on PATH, or name it in GILSTRESS_COMMAND")
     return os.path.abspath(found)

@@ -1,8 +1,8 @@
 """Finds the fixtures that cannot come before the snapshot.
 
-Every run tears down the fixtures that it inherited. That is sound for what they keep in memory or under TMPDIR,
-of which each run has its own copy. It is not for a fixture that holds what a fork shares, such as a socket, or
-whose teardown undoes something outside, which the next run would miss.
+Every run tears down the fixtures that it inherited. That is sound for what they keep in memory or under
+TMPDIR, of which each run has its own copy. It is not for a fixture that holds what a fork shares, such as a
+socket, or whose teardown undoes something outside, which the next run would miss.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def what_is_held() -> str | None:
 
 
 class TeardownWatch:
-    """Sees what Python code does outside the process. Adding to a log is no change that a later run misses."""
+    """Sees what Python code does outside the process. Adding to a log harms no later run."""
 
     def __init__(self) -> None:
         self.private = (os.path.realpath(os.environ["TMPDIR"]) + "/", "/dev/null", "/proc/")
@@ -60,7 +60,7 @@ class TeardownWatch:
         self.seen: str | None = None
 
     def start(self) -> None:
-        """A hook cannot be removed, and makes switches possible inside built-ins, so it comes after the body."""
+        """An audit hook lets threads switch inside built-ins, so it is added only after the body."""
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self.on_event)
 

@@ -109,7 +109,9 @@ class StandIn:
 
     def describe(self, answer: Answer) -> str:
         """The command's own report, under a line that serves pytest's short summary."""
-        report = re.sub(f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", answer.text))
+        report = re.sub(
+            f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", answer.text)
+        )
         if answer.failures:
             headline = answer.failures[0]["summary"].partition("\n")[0]
         elif answer.target["expect"] == "failure":
@@ -160,7 +162,7 @@ class Outer:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
-        """A fixture must not be alive here and in the inner pytest at once: both may want its port or file."""
+        """A fixture must not be alive here and in the inner pytest at once: both may want its port."""
         if self.is_stressed(nextitem) and holds_fixtures_of(nextitem):
             item.session._setupstate.teardown_exact(None)
 

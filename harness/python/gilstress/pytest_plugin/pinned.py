@@ -6,10 +6,11 @@ so the file serves in any checkout, and after the test is moved or renamed.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import pytest
 
@@ -44,7 +45,9 @@ class Pinned:
         except (LookupError, TypeError, ValueError, AttributeError):
             raise CannotTest(f'the replay file {self.path} is damaged: its "target" is wrong') from None
 
-    def write_for(self, request: Request, settings: dict[str, Any], copy: Path) -> None:
+    @contextlib.contextmanager
+    def adapted(self, request: Request, settings: dict[str, Any], scratch: Path) -> Iterator[str]:
+        """Gives a copy whose target is this request. An error about the copy names the file."""
         target = {
             "kind": "module",
             "words": [MODULE, *request.words()],
@@ -55,4 +58,15 @@ class Pinned:
             "environment": None,
             "order": [],
         }
-        copy.write_text(json.dumps({**self.document, "target": target}))
+        document = {**self.document, "target": target}
+        if isinstance(document.get("world"), dict):
+            given = {name: settings[name] for name in ("real_time", "no_follow") if name in settings}
+            if "max_stall" in settings:
+                given["max_stall"] = int(settings["max_stall"] * 1e6)
+            document["world"] = {**document["world"], **given}
+        copy = scratch / "pinned.replay.json"
+        copy.write_text(json.dumps(document))
+        try:
+            yield str(copy)
+        except CannotTest as error:
+            raise CannotTest(str(error).replace(str(copy), str(self.path))) from None

@@ -1,6 +1,6 @@
 """What the two pytests tell each other.
 
-The outer one asks with a command line. Replay files store it, so its words keep their meaning in every release.
+The outer one asks with a command line. Replay files store it, so its words must keep their meaning.
 The inner one answers with a run that passes or fails, or else with a refusal that starts with one of the
 prefixes below, which `gilstress replay` shows to people too.
 """

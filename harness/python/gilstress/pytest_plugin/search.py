@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
@@ -14,7 +15,7 @@ from typing import Any
 import pytest
 
 from . import command
-from .command import Answer, CannotTest
+from .command import Answer
 from .pinned import Pinned
 from .request import ALL_FIXTURES, EARLIER, MODULE, Request, name_in_file
 from .settings import as_arguments
@@ -22,6 +23,8 @@ from .threads import allowed_threads
 
 DEFAULT_BUDGET = {"runs": 500, "time": 5}
 REPORTS = {"html": "report.html", "trace": "trace.json"}
+LONGEST_REAL_RUN = 10  # seconds, for the one that tells whether a failure is the virtual clock's
+AS_IN_EVERY_RUN = ("seed", "timeout", "max_memory", "finalize", "preload", "no_snapshot", "no_follow")
 
 
 def pytest_arguments(config: pytest.Config) -> tuple[str, ...]:
@@ -41,6 +44,10 @@ def may_be_a_leak(answer: Answer) -> bool:
         not failure["confirmed"] and failure["first_run"] > 1 and failure["replay_rate"] in (None, 0)
         for failure in answer.failures
     )
+
+
+def cause(answer: Answer) -> str:
+    return str(answer.failures[0]["summary"]).partition("\n")[0]
 
 
 class Search:
@@ -64,59 +71,75 @@ class Search:
             file=os.path.relpath(item.path, self.directory),
             test=name_in_file(item),
             threads=threads,
-            snapshot_before=ALL_FIXTURES if settings.get("no_snapshot") else settings.get("snapshot_before", ""),
+            snapshot_before=ALL_FIXTURES
+            if settings.get("no_snapshot")
+            else settings.get("snapshot_before", ""),
             import_from_cwd=import_from_cwd,
             pytest_arguments=pytest_arguments(item.config),
         )
 
     def run(self, program: str) -> Answer:
-        """Starts again with an earlier snapshot for as long as runs turn out not to be independent."""
+        """Starts again, in a slower way, for as long as an answer may be of our own making."""
         tried = set()
         while True:
             tried.add(self.request.snapshot_before)
             answer = self.attempt(program)
-            if answer.refusal.startswith(EARLIER):
+            earlier = self.request.snapshot_before != ALL_FIXTURES
+            if earlier and answer.refusal.startswith(EARLIER):
                 fixture, _, reason = answer.refusal[len(EARLIER) :].partition(", which ")
-                note = f"Each run set up the fixtures from {fixture} on, because it {reason}."
-            elif may_be_a_leak(answer):
-                fixture = ALL_FIXTURES
-                note = (
-                    "Each run set up all fixtures, because a failure that came after other runs did not come"
-                    f" in a new process: {answer.failures[0]['summary']}"
+                self.request = self.request._replace(
+                    snapshot_before=ALL_FIXTURES if fixture in tried else fixture
                 )
+                note = f"Each run set up the fixtures from {fixture} on, because it {reason}."
+            elif earlier and may_be_a_leak(answer):
+                self.request = self.request._replace(snapshot_before=ALL_FIXTURES)
+                note = (
+                    f"Each run set up all fixtures, because this came only after other runs: {cause(answer)}"
+                )
+            elif self.needs_real_clock(program, answer):
+                self.settings["real_time"] = True
+                note = f"Runs used the real clock, because this came only on the virtual one: {cause(answer)}"
             else:
-                return answer
-            if ALL_FIXTURES in tried:
                 return answer
             self.discard_files(answer)
             self.notes.append(note)
-            self.request = self.request._replace(snapshot_before=ALL_FIXTURES if fixture in tried else fixture)
+
+    def needs_real_clock(self, program: str, answer: Answer) -> bool:
+        """A test that compares its clock with the times of files fails at once, and has no bug."""
+        if self.pinned or "real_time" in self.settings or not answer.failures:
+            return False
+        if not all(each["unstressed"] and each["kind"] == "exception" for each in answer.failures):
+            return False
+        with tempfile.TemporaryDirectory(prefix="gilstress-pytest-") as scratch:
+            once = {"runs": 1, "jobs": 1, "real_time": True, "timeout": LONGEST_REAL_RUN}
+            kept = {name: self.settings[name] for name in AS_IN_EVERY_RUN if name in self.settings}
+            arguments = [f"--out={scratch}", *self.target_arguments({**once, **kept})]
+            return command.run(program, arguments, self.directory, Path(scratch)).status == 0
+
+    def target_arguments(self, settings: dict[str, Any]) -> list[str]:
+        snapshot = [] if settings.get("no_snapshot") else ["--manual-snapshot"]
+        return [*as_arguments(settings), *snapshot, "-m", MODULE, *self.request.words()]
 
     def attempt(self, program: str) -> Answer:
-        arguments = [f"--out={self.out}", *as_arguments(self.settings)]
+        reports = {option: file for option, file in REPORTS.items() if self.settings.get(option)}
         with tempfile.TemporaryDirectory(prefix="gilstress-pytest-") as name:
             scratch = Path(name)
-            copy = scratch / "pinned.replay.json"
-            reports = {option: file for option, file in REPORTS.items() if self.settings.get(option)}
-            arguments += [f"--{option}={scratch / file}" for option, file in reports.items()]
+            arguments = [f"--out={self.out}", *(f"--{key}={scratch / file}" for key, file in reports.items())]
             if self.pinned:
-                self.pinned.write_for(self.request, self.settings, copy)
-                arguments = ["replay", "--search", *arguments, str(copy)]
+                with self.pinned.adapted(self.request, self.settings, scratch) as copy:
+                    arguments = ["replay", "--search", *arguments, *as_arguments(self.settings), copy]
+                    answer = command.run(program, arguments, self.directory, scratch)
             else:
-                arguments += ["--manual-snapshot"] * (not self.settings.get("no_snapshot"))
-                arguments += ["-m", MODULE, *self.request.words()]
-            try:
+                arguments += self.target_arguments(self.settings)
                 answer = command.run(program, arguments, self.directory, scratch)
-            except CannotTest as error:
-                if not self.pinned:
-                    raise
-                raise CannotTest(str(error).replace(str(copy), str(self.pinned.path))) from None
             self.reports = [os.path.join(self.out, file) for file in reports.values() if answer.failures]
             for report in self.reports:
                 shutil.copyfile(scratch / os.path.basename(report), self.directory / report)
-            return answer
+        return answer
 
     def discard_files(self, answer: Answer) -> None:
         names = [failure[field] for failure in answer.failures for field in ("replay", "output")]
         for name in filter(None, names + self.reports):
             (self.directory / name).unlink()
+        with contextlib.suppress(OSError):  # it has the files of earlier failures, or was never made
+            (self.directory / self.out).rmdir()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-MOST_NOTES = 10  # unless pytest is verbose
+MOST_TESTS = 3  # under each note, unless pytest is verbose
 
 
 def counted(number: int, noun: str) -> str:
@@ -54,6 +54,18 @@ class Summary:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text(json.dumps(result, indent=1) + "\n")
 
+    def note_lines(self) -> list[str]:
+        tests_by_note: dict[str, list[str]] = {}
+        for test, notes in self.notes.items():
+            for note in notes:
+                tests_by_note.setdefault(note, []).append(test)
+        lines = []
+        for note, tests in tests_by_note.items():
+            shown = tests if self.config.option.verbose > 0 else tests[:MOST_TESTS]
+            lines += [note, *(f"  {test}" for test in shown)]
+            lines += [f"  and {len(tests) - len(shown)} more"] * (shown != tests)
+        return lines
+
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         targets = self.targets.values()
         if not targets:
@@ -65,10 +77,9 @@ class Summary:
             f" {counted(schedules, 'distinct schedule')}"
         ]
         if serial:
-            lines.append(f"{counted(serial, 'test')} had nothing to interleave: no two threads could run at once")
-        notes = [f"{test}: {note}" for test, notes in self.notes.items() for note in notes]
-        if len(notes) > MOST_NOTES and self.config.option.verbose <= 0:
-            notes[MOST_NOTES:] = [f"and {len(notes) - MOST_NOTES} more, which -v shows"]
+            lines.append(
+                f"{counted(serial, 'test')} had nothing to interleave: no two threads could run at once"
+            )
         terminalreporter.section("gilstress")
-        for line in lines + notes:
+        for line in lines + self.note_lines():
             terminalreporter.line("".join(letter if letter.isprintable() else "?" for letter in line))

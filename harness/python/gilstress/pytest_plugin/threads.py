@@ -56,7 +56,9 @@ def why_unsafe(item: Any) -> str | None:
         listed = set(item.config.getini("thread_unsafe_fixtures"))
     except ValueError:  # pytest-run-parallel defines it
         listed = set()
-    fixtures = UNSAFE_FIXTURES.intersection(item._fixtureinfo.argnames) | listed.intersection(item.fixturenames)
+    fixtures = UNSAFE_FIXTURES.intersection(item._fixtureinfo.argnames) | listed.intersection(
+        item.fixturenames
+    )
     if item.get_closest_marker("thread_unsafe"):
         return "it is marked thread_unsafe"
     if fixtures:
@@ -109,7 +111,7 @@ def own_fixtures(fixtures: dict[str, Any], index: int, count: int) -> dict[str, 
 def spread(
     item: Any, count: int, on_error: Callable[[BaseException], None] = lambda error: None
 ) -> Iterator[None]:
-    """Within this, the item's function starts on `count` threads at a barrier, and raises their first error."""
+    """Within this, the item's function runs on `count` threads at once, and raises their first error."""
     body = item.obj
 
     @functools.wraps(body)
