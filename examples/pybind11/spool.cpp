@@ -1,4 +1,5 @@
-// The collector tracks instances of a class with py::dynamic_attr(), and this one's destructor releases the GIL.
+// The collector tracks instances of a class with py::dynamic_attr(), and this one's destructor releases the
+// GIL.
 #include <pybind11/pybind11.h>
 
 namespace py = pybind11;

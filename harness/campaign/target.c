@@ -89,9 +89,8 @@ static char *name_of(const struct spec *spec) {
 
 bool target_prepare(const struct spec *spec, const char *out, struct target *target,
                     struct problem *problem) {
-    *target = (struct target){.spec = spec_copy(spec),
-                              .name = name_of(spec),
-                              .environment = environment_for(spec)};
+    *target =
+        (struct target){.spec = spec_copy(spec), .name = name_of(spec), .environment = environment_for(spec)};
     if (spec->python && !check_program(spec->python, NULL, problem)) {
         problem->status = EXIT_CANNOT_TEST;
         return false;

@@ -196,7 +196,7 @@ def test_unsafe_call(): helper()
 
 
 def test_options_of_the_command_and_of_the_project(suite):
-    suite.write("pytest.ini", "[pytest]\naddopts = --strict-markers\nfilterwarnings = error::UserWarning\n")
+    suite.write("pytest.ini", "[pytest]\naddopts = --strict-markers\nfilterwarnings = error:an error\n")
     suite.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--colour')\n")
     suite.write(
         "test_it.py",

@@ -13,7 +13,7 @@ from . import settings
 from .request import MODULE
 
 # By the names that argparse gives them. Those of plugins that are not installed do no harm.
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     # One test runs, whatever was selected.
     **dict.fromkeys(("keyword", "markexpr"), ""),
     **dict.fromkeys(("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "pyargs"), False),

@@ -60,7 +60,9 @@ class Pinned:
         }
         document = {**self.document, "target": target}
         if isinstance(document.get("world"), dict):
-            given = {name: settings[name] for name in ("real_time", "no_follow") if name in settings}
+            given: dict[str, Any] = {
+                name: settings[name] for name in ("real_time", "no_follow") if name in settings
+            }
             if "max_stall" in settings:
                 given["max_stall"] = int(settings["max_stall"] * 1e6)
             document["world"] = {**document["world"], **given}

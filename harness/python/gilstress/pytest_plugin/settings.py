@@ -74,7 +74,7 @@ PASSED_ON = {
     "keep_going": Setting(switch, "", "go on after a test's first failure, and report each distinct one"),
     "expect": one_of("clean|failure|any", "what counts as a pass"),
     "mode": one_of("controlled|chaos", "one thread at a time, or all in parallel with injected delays"),
-    "strategy": one_of("starve|pos|pct|random", "only this strategy"),
+    "strategy": Setting(text, "NAME", "only this strategy"),
     "gc_threshold": Setting(whole(1, 1000000), "N", "collect whenever N containers are young"),
     "max_stall": Setting(real(zero_allowed=True), "MS", "virtual time that stalls may add to a run"),
     "timeout": Setting(real(), "SECONDS", "when a run counts as hung"),

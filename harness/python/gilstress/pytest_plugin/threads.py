@@ -99,7 +99,7 @@ def add_fixtures(config: pytest.Config, count: int) -> None:
 
 
 def own_fixtures(fixtures: dict[str, Any], index: int, count: int) -> dict[str, Any]:
-    own = {"thread_index": index, "num_parallel_threads": count}
+    own: dict[str, Any] = {"thread_index": index, "num_parallel_threads": count}
     for name in {"tmp_path", "tmpdir"} & fixtures.keys():
         own[name] = fixtures[name] / f"thread-{index}"
         if not own[name].exists():
