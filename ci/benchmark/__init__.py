@@ -1,0 +1,1 @@
+"""The benchmark behind ci/bench. docs/benchmark.md has its method."""

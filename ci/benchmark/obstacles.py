@@ -1,0 +1,50 @@
+"""What keeps a contender from expressing a program."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+
+class Obstacle(Enum):
+    EXIT = "the bug is in the exit of the process, and all its runs share one process"
+    COLLECTOR = "the bug needs a collection at one place and no switch, and it chooses only switches"
+    OWN_THREADS = "the race is with a thread or process that the program starts, which it does not control"
+    IMPORT_LOCKS = "the window is in the import system, which it neither traces nor models"
+    NATIVE = "the window is in native code, which it does not see into"
+    LIBRARY = "the window is in the standard library, which it runs as one step"
+
+
+OBSTACLES = {
+    "ast-depth": Obstacle.NATIVE,
+    "contextvar-set": Obstacle.COLLECTOR,
+    "current-frames": Obstacle.OWN_THREADS,
+    "daemon-stdout": Obstacle.EXIT,
+    "executor-idle-count": Obstacle.OWN_THREADS,
+    "fork-buffered-lock": Obstacle.OWN_THREADS,
+    "import-submodule": Obstacle.IMPORT_LOCKS,
+    "lazyloader": Obstacle.LIBRARY,
+    "linecache-finalizer": Obstacle.COLLECTOR,
+    "mxnet-deadlock/buggy": Obstacle.OWN_THREADS,
+    "mxnet-exit/buggy": Obstacle.EXIT,
+    "mxnet-exit/buggy-unloaded": Obstacle.EXIT,
+    "ordereddict-lru": Obstacle.NATIVE,
+    "pybind11-static-init": Obstacle.NATIVE,
+    "pybind11-untrack": Obstacle.NATIVE,
+    "pyml-finalizer/buggy": Obstacle.NATIVE,
+    "pyopencl-nanny/pybind11": Obstacle.NATIVE,
+    "pyopencl-nanny/pyopencl": Obstacle.NATIVE,
+    "pyopencl-shutdown/buggy": Obstacle.OWN_THREADS,
+    "pyopencl-shutdown/callback-at-exit": Obstacle.EXIT,
+    "pyopencl-shutdown/daemon-at-exit": Obstacle.EXIT,
+    "queue-del-logging": Obstacle.COLLECTOR,
+    "textio-write": Obstacle.NATIVE,
+    "threading-enumerate": Obstacle.COLLECTOR,
+    "weakdict-iteration": Obstacle.LIBRARY,
+    "zipfile-extract": Obstacle.LIBRARY,
+}
+
+# What stops each kind of contender.
+ONE_PROCESS = frozenset({Obstacle.EXIT})
+ANY_TRACER = ONE_PROCESS | {Obstacle.COLLECTOR, Obstacle.OWN_THREADS, Obstacle.IMPORT_LOCKS}
+PYTHON_ONLY = ANY_TRACER | {Obstacle.NATIVE}
+USER_CODE_ONLY = PYTHON_ONLY | {Obstacle.LIBRARY}
