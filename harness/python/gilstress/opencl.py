@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 
 from .runner import CANNOT_TEST, refuse
 
@@ -48,4 +49,5 @@ def require_device(platform: int, device: int) -> None:
 
 
 def prepare_listing(arguments: list[str]) -> Callable[[], None]:
+    os.environ.setdefault("POCL_CACHE_DIR", os.environ["TMPDIR"])  # and not the user's home
     return lambda: print("\n".join(f"{p}:{d} {name}" for (p, d), name in devices().items()))
