@@ -14,8 +14,15 @@
 #define ITS_SOCKET 3
 #define POLL_MILLISECONDS 20
 #define LOG_SHOWN 1500
+#define BINARY "../../bin/gilstress-fuzz-schedule"
 
 bool build_libfuzzer(struct problem *problem) {
+    AUTO_FREE char *installed = resource_path(BINARY);
+    if (!is_checkout())
+        return is_file(installed) ||
+               refuse(problem, EXIT_CANNOT_TEST,
+                      "this gilstress was built without libFuzzer: sudo apt-get install libclang-rt-dev, "
+                      "then build and install it again");
     struct strings command = {0};
     AUTO_FREE char *script = resource_path("fuzz/build"), *folder = resource_path("../..");
     strings_add(&command, "%s", script);
@@ -28,8 +35,7 @@ bool build_libfuzzer(struct problem *problem) {
 
 static struct strings command_for(const char *corpus, const struct search *search, unsigned job) {
     struct strings command = {0};
-    AUTO_FREE char *binary = resource_path("../../bin/gilstress-fuzz-schedule"),
-                   *folder = absolute_path(corpus);
+    AUTO_FREE char *binary = resource_path(BINARY), *folder = absolute_path(corpus);
     uint64_t seed = gs_mix(gs_mix(search->seed, search->shard), job);
     strings_add(&command, "%s", binary);
     strings_add(&command, "-seed=%lu", seed % INT32_MAX + 1);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,8 +96,16 @@ char *resource_path(const char *name) {
     return format("%s/lib/gilstress/%s", self, name);
 }
 
+bool is_checkout(void) {
+    AUTO_FREE char *builder = resource_path("fuzz/build");
+    return is_file(builder);
+}
+
 const char *command_name(void) {
-    return getenv("GILSTRESS_COMMAND") ? getenv("GILSTRESS_COMMAND") : "gilstress";
+    const char *launcher = getenv("GILSTRESS_COMMAND");
+    const char *called = launcher ? launcher : (const char *)getauxval(AT_EXECFN);
+    AUTO_FREE char *on_path = find_program(base_name(called));
+    return on_path && strcmp(on_path, called) == 0 ? base_name(called) : called;
 }
 
 json_t *read_json_file(const char *path, const char *what, struct problem *problem) {

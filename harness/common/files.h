@@ -25,7 +25,9 @@ char *absolute_path(const char *path);
 char *find_program(const char *name);
 /* One of the files that are installed beside the supervisor. */
 char *resource_path(const char *name);
-/* How the user calls us. */
+/* Whether we run from a checkout's build folder, and not from an installation. */
+bool is_checkout(void);
+/* How the user calls us: by name if PATH leads here, and else by path. */
 const char *command_name(void);
 
 /* `what` names the kind of file in a message. */
