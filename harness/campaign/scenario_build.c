@@ -73,6 +73,17 @@ bool is_built(const struct scenario *scenario, const json_t *variant, const char
     return stamp && strcmp(stamp, current) == 0;
 }
 
+/* Where dpkg cannot say what is missing, a failed build is the first sign of it. */
+static char *packages_advice(const json_t *variant) {
+    struct strings wanted = {0};
+    AUTO_FREE char *dpkg = find_program("dpkg-query");
+    strings_from_json(json_object_get(variant, "packages"), &wanted);
+    AUTO_FREE char *names = strings_join(&wanted, " ");
+    strings_free(&wanted);
+    return dpkg || !*names ? copy_text("")
+                           : format(" (on Debian its parts come from: sudo apt-get install %s)", names);
+}
+
 static bool run_build(const struct scenario *scenario, const json_t *variant, const char *python,
                       const char *build_folder, struct problem *problem) {
     struct strings command = {0}, environment = {0};
@@ -90,8 +101,9 @@ static bool run_build(const struct scenario *scenario, const json_t *variant, co
     strings_free(&command);
     strings_free(&environment);
     size_t length = strlen(output);
+    AUTO_FREE char *advice = status != 0 ? packages_advice(variant) : NULL;
     if (status != 0)
-        return refuse(problem, EXIT_CANNOT_TEST, "its build failed:\n%s",
+        return refuse(problem, EXIT_CANNOT_TEST, "its build failed%s:\n%s", advice,
                       output + (length > LOG_SHOWN ? length - LOG_SHOWN : 0));
     return write_text_file(stamp_path, stamp, problem);
 }
@@ -100,7 +112,8 @@ bool scenario_build(const struct scenario *scenario, const json_t *variant, cons
                     const char *build_folder, struct problem *problem) {
     struct strings missing = missing_packages(variant);
     AUTO_FREE char *names = strings_join(&missing, " ");
-    bool installed = !missing.count || run_installer("--install", &missing, NULL) == 0;
+    const char *action = is_checkout() ? "--install" : "--offer";
+    bool installed = !missing.count || run_installer(action, &missing, NULL) == 0;
     strings_free(&missing);
     if (!installed)
         return refuse(problem, EXIT_CANNOT_TEST, "it needs packages: sudo apt-get install %s", names);

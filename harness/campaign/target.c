@@ -9,8 +9,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The interpreter of the environment that pip put us in, as the wheel's launcher names it; or NULL. */
+static const char *own_interpreter(void) {
+    const char *python = getenv("GILSTRESS_WHEEL_PYTHON");
+    return python && !has_host() && is_file(python) ? python : NULL;
+}
+
+bool has_host(void) {
+    AUTO_FREE char *host = resource_path("gilstress-host");
+    return is_file(host);
+}
+
 const char *embedded_interpreter(void) {
-    return GS_EMBEDDED_PYTHON;
+    return is_file(GS_EMBEDDED_PYTHON) || !own_interpreter() ? GS_EMBEDDED_PYTHON : own_interpreter();
 }
 
 char *active_interpreter(void) {
@@ -21,12 +32,12 @@ char *active_interpreter(void) {
         if (python && is_file(python))
             return absolute_path(python);
     }
-    return NULL;
+    return copy_text(own_interpreter());
 }
 
 void add_runner(struct strings *arguments, const char *python, const char *mode) {
     AUTO_FREE char *host = resource_path("gilstress-host"), *launcher = resource_path("python/launch.py");
-    strings_add(arguments, "%s", python ? python : host);
+    strings_add(arguments, "%s", python ? python : has_host() ? host : embedded_interpreter());
     strings_add(arguments, "%s", launcher);
     strings_add(arguments, "%s", mode);
 }

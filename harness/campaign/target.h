@@ -56,9 +56,12 @@ bool spec_from_json(json_t *object, struct spec *spec);
 /* target.c. `out` is the output folder. Free the target even if this fails. */
 bool target_prepare(const struct spec *spec, const char *out, struct target *target, struct problem *problem);
 void target_free(struct target *target);
-/* The interpreter of the active virtual or conda environment, or NULL. */
+/* The interpreter of the active virtual or conda environment, else of the one that pip put us in, or NULL. */
 char *active_interpreter(void);
-/* The file of the interpreter that the host embeds. */
+/* False for a wheel, which can link no libpython. */
+bool has_host(void);
+/* The file of the interpreter that the host embeds, or that stands in for the host: the system's if there is
+ * one, since Debian's packages serve that. */
 const char *embedded_interpreter(void);
 /* Starts a command line that runs `mode` of the gilstress package on `python`, which may be NULL. */
 void add_runner(struct strings *arguments, const char *python, const char *mode);

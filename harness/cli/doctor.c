@@ -124,8 +124,9 @@ enum exit_status doctor_command_main(struct options *options) {
            aslr_off ? "is turned off for runs" : "stays on, which replays allow for");
     json_t *interpreters = json_array();
     AUTO_FREE char *chosen = options->spec.python ? copy_text(options->spec.python) : active_interpreter();
-    bool works =
-        check_interpreter(options, NULL, chosen ? " (embedded)" : " (embedded, the default)", interpreters);
+    AUTO_FREE char *role =
+        format(" (%s%s)", has_host() ? "embedded" : "for built-in scenarios", chosen ? "" : ", the default");
+    bool works = check_interpreter(options, NULL, role, interpreters);
     if (chosen)
         works = check_interpreter(options, chosen, " (the default)", interpreters);
     struct strings others = other_interpreters();
