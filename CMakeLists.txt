@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
-project(gilstress VERSION 0.1.0 LANGUAGES C)
+file(STRINGS pyproject.toml VERSION_LINE REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" VERSION_NUMBER "${VERSION_LINE}")
+set_directory_properties(PROPERTIES CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+project(gilstress VERSION ${VERSION_NUMBER} LANGUAGES C
+        DESCRIPTION "Schedule search for Python programs with native code")
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   message(FATAL_ERROR "gilstress runs on Linux on x86-64, not on ${CMAKE_SYSTEM_NAME} on ${CMAKE_SYSTEM_PROCESSOR}")
@@ -18,14 +22,22 @@ add_compile_definitions(_GNU_SOURCE)
 include_directories(harness)
 
 # The system's Python by default, which Debian's packages serve, and not a pyenv that comes first on PATH.
-if(NOT Python3_EXECUTABLE AND EXISTS /usr/bin/python3)
+# A wheel serves every CPython and so can link none: it has no host, and starts that interpreter in its place.
+if(SKBUILD OR (NOT Python3_EXECUTABLE AND EXISTS /usr/bin/python3))
   set(Python3_EXECUTABLE /usr/bin/python3)
 endif()
-find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter Development.Embed)
-find_package(PkgConfig REQUIRED)
+if(NOT SKBUILD)
+  find_package(Python3 3.8 COMPONENTS Interpreter Development.Embed)
+endif()
+find_package(PkgConfig)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson libxml-2.0)
-find_library(IBERTY iberty REQUIRED)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET libdw libelf jansson libxml-2.0)
+find_library(IBERTY iberty)
+if(NOT LIBRARIES_FOUND OR NOT IBERTY OR NOT (SKBUILD OR Python3_FOUND))
+  file(STRINGS cmake/build-packages PACKAGES REGEX "^[a-z]")
+  list(JOIN PACKAGES " " PACKAGES)
+  message(FATAL_ERROR "gilstress needs libraries that are missing. On Debian:\n  sudo apt-get install ${PACKAGES}")
+endif()
 
 # The build folder has the shape of an installation, so the supervisor finds its parts in one way.
 set(PARTS ${CMAKE_BINARY_DIR}/lib/gilstress)
@@ -48,13 +60,17 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set_target_properties(runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 
-add_executable(gilstress-host harness/host/main.c)
-target_compile_definitions(gilstress-host PRIVATE GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}")
-target_link_libraries(gilstress-host PRIVATE Python3::Python)
+if(NOT SKBUILD)
+  add_executable(gilstress-host harness/host/main.c)
+  target_compile_definitions(gilstress-host PRIVATE GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}")
+  target_link_libraries(gilstress-host PRIVATE Python3::Python)
+  set_target_properties(gilstress-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS}
+                                                  INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 add_library(host-threads SHARED harness/host/threads.c)
 set_target_properties(host-threads PROPERTIES OUTPUT_NAME gilstress-host LIBRARY_OUTPUT_DIRECTORY ${PARTS})
 add_executable(gilstress-keeper harness/campaign/keeper.c harness/common/tree.c)
-set_target_properties(gilstress-host gilstress-keeper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS})
+set_target_properties(gilstress-keeper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS})
 
 file(GLOB SUPERVISOR_SOURCES CONFIGURE_DEPENDS harness/common/*.c harness/protocol/*.c harness/analysis/*.c
      harness/campaign/*.c harness/report/*.c)
@@ -69,6 +85,10 @@ file(GLOB CLI_SOURCES CONFIGURE_DEPENDS harness/cli/*.c)
 add_executable(gilstress ${CLI_SOURCES})
 target_link_libraries(gilstress PRIVATE supervisor)
 set_target_properties(gilstress PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+include(cmake/fuzzer.cmake)
+include(cmake/manual.cmake)
+include(cmake/install.cmake)
 
 if(GILSTRESS_TESTS)
   enable_testing()
