@@ -25,3 +25,23 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: build/dist
+
+  install:
+    needs: test
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      options: --init
+    timeout-minutes: 15
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: packages
+          path: dist
+      - run: ci/try-packages dist

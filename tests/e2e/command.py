@@ -79,14 +79,12 @@ class Outcome:
 class Invocation:
     """One started command. Its output goes to files, which no surviving process can hold open against us."""
 
-    def __init__(self, arguments, folder, cwd, environment):
+    def __init__(self, program, arguments, folder, cwd, environment):
         folder.mkdir()
         self._folder = folder
         head = 1 if arguments and arguments[0] in SUBCOMMANDS else 0
         outputs = ["--out", folder / "out", "--json", folder / "result.json"]
-        command = [
-            str(word) for word in (CHECKOUT / "stress", *arguments[:head], *outputs, *arguments[head:])
-        ]
+        command = [str(word) for word in (program, *arguments[:head], *outputs, *arguments[head:])]
         print("$", *command)
         with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
             self.process = subprocess.Popen(
@@ -125,8 +123,9 @@ class Invocation:
 class Stress:
     """Call it with the command's arguments. `cwd` and `env` (added variables) are accepted throughout."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, program=CHECKOUT / "stress"):
         self._folder = folder
+        self._program = program
         self._started = 0
 
     def __call__(self, *arguments, **where):
@@ -136,7 +135,8 @@ class Stress:
         environment = {name: value for name, value in os.environ.items() if name not in UNWANTED_VARIABLES}
         environment.update({name: str(value) for name, value in (env or {}).items()})
         self._started += 1
-        return Invocation(arguments, self._folder / f"call-{self._started}", cwd or self._folder, environment)
+        folder = self._folder / f"call-{self._started}"
+        return Invocation(self._program, arguments, folder, cwd or self._folder, environment)
 
     def search(self, *arguments, runs, seed=1, jobs=1, **where):
         """A campaign that is the same on every machine."""

@@ -1,0 +1,1 @@
+"""Each way of installing, used from outside the checkout. ci/test-install runs these."""

@@ -1,0 +1,55 @@
+"""What the wheel and the Debian package ask of the machine that gets them."""
+
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from e2e import interpreters
+from e2e.command import Stress
+from e2e.settings import PROGRAMS, SEARCH_RUNS
+
+from .ways import artefact, run, wheel
+
+EVERY_LINUX_HAS = {"libc.so.6", "libm.so.6", "libz.so.1", "libgcc_s.so.1", "libstdc++.so.6"}
+
+
+def test_wheel_brings_its_libraries_and_links_no_python(tmp_path: Path) -> None:
+    assert re.fullmatch(r"gilstress-[\d.]+-py3-none-manylinux_2_3[45]_x86_64.whl", artefact("*.whl").name)
+    files = [path for path in wheel(tmp_path).glob("lib/*/site-packages/gilstress/**/*") if path.is_file()]
+    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    loaded = re.findall(r"(\S+) => (.*)", run("ldd", *binaries))
+    assert "libc.so.6" in dict(loaded)
+    assert {name for name, place in loaded if "/gilstress.libs/" not in place} <= EVERY_LINUX_HAS
+
+
+def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
+    with zipfile.ZipFile(artefact("*.whl")) as archive:
+        names = [Path(name) for name in archive.namelist()]
+        notice = archive.read(next(str(name) for name in names if name.name == "NOTICE")).decode().lower()
+    bundled = [re.split("[-.]", name.name)[0] for name in names if name.parent.name == "gilstress.libs"]
+    terms = " ".join(name.name for name in names if name.suffix == ".copyright")
+    assert "libdw" in bundled
+    for library in [*bundled, "libiberty"]:
+        project = re.sub("^lib|(?<=icu).*", "", library)
+        assert project in terms
+        assert project in notice
+
+
+@pytest.mark.parametrize("version", ["3.7", "3.14t"])
+def test_one_wheel_serves_the_oldest_and_the_newest_python(version: str, tmp_path: Path) -> None:
+    run(interpreters.find(version) or pytest.skip(f"no Python {version}"), "-m", "venv", tmp_path / "env")
+    run(tmp_path / "env/bin/pip", "install", "--no-index", artefact("*.whl"))
+    script = shutil.copy(PROGRAMS / "python/bug_abba.py", tmp_path)
+    gilstress = Stress(tmp_path, tmp_path / "env/bin/gilstress")
+    outcome = gilstress.search("--mode", "controlled", script, runs=SEARCH_RUNS)
+    outcome.assert_found("deadlock")
+    assert outcome.target["python"].startswith(version.rstrip("t") + ".")
+
+
+def test_package_depends_on_its_libraries_and_on_no_tool() -> None:
+    depends = set(re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", artefact("*.deb"), "Depends")))
+    assert {"python3", "libc6", "libdw1", "libjansson4"} <= depends
+    assert all(name.startswith("lib") and not name.endswith("-dev") for name in depends - {"python3"})
+    assert "Inst gilstress " in run("apt-get", "install", "--simulate", "--reinstall", artefact("*.deb"))
