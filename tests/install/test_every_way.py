@@ -4,13 +4,12 @@ import json
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 from e2e.command import Stress
 from e2e.interpreters import SYSTEM
-from e2e.settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
+from e2e.settings import CHECKOUT, SEARCH_RUNS
 
 from .ways import make_environment, run
 
@@ -20,7 +19,9 @@ FROM_PIP = ("wheel", "git")
 
 @pytest.fixture
 def race(tmp_path: Path) -> str:
-    shutil.copy(PROGRAMS / "python/bug_check_then_act.py", tmp_path / "my_test.py")
+    """The program with which a new user starts."""
+    page = (CHECKOUT / "docs/getting-started.md").read_text(encoding="utf-8")
+    (tmp_path / "my_test.py").write_text(page.partition("```python\n")[2].partition("```")[0])
     return "my_test.py"
 
 
