@@ -50,6 +50,7 @@ CONTENDERS = [
     Contender(f"{OURS}-starve", strategy="starve"),
     Contender(f"{OURS}-pos", strategy="pos"),
     Contender(f"{OURS}-pct", strategy="pct"),
+    Contender(f"{OURS}-rare", strategy="rare"),
     Contender(f"{OURS}-random", strategy="random"),
 ]
 

@@ -1,0 +1,1 @@
+"""What a run costs, as ratios to the same work without gilstress."""
