@@ -100,13 +100,15 @@ enum gs_place_class {
     GS_PLACE_LIBRARY,  /* the standard library does */
     GS_PLACE_PLUMBING, /* the threading module does, or the interpreter uses a lock or a file */
     GS_PLACE_NATIVE,
-    GS_PLACE_GATED, /* the thread keeps the GIL, so only native threads could run */
-    GS_PLACE_ALLOC,
+    GS_PLACE_GATED,     /* the thread keeps the GIL, so only native threads could run */
+    GS_PLACE_OWN_ALLOC, /* allocations, in the order of the first three */
+    GS_PLACE_LIBRARY_ALLOC,
+    GS_PLACE_PLUMBING_ALLOC,
     GS_PLACE_CLASSES
 };
 
 #define GS_PROFILE_SLOTS 32768
-#define GS_PROFILE_CLASS_MAX 4096
+#define GS_PROFILE_CLASS_MAX 3072
 
 enum gs_milestone { GS_AT_START, GS_AT_FIRST_THREAD, GS_AT_FINALIZE, GS_AT_END, GS_MILESTONES };
 

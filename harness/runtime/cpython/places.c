@@ -1,4 +1,4 @@
-/* How promising a place is for a preemption, from whose code it is in. */
+/* How promising a place is for a preemption or a collection, from whose code it is in. */
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
 
@@ -17,7 +17,8 @@ static enum gs_place_class class_of_frame(char **frames) {
 
 enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
     enum gs_event event = moment->event;
-    if (event != GS_EV_TICK && event != GS_EV_GIL_RELEASE && event != GS_EV_GIL_TAKE) {
+    if (event != GS_EV_ALLOC && event != GS_EV_TICK && event != GS_EV_GIL_RELEASE &&
+        event != GS_EV_GIL_TAKE) {
         /* What the interpreter does with its own locks has a tick or a release of the GIL beside it. */
         bool interpreter = moment->caller ? gs_python_contains(moment->caller)
                                           : event == GS_EV_LOCK || event == GS_EV_UNLOCK;

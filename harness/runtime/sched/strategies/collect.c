@@ -30,7 +30,7 @@ void gs_collect_policy_begin(void) {
         policy = AT_TARGETS + gs_below(4);
     else
         policy = threaded && gs_one_in(3) ? OWN_THRESHOLDS : LOW_THRESHOLD + gs_below(5);
-    spot_share = UINT32_MAX / (policy == AT_SOME_SPOTS ? 4 * gs_log_uniform(31) : gs_log_uniform(7));
+    spot_share = UINT32_MAX / (policy == AT_SOME_SPOTS ? 4 * gs_log_uniform(31) : gs_log_uniform(15));
 }
 
 bool gs_collect_policy_active(void) {

@@ -48,6 +48,7 @@ struct gs_targets {
     } items[GS_MAX_TARGETS];
     uint64_t salt;
     uint32_t novel_share, novel_left; /* of 2^32: so many of the spots outside the profile are targets too */
+    uint32_t novel_rank;              /* or the nth of them in the program's own code is; 0 for none */
 };
 
 void gs_profile_count(const struct gs_moment *moment);

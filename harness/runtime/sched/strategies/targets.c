@@ -1,19 +1,20 @@
 /* The profile of spots, and targets drawn from it. */
 #include "runtime/sched/strategies/strategy.h"
 
+#define SEEN_SPOTS 1024
 #define FEW_SPOTS 8    /* a class with so few has half its weight, since they are soon all tried */
 #define MOST_HITS 4096 /* of a target, and of all novel spots: a switch costs as much as fifty steps */
 
-static const unsigned weights[GS_PLACE_CLASSES] = {[GS_PLACE_OWN] = 1000,
-                                                   [GS_PLACE_LIBRARY] = 700,
-                                                   [GS_PLACE_PLUMBING] = 150,
-                                                   [GS_PLACE_NATIVE] = 500,
-                                                   [GS_PLACE_GATED] = 150};
+static const unsigned weights[GS_PLACE_CLASSES] = {
+    [GS_PLACE_OWN] = 1000,           [GS_PLACE_LIBRARY] = 700,        [GS_PLACE_PLUMBING] = 150,
+    [GS_PLACE_NATIVE] = 500,         [GS_PLACE_GATED] = 150,          [GS_PLACE_OWN_ALLOC] = 1000,
+    [GS_PLACE_LIBRARY_ALLOC] = 1000, [GS_PLACE_PLUMBING_ALLOC] = 300,
+};
 
 static enum gs_place_class class_of(const struct gs_moment *moment) {
-    if (moment->event == GS_EV_ALLOC)
-        return GS_PLACE_ALLOC;
     enum gs_place_class class = gs_sched.classify ? gs_sched.classify(moment) : GS_PLACE_NATIVE;
+    if (moment->event == GS_EV_ALLOC)
+        return GS_PLACE_OWN_ALLOC + class;
     return class == GS_PLACE_NATIVE && gs_sched.gate_holder == moment->self ? GS_PLACE_GATED : class;
 }
 
@@ -47,7 +48,7 @@ uint64_t gs_profile_points(void) {
 
 static uint64_t width_of_class(size_t class, bool allocations) {
     uint64_t count = gs.channel->profile.count[class],
-             weight = allocations ? class == GS_PLACE_ALLOC : weights[class];
+             weight = allocations == (class >= GS_PLACE_OWN_ALLOC) ? weights[class] : 0;
     return (weight << 24) / (count + FEW_SPOTS) * count;
 }
 
@@ -82,7 +83,10 @@ static struct gs_target target_at(const struct gs_place *slot) {
 
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations) {
     *targets = (struct gs_targets){.salt = gs_below(UINT64_MAX), .novel_left = MOST_HITS};
-    targets->novel_share = gs_one_in(2) ? UINT32_MAX / (2 * gs_log_uniform(128)) : 0;
+    if (allocations ? gs_one_in(2) : gs_one_in(4))
+        targets->novel_share = UINT32_MAX / (2 * gs_log_uniform(128));
+    else if (!allocations && !gs_one_in(4))
+        targets->novel_rank = gs_log_uniform(7);
     while (targets->count < count && targets->count < GS_MAX_TARGETS) {
         bool swept = !targets->count && !allocations && gs.plan.sweep;
         const struct gs_place *slot = spot_at(swept ? gs.plan.sweep : gs_below(UINT64_MAX), allocations);
@@ -92,9 +96,24 @@ void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations)
     }
 }
 
+/* Code of the program's own that runs only under contention is the likeliest of all to be wrong. */
+static void watch_for_novel_spot(struct gs_targets *targets, const struct gs_moment *moment) {
+    static uint32_t seen[SEEN_SPOTS];
+    uint32_t *last = &seen[(moment->spot >> 8) % SEEN_SPOTS];
+    if (*last == moment->spot)
+        return;
+    *last = moment->spot;
+    if (slot_of(moment->spot)->spot || class_of(moment) != GS_PLACE_OWN || --targets->novel_rank)
+        return;
+    targets->count -= targets->count == GS_MAX_TARGETS;
+    targets->items[targets->count++] = (struct gs_target){.spot = moment->spot, .next = 1};
+}
+
 bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment) {
     if (moment->event == GS_EV_BLOCK)
         return false;
+    if (targets->novel_rank)
+        watch_for_novel_spot(targets, moment);
     bool hit = false;
     for (struct gs_target *target = targets->items; target < targets->items + targets->count; target++)
         if (target->spot == moment->spot && ++target->seen == target->next) {
