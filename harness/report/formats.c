@@ -14,7 +14,7 @@ char *describe_incompleteness(const struct result *result) {
                                : NULL;
 }
 
-const char *timeline_note(const struct finding *finding) {
+const char *timeline_note(const struct result *result, const struct finding *finding) {
     const struct timeline *timeline = finding->timeline;
     if (timeline && timeline->retrace_from)
         return "The run was too long to trace whole, so its last part shows only locks, collections and "
@@ -29,9 +29,7 @@ const char *timeline_note(const struct finding *finding) {
         return "There is no timeline: a hang is not traced.";
     if (finding->phase == GS_PHASE_IMPORT)
         return "There is no timeline: the program failed during set-up, before a trace begins.";
-    /* A finding that was read from a result file has no output of its own. */
-    if (!finding->output && finding->replay)
-        return "There is no timeline: a result file holds none. Add this option to the replay command to get "
-               "it.";
-    return "There is no timeline: no traced run with events in it repeated the failure.";
+    if (result->merged)
+        return "There is no timeline: a result file holds none. Replay with --html or --trace to get it.";
+    return "There is no timeline: no traced run repeated the failure, or its trace is empty.";
 }

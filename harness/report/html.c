@@ -85,7 +85,7 @@ static void mark_own_frames(json_t *frames) {
     }
 }
 
-static void add_to_failure(json_t *failure, const struct finding *finding) {
+static void add_to_failure(json_t *failure, const struct result *result, const struct finding *finding) {
     AUTO_FREE char *command = finding->replay ? replay_command(finding) : NULL;
     json_t *excerpts = json_array(),
            *timeline = finding->timeline ? timeline_to_json(finding->timeline) : json_null();
@@ -105,7 +105,7 @@ static void add_to_failure(json_t *failure, const struct finding *finding) {
     json_object_update_new(failure,
                            json_pack("{so so so so so}", "command", json_text(command), "script_text",
                                      json_text(finding->script_text), "excerpts", excerpts, "timeline",
-                                     timeline, "timeline_note", json_text(timeline_note(finding))));
+                                     timeline, "timeline_note", json_text(timeline_note(result, finding))));
 }
 
 static char *page_data(const struct result *result) {
@@ -117,7 +117,8 @@ static char *page_data(const struct result *result) {
         json_t *object = json_array_get(json_object_get(document, "targets"), i);
         json_object_set_new(object, "as_expected", json_boolean(target_as_expected(target, result->strict)));
         for (size_t j = 0; j < target->finding_count; j++)
-            add_to_failure(json_array_get(json_object_get(object, "failures"), j), &target->findings[j]);
+            add_to_failure(json_array_get(json_object_get(object, "failures"), j), result,
+                           &target->findings[j]);
     }
     AUTO_FREE char *text = json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
     xmlChar *escaped = xmlEncodeEntitiesReentrant(NULL, BAD_CAST text);

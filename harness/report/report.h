@@ -21,7 +21,7 @@ char *render_junit(const struct result *result);
 /* Why the result is not that of a whole campaign; NULL if it is. */
 char *describe_incompleteness(const struct result *result);
 /* Why the finding has no timeline, or what its timeline lacks; NULL if it is whole. */
-const char *timeline_note(const struct finding *finding);
+const char *timeline_note(const struct result *result, const struct finding *finding);
 
 /* text.c */
 void print_target(FILE *out, const struct target_result *target, bool strict);

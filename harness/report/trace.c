@@ -92,15 +92,17 @@ static void add_timeline_events(struct trace *trace, const struct timeline *time
     json_decref(places);
 }
 
-static void add_finding(struct trace *trace, const char *label, const struct finding *finding) {
+static void add_finding(struct trace *trace, const struct result *result, const char *label,
+                        const struct finding *finding) {
     AUTO_FREE char *name = format("%s: %s", label, finding->signature), *summary = finding_summary(finding);
     AUTO_FREE char *explanation = finding_explanation(finding);
     AUTO_FREE char *command = finding->replay ? replay_command(finding) : NULL;
     const struct timeline *timeline = finding->timeline;
-    begin_process(trace, name, summary, timeline ? timeline->moment_count : 1,
-                  json_pack("{so* so* so*}", "explanation", json_text(explanation), "replay",
-                            command ? json_text(command) : NULL, "note",
-                            timeline_note(finding) ? json_string(timeline_note(finding)) : NULL));
+    begin_process(
+        trace, name, summary, timeline ? timeline->moment_count : 1,
+        json_pack("{so* so* so*}", "explanation", json_text(explanation), "replay",
+                  command ? json_text(command) : NULL, "note",
+                  timeline_note(result, finding) ? json_string(timeline_note(result, finding)) : NULL));
     if (timeline)
         add_timeline_events(trace, timeline);
 }
@@ -116,7 +118,7 @@ char *render_trace(const struct result *result) {
         if (!target->finding_count)
             begin_process(&trace, label, verdict, 1, json_object());
         for (size_t i = 0; i < target->finding_count; i++)
-            add_finding(&trace, label, &target->findings[i]);
+            add_finding(&trace, result, label, &target->findings[i]);
     }
     AUTO_FREE char *gaps = describe_incompleteness(result);
     if (gaps)

@@ -61,8 +61,10 @@ def reports(tmp_path):
     return Reports(tmp_path)
 
 
-def test_a_failure_and_its_replay_give_the_same_timeline(stress, reports):
-    failure = stress.search(*reports.options, ABBA, runs=SEARCH_RUNS).assert_found("deadlock")
+@pytest.mark.parametrize("version", [None, "3.14"])
+def test_a_failure_and_its_replay_give_the_same_timeline(stress, reports, python, version):
+    interpreter = ["--python", python(version)] if version else []
+    failure = stress.search(*reports.options, *interpreter, ABBA, runs=SEARCH_RUNS).assert_found("deadlock")
     found = reports.slices("story"), reports.slices("gil"), reports.slices("lock-wait")
     assert [event["name"] for event in found[0]] == [line["action"] for line in failure["story"]]
     assert len(reports.slices("forced")) == failure["preemptions"] + failure["collections"]
@@ -179,7 +181,7 @@ def test_merge_keeps_the_cycle_and_tells_of_a_lost_shard(stress, write, reports)
     assert stress("merge", *reports.options, write("1.json", json.dumps(shard.result))).status == 1
     assert len(shard.failure["cycle"]) == 2
     assert reports.failure["cycle"] == shard.failure["cycle"]
-    assert "Add this option to the replay command" in reports.failure["timeline_note"]
+    assert "Replay with --html" in reports.failure["timeline_note"]
     assert "shard 2/2" in reports.page_data["gaps"]
     assert "shard 2/2" in reports.suite.findtext("testcase/error")
     reports.assert_valid_junit()
