@@ -24,7 +24,8 @@ char *thread_name(struct inquiry *inquiry, uint32_t thread) {
     if (*name)
         return format("%s (%s)", name, first->path);
     const char *module = module_at(inquiry->symbols, first->head.process, first->entry);
-    AUTO_FREE char *short_name = portable_module_name(module ? module : "native");
+    bool foreign = module && !starts_with(module, "libgilstress");
+    AUTO_FREE char *short_name = portable_module_name(foreign ? module : "native");
     return format("%s thread %s", strcmp(short_name, "libstdc++") ? short_name : "C++", first->path);
 }
 
