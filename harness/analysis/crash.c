@@ -33,7 +33,7 @@ const struct gs_unload_record *unloaded_library(const struct inquiry *inquiry) {
 
 /* The pattern is no valid address, so the processor does not say which one it refused. */
 static bool followed_freed_pointer(const struct inquiry *inquiry) {
-    const uint64_t pattern = GS_PERTURB_BYTE * 0x0101010101010101u;
+    const uint64_t pattern = GS_PERTURB_WORD;
     if (!inquiry->dump || inquiry->failure->signal_code != SI_KERNEL)
         return false;
     for (size_t i = 0; i < GS_REGISTERS; i++)

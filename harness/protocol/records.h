@@ -224,5 +224,6 @@ struct gs_divergence_record {
 
 /* glibc fills freed memory with this byte, and fresh memory with its complement. */
 #define GS_PERTURB_BYTE 0xdb
+#define GS_PERTURB_WORD (GS_PERTURB_BYTE * 0x0101010101010101u)
 
 #endif

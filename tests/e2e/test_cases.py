@@ -13,9 +13,6 @@ MANIFESTS = {path.parent.name: json.loads(path.read_text()) for path in sorted(C
 BUGGY = [name for name, case in MANIFESTS.items() if case["failure"]]
 CLEAN = [name for name, case in MANIFESTS.items() if not case["failure"]]
 
-# Real bugs that the search does not reach yet, and the runs that it gets to try.
-MISSED = {"current-frames": 300, "event-clear": 20}
-
 
 @pytest.fixture
 def install(tmp_path, toolchain):
@@ -36,10 +33,9 @@ def test_bug_is_found_and_replays(stress, install, python, name):
     case = MANIFESTS[name]
     if "fixed_pybind11" in case and pybind11_version() >= tuple(map(int, case["fixed_pybind11"].split("."))):
         pytest.skip("this pybind11 has the fix")
-    runs = MISSED.get(name, SEARCH_RUNS)
-    outcome = stress.search("--python", python(case["python"]), install(name) / "natural.py", runs=runs)
-    if name in MISSED and outcome.status == 0:
-        pytest.xfail(f"not found in {runs} runs")
+    outcome = stress.search(
+        "--python", python(case["python"]), install(name) / "natural.py", runs=SEARCH_RUNS
+    )
 
     if case.get("needs_parallelism"):
         # Only chaos mode gets there, and its replay is statistical.

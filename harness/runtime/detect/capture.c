@@ -14,12 +14,12 @@
 #define PYTHON_TEXT_LIMIT (24 << 10)
 #define ANSWER_PATIENCE (500 * GS_MILLISECOND)
 
+static const uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
 static _Atomic(struct gs_thread *) capturer;
 static GS_THREAD_LOCAL sigjmp_buf *escape;
 
 bool gs_try(void (*function)(void *), void *data) {
     sigjmp_buf here, *outer = escape;
-    uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
     volatile bool done = false;
     if (sigsetjmp(here, 0) == 0) {
         escape = &here;
@@ -139,7 +139,6 @@ void gs_capture(const ucontext_t *context) {
         return; /* capturing has itself crashed */
     if (!atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger))
         sleep_for_good();
-    uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
     gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
 
     if (!gs_self || gs_self->state != GS_UNUSED) /* a thread that has ended may find the others stuck */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 void gs_check_not_freed(const void *object, const char *what) {
-    uint64_t words[2], pattern = GS_PERTURB_BYTE * 0x0101010101010101u;
+    uint64_t words[2], pattern = GS_PERTURB_WORD;
     memcpy(words, (const char *)object + sizeof words,
            sizeof words); /* free() keeps its links before these */
     if (words[0] != pattern || words[1] != pattern)

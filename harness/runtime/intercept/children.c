@@ -58,11 +58,6 @@ static bool child_has_news(const struct gs_wait *wait) {
     return gs_syscall(SYS_waitid, wait->detail[0], wait->detail[1], &info, options) != 0 || info.si_pid;
 }
 
-static enum gs_reach reach(const struct gs_wait *wait) {
-    (void)wait;
-    return GS_REACH_FAMILY;
-}
-
 /* Returns false, with errno set, after a signal. */
 __attribute__((always_inline)) static inline bool await_child(idtype_t type, id_t id, int options) {
     struct gs_thread *self = gs_controlled();
@@ -72,7 +67,7 @@ __attribute__((always_inline)) static inline bool await_child(idtype_t type, id_
                            .interruptible = true,
                            .restartable = true,
                            .is_over = child_has_news,
-                           .reach = reach,
+                           .reach = gs_reaches_family,
                            .detail = {type, id},
                            .data = (void *)(intptr_t)options};
     gs.channel->tally.outside = true;

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define REAL_CONDITION(function) GS_REAL_VERSION(function, "GLIBC_2.3.2")
-#define SHARED_RECHECK GS_MILLISECOND
 
 /* Where glibc keeps an attribute inside the variable, which differs between its versions. */
 struct attribute_bit {
@@ -49,8 +48,8 @@ static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread
                            .object = condition,
                            .deadline = deadline};
     /* Another process signals only the real variable, so wake spuriously for the caller to look. */
-    if (has(condition, shared_bit) && gs_has_relatives() && deadline > gs_clock.now + SHARED_RECHECK)
-        wait.deadline = gs_clock.now + SHARED_RECHECK;
+    if (has(condition, shared_bit) && gs_has_relatives() && deadline > gs_clock.now + GS_SHARED_RECHECK)
+        wait.deadline = gs_clock.now + GS_SHARED_RECHECK;
     gs_gil.waiters += gs_is_gil_condition(condition);
     bool timed_out = gs_block(self, &wait) == GS_TIMED_OUT && wait.deadline == deadline;
     gs_gil.waiters -= gs_is_gil_condition(condition) && gs_gil.waiters;

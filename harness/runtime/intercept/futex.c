@@ -10,11 +10,6 @@ static bool has_changed(const struct gs_wait *wait) {
     return *(const volatile uint32_t *)wait->object != (uint32_t)wait->detail[0];
 }
 
-static enum gs_reach reach(const struct gs_wait *wait) {
-    (void)wait;
-    return GS_REACH_FAMILY;
-}
-
 void gs_futex_wait(_Atomic uint32_t *word, uint32_t value, enum gs_wait_kind kind) {
     struct gs_thread *self = gs_controlled();
     if (!self)
@@ -42,7 +37,7 @@ static long wait_on(struct gs_thread *self, const long *arguments, const void *c
                            .interruptible = true,
                            .restartable = !time,
                            .is_over = operation & FUTEX_PRIVATE_FLAG ? NULL : has_changed,
-                           .reach = reach,
+                           .reach = gs_reaches_family,
                            .detail = {arguments[2]}};
     gs_interruptible_point(self, GS_EV_WAIT, wait.object, caller);
     if (has_changed(&wait))

@@ -26,6 +26,13 @@ void gs_resolve_real_functions(void);
     })
 #define GS_REAL(function) GS_REAL_VERSION(function, NULL)
 
+#define GS_SHARED_RECHECK GS_MILLISECOND /* of a wait that another process may end without our seeing it */
+
+static inline enum gs_reach gs_reaches_family(const struct gs_wait *wait) {
+    (void)wait;
+    return GS_REACH_FAMILY;
+}
+
 /* mutex.c */
 int gs_mutex_acquire(struct gs_thread *self, pthread_mutex_t *mutex, uint64_t deadline);
 int gs_mutex_release(struct gs_thread *self, pthread_mutex_t *mutex);

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-#define SHARED_RECHECK GS_MILLISECOND
-
 static int try_lock(void *lock, enum gs_wait_kind kind) {
     return kind == GS_WAIT_READ_LOCK    ? GS_REAL(pthread_rwlock_tryrdlock)(lock)
            : kind == GS_WAIT_WRITE_LOCK ? GS_REAL(pthread_rwlock_trywrlock)(lock)
@@ -36,8 +34,8 @@ static int acquire(struct gs_thread *self, void *lock, enum gs_wait_kind kind, u
         if (hold && hold->owner == self && hold->kind == GS_WAIT_WRITE_LOCK)
             return EDEADLK;
         struct gs_wait wait = {.kind = kind, .object = lock, .deadline = deadline};
-        if (!hold && deadline > gs_clock.now + SHARED_RECHECK) /* another process has it */
-            wait.deadline = gs_clock.now + SHARED_RECHECK;
+        if (!hold && deadline > gs_clock.now + GS_SHARED_RECHECK) /* another process has it */
+            wait.deadline = gs_clock.now + GS_SHARED_RECHECK;
         if (gs_block(self, &wait) == GS_TIMED_OUT && wait.deadline == deadline)
             return ETIMEDOUT;
     }

@@ -21,11 +21,6 @@ static bool is_positive(const struct gs_wait *wait) {
     return value_of(wait->object) > 0;
 }
 
-static enum gs_reach reach(const struct gs_wait *wait) {
-    (void)wait;
-    return GS_REACH_FAMILY;
-}
-
 static enum gs_wait_kind kind_of(const void *caller) {
     return gs_python_contains(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
 }
@@ -47,7 +42,7 @@ static int take(struct gs_thread *self, sem_t *semaphore, uint64_t deadline, con
                            .interruptible = true,
                            .restartable = deadline == GS_FOREVER,
                            .is_over = is_shared(semaphore) ? is_positive : NULL,
-                           .reach = reach};
+                           .reach = gs_reaches_family};
     gs_interruptible_point(self, GS_EV_WAIT, semaphore, caller);
     int saved_errno = errno;
     for (pthread_testcancel(); try_take(self, semaphore, kind_of(caller)) != 0; pthread_testcancel()) {
