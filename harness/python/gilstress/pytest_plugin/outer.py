@@ -5,6 +5,7 @@ pytest's own protocol still runs, so marks, reports and other plugins work as fo
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import re
 import sys
@@ -55,6 +56,7 @@ class StandIn:
         from .search import Search
 
         self.answer, self.runs_here = None, False
+        faulthandler.cancel_dump_traceback_later()  # faulthandler_timeout is meant for one run, too
         try:
             self.search = Search(self.item, settings.of_test(self.item), IMPORTS_FROM_CWD)
             self.program = command.find()

@@ -111,10 +111,13 @@ class Search:
         if not all(each["unstressed"] and each["kind"] == "exception" for each in answer.failures):
             return False
         with tempfile.TemporaryDirectory(prefix="gilstress-pytest-") as scratch:
-            once = {"runs": 1, "jobs": 1, "real_time": True, "timeout": LONGEST_REAL_RUN}
+            once: dict[str, Any] = {"runs": 1, "jobs": 1, "real_time": True, "timeout": LONGEST_REAL_RUN}
+            # The command spends no time on shrinking and confirming what it is to ignore.
+            once["ignore"] = [failure["signature"] for failure in answer.failures]
             kept = {name: self.settings[name] for name in AS_IN_EVERY_RUN if name in self.settings}
             arguments = [f"--out={scratch}", *self.target_arguments({**once, **kept})]
-            return command.run(program, arguments, self.directory, Path(scratch)).status == 0
+            again = command.run(program, arguments, self.directory, Path(scratch))
+        return not again.status and not again.target["failures"]
 
     def target_arguments(self, settings: dict[str, Any]) -> list[str]:
         snapshot = [] if settings.get("no_snapshot") else ["--manual-snapshot"]
