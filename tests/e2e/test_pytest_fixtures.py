@@ -144,5 +144,5 @@ def test_with_a_thread_of_the_session(): pass
     )
     session = suite(*QUICKLY)
     assert "checked in teardown" in session.failure("test_teardown")["summary"]
-    assert "no_such_fixture" in session.messages["test_missing"]
+    assert "fixture 'no_such_fixture' not found" in session.messages["test_missing"]
     session.assert_clean("test_with_a_thread_of_the_session", 5)

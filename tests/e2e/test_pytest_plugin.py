@@ -66,7 +66,7 @@ def test_each_failure_fails_only_its_test(suite):
         + """
 import ctypes, threading
 
-@pytest.mark.stress(threads=2, runs=500)
+@pytest.mark.stress(threads=2, runs=500, html=True, trace=True)
 def test_race(cache):
     print("from the failed run")
     cache.get()
@@ -99,11 +99,14 @@ def test_not_selected(): assert False
     session.assert_clean("test_after", 3)
     assert "KeyError" in session.messages["test_thread_dies"]
     assert "pytest_pyfunc_call" not in session.output
-    assert re.search("Captured stdout call -+\nfrom the failed run", session.output)
+    assert re.search("Captured stdout call -+\n[^-]*from the failed run", session.output)
 
     race, message = session.failure("test_race"), session.messages["test_race"]
     assert race["confirmed"] and not race["unstressed"]
     assert "assert 2 == 1" in message and "in make" in message
+    folder = (suite.folder / race["replay"]).parent
+    assert "test_it.py::test_race" in (folder / "report.html").read_text(encoding="utf-8")
+    assert json.loads((folder / "trace.json").read_bytes())["traceEvents"]
     command = shlex.split(re.search(r"Replay  (.*?)   \(", message)[1])
     environment = plugin_environment(PYTHONPATH="", PYTEST_PLUGINS="")
     replay = subprocess.run(command, cwd=suite.folder, env=environment, capture_output=True, text=True)

@@ -105,6 +105,8 @@ class Inner:
             self.refusal = XFAILED + report.wasxfail.replace("reason: ", "", 1)
         elif report.skipped and self.phase_call is call:
             self.refusal = SKIPPED + report.longrepr[2].replace("Skipped: ", "", 1)
+        elif report.failed and call.excinfo and call.excinfo.errisinstance(pytest.FixtureLookupError):
+            self.refusal = call.excinfo.value.msg or f"fixture {call.excinfo.value.argname!r} not found"
         elif report.failed and call.excinfo:
             self.note_failure(call.excinfo.value)
 

@@ -82,7 +82,7 @@ def allowed_threads(item: pytest.Item, wanted: int) -> tuple[int, str | None]:
 
 
 def add_fixtures(config: pytest.Config, count: int) -> None:
-    """Those of pytest-run-parallel, for where it is not installed."""
+    """Those of pytest-run-parallel, unless it is installed and the threads are its own."""
 
     class Fixtures:
         @pytest.fixture
@@ -94,8 +94,9 @@ def add_fixtures(config: pytest.Config, count: int) -> None:
             return int(config.option.gilstress_threads)
 
     config.option.gilstress_threads = count
-    if not any(map(config.pluginmanager.has_plugin, ("run-parallel", "gilstress-threads"))):
-        config.pluginmanager.register(Fixtures(), "gilstress-threads")
+    plugins = config.pluginmanager
+    if not plugins.has_plugin("gilstress-threads") and (count > 1 or not plugins.has_plugin("run-parallel")):
+        plugins.register(Fixtures(), "gilstress-threads")
 
 
 def own_fixtures(fixtures: dict[str, Any], index: int, count: int) -> dict[str, Any]:
