@@ -38,6 +38,12 @@ struct gs_runtime {
 };
 extern struct gs_runtime gs;
 
+static inline bool gs_is_our_code(uintptr_t address) {
+    extern const char gs_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+    extern const char gs_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+    return address >= (uintptr_t)gs_start && address < (uintptr_t)gs_end;
+}
+
 /* process.c */
 void gs_after_fork(void);
 /* Has libc fill what is freed. It tidies its whole heap first, so this goes before the fork. */

@@ -69,6 +69,10 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
     gs_context_from_signal(&context, signal_context);
     uint64_t time = used.tv_sec * GS_SECOND + used.tv_nsec, hash = 0;
     uintptr_t pc = context.registers[GS_REGISTER_PC];
+    /* Nudges that queued up while the thread had no processor interrupt each other, always with the same
+     * registers. */
+    if (gs_is_our_code(pc))
+        return;
     if (watch.step != gs_sched.steps || watch.thread != self) {
         memset(&watch, 0, sizeof watch);
         watch.thread = self;

@@ -134,17 +134,12 @@ static struct gs_thread *await_any(void) {
     return next;
 }
 
-/* Where one wrapper calls another, the address would change with each build of ours, and the search with it.
- */
-static uintptr_t unless_ours(const void *caller) {
-    extern const char start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-    extern const char end[] __asm__("__etext") __attribute__((visibility("hidden")));
-    return (const char *)caller >= start && (const char *)caller < end ? 0 : (uintptr_t)caller;
-}
-
 static void describe(struct gs_moment *moment, struct gs_thread *self, enum gs_event event,
                      const void *caller) {
-    uint32_t site = self->site + event, place = gs_place_of(site, unless_ours(caller));
+    /* Where one wrapper calls another, the address would change with each build of ours, and the search with
+     * it. */
+    uint32_t site = self->site + event,
+             place = gs_place_of(site, gs_is_our_code((uintptr_t)caller) ? 0 : (uintptr_t)caller);
     *moment = (struct gs_moment){.self = self,
                                  .event = event,
                                  .count = ++self->counts[event],

@@ -133,7 +133,13 @@ def during_life(recipe: Recipe) -> Iterator[Lifecycle]:
         yield Lifecycle(
             "weakref",
             "dropped while it has a weak reference whose callback collects",
-            repeat(made, "obj_ref = weakref.ref(obj, lambda _: gc.collect(1))", "del obj", "repr(obj_ref())"),
+            repeat(
+                made,
+                "obj_ref = weakref.ref(obj, lambda _: gc.collect(1))",
+                "del obj",
+                "repr(obj_ref())",
+                "del obj_ref",
+            ),
         )
     yield Lifecycle(
         "collector",
