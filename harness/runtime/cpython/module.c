@@ -1,6 +1,7 @@
 /* The module _gilstress, through which the gilstress package speaks to the runtime. It is private: the
  * package is its only caller, so arguments are not checked. */
 #include "runtime/cpython/api.h"
+#include "runtime/sched/decide.h"
 #include "runtime/snapshot/snapshot.h"
 
 #define FUNCTION(name)                                                                                  \
@@ -50,9 +51,11 @@ FUNCTION(fail) {
 
 /* finalizes(daemons_remain): whether this run goes through Py_Finalize() and exit(). */
 FUNCTION(finalizes) {
-    return py.PyBool_FromLong(
-        !gs.running || gs.is_child || !gs_self || gs.plan.finalize == GS_FINALIZE_ALWAYS ||
-        (gs.plan.finalize == GS_FINALIZE_IF_THREADS_REMAIN && py.PyObject_IsTrue(ARGUMENT(0))));
+    bool finalizes = !gs.running || gs.is_child || !gs_self || gs.plan.finalize == GS_FINALIZE_ALWAYS ||
+                     (gs.plan.finalize == GS_FINALIZE_IF_THREADS_REMAIN && py.PyObject_IsTrue(ARGUMENT(0)));
+    if (finalizes && !gs.settings.chaos)
+        gs_hint_ending();
+    return py.PyBool_FromLong(finalizes);
 }
 
 FUNCTION(is_child) {

@@ -17,6 +17,7 @@ static uint32_t given_count;
 static uint32_t visits[MOST_BY_SITE]; /* to the site of each given override */
 static bool by_site, diverged;
 static uint64_t finalizer_odds; /* against a stall at a point in a finalizer; 0 for no such stalls */
+static uint64_t ending_odds; /* against a switch, once the program is ending; 0 leaves that to the strategy */
 static int hinted_generation = GS_NO_COLLECTION;
 
 /* The index of the first given override that is not before `key`. */
@@ -183,6 +184,8 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
         finalizer_odds++;
         return (struct gs_choice){moment->standard, FINALIZER_STALL};
     }
+    if (ending_odds && moment->event != GS_EV_BLOCK)
+        return (struct gs_choice){gs_one_in(ending_odds) ? gs_random_thread(moment) : moment->standard, 0};
     return strategy->choose(moment);
 }
 
@@ -212,6 +215,13 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
         return record(moment, given, GS_STALL, choice.stall) ? choice : standard;
     return choice.next != moment->standard && record(moment, given, GS_SWITCH, choice.next->id) ? choice
                                                                                                 : standard;
+}
+
+/* Any thread that is left may be caught in the middle of anything, and which matters the profile cannot say.
+ */
+void gs_hint_ending(void) {
+    if (strategy && strategy != &gs_fuzz && gs_one_in(2))
+        ending_odds = 2 * gs_log_uniform(15);
 }
 
 void gs_hint_dying(int generation) {

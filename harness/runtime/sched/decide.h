@@ -37,6 +37,8 @@ bool gs_count_allocation(struct gs_thread *self, bool may_be_container);
 int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation);
 /* Tells a strategy in which generation the object of a GS_HINT_DYING lives. */
 void gs_hint_dying(int generation);
+/* Tells it that the program is about to shut its interpreter down. */
+void gs_hint_ending(void);
 
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other);
 
