@@ -173,16 +173,22 @@ def test_interrupt_leaves_nothing_behind(stress, lives, write, tmp_path):
     assert [path.name for path in tmp_path.glob("call-1/out/audit/**/*")] == ["scratch"]
 
 
-@pytest.mark.parametrize("flags, expected", [((), "double-dealloc"), (("-DUNTRACK_FIRST",), "crash")])
+@pytest.mark.parametrize(
+    "flags, expected", [((), {"double-dealloc"}), (("-DUNTRACK_FIRST",), {"crash", "use-after-free"})]
+)
 def test_pybind11_untrack(stress, toolchain, tmp_path, flags, expected):
-    """Once corrected, the type still aborts if the exit overtakes its destructor in a daemon thread."""
+    """Once corrected, the type still fails if the exit overtakes its destructor in a daemon thread.
+
+    The thread aborts as CPython ends it, unless CPython first reads its freed thread state.
+    """
     if not flags and pybind11_version() >= (2, 10, 4):
         pytest.skip("this pybind11 has the fix")
     source = CASES / "pybind11-untrack" / "spool.cpp"
     shutil.copy(toolchain.extension(source, "-fvisibility=hidden", *flags), tmp_path)
     outcome, types = audit(stress, "spool", runs=12)
     failures = types["spool.Spool"]["failures"]
-    assert (outcome.status, failures[0]["kind"]) == (1, expected)
+    assert outcome.status == 1
+    assert failures[0]["kind"] in expected
     assert ("double-dealloc" in kinds(types["spool.Spool"])) == (not flags)
     assert_fails_alone(failures[0], tmp_path)
 
