@@ -48,8 +48,17 @@ def workers() -> Pair:
     return seconds_a_run(*words), seconds_a_run(*words, jobs=2)
 
 
-def steps(first: tuple[int, int], second: tuple[int, int]) -> Callable[[], Pair]:
-    return lambda: (stressed_work(script("steps", *first)), stressed_work(script("steps", *second)))
+def threads() -> Pair:
+    """Without starting the threads, which a run of one increment each does too."""
+
+    def seconds(count: int) -> float:
+        return stressed_work(script("steps", count, 200000)) - stressed_work(script("steps", count, count))
+
+    return seconds(256), seconds(4)
+
+
+def length() -> Pair:
+    return stressed_work(script("steps", 4, 200000)), stressed_work(script("steps", 4, 20000))
 
 
 RATIOS: dict[str, tuple[str, Callable[[], Pair]]] = {
@@ -61,8 +70,8 @@ RATIOS: dict[str, tuple[str, Callable[[], Pair]]] = {
     "queue": ("Stressed over plain: 100,000 items through a queue", slowdown("queue_items", 100000)),
     "sleep": ("A minute of sleep over its run", sleeping),
     "workers": ("A run with one worker over a run with two", workers),
-    "threads": ("The same steps on 256 threads over 4", steps((256, 200000), (4, 200000))),
-    "length": ("Ten times the steps over one", steps((4, 200000), (4, 20000))),
+    "threads": ("The same steps on 256 threads over 4", threads),
+    "length": ("Ten times the steps over one", length),
 }
 
 
