@@ -93,7 +93,8 @@ def main() -> int:
     try:
         if "memory" in chosen:
             print(memory(options.memory_runs))
-        print("\n| Measure | Ratio | Milliseconds |\n|---|---|---|", flush=True)
+        if RATIOS.keys() & chosen:
+            print("\n| Measure | Ratio | Milliseconds |\n|---|---|---|", flush=True)
         for title, measure in (RATIOS[name] for name in chosen if name in RATIOS):
             over, under = measure()
             print(f"| {title} | {over / under:,.2f} | {over * 1e3:,.2f} and {under * 1e3:,.2f} |", flush=True)
