@@ -70,8 +70,7 @@ uint32_t stack_of_event(struct chronicle *chronicle, gs_ref ref) {
     uint32_t index =
         record ? look_up(&chronicle->stack_index, (struct key){ref, NULL, chronicle->stack_count}) : 0;
     if (record && index == chronicle->stack_count) {
-        keep_stack(chronicle,
-                   (struct stack){.python = parse_python_frames(log_text(channel, record->python))});
+        keep_stack(chronicle, (struct stack){.python = parse_python_frames(channel, record->python)});
         chronicle->stack_refs[index] = ref;
     }
     return index;

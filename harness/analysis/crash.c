@@ -87,7 +87,7 @@ static const struct gs_dump_record *straggler(const struct inquiry *inquiry) {
 
 char *cause_at_exit(struct inquiry *inquiry) {
     const struct gs_dump_record *late = straggler(inquiry);
-    const struct gs_event_record *phase = last_event(inquiry, GS_NOTE_PHASE, 0, 0);
+    const struct gs_event_record *phase = last_event(inquiry, GS_MARK_PHASE, 0, 0);
     const char *words = inquiry->finding.last_words;
     if (phase && inquiry->finding.phase == GS_PHASE_FINALIZE)
         tell(inquiry, order_of(inquiry, phase), gs_thread_id("0"), NULL, "is finalizing the interpreter");

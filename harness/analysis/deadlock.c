@@ -87,7 +87,7 @@ void name_wait(struct inquiry *inquiry) {
 static char *describe_lock(struct inquiry *inquiry, const struct wait_graph *graph,
                            const struct waiter *waiter) {
     const struct gs_event_record *made = waiter->kind == GS_WAIT_PYTHON_LOCK
-                                             ? last_event(inquiry, GS_NOTE_LOCK_MADE, 0, waiter->dump->object)
+                                             ? last_event(inquiry, GS_MARK_LOCK_MADE, 0, waiter->dump->object)
                                              : NULL;
     AUTO_FREE char *place = made ? place_of_ref(inquiry, made->stack) : NULL;
     AUTO_FREE char *lock = place && *place ? format("the Python lock made at %s", place)
@@ -100,10 +100,10 @@ static char *describe_lock(struct inquiry *inquiry, const struct wait_graph *gra
 static const struct gs_event_record *taking_of(const struct inquiry *inquiry, const struct waiter *waiter) {
     const struct gs_event_record *event, *taking = NULL;
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
-        if (event->what == GS_NOTE_ACQUIRED && event->thread == waiter->owner &&
+        if (event->what == GS_MARK_ACQUIRED && event->thread == waiter->owner &&
             event->object == waiter->dump->object)
             taking = event;
-        if (taking && event->what == GS_NOTE_FORK && waiter->dump->owner_gone && waiter->dump->head.process)
+        if (taking && event->what == GS_MARK_FORK && waiter->dump->owner_gone && waiter->dump->head.process)
             break;
     }
     return taking;
@@ -116,8 +116,8 @@ static void tell_waiter(struct inquiry *inquiry, const struct wait_graph *graph,
     AUTO_FREE char *owner = waiter->owner ? thread_name(inquiry, waiter->owner) : NULL;
     AUTO_FREE char *action = NULL;
     const struct gs_event_record *taken = taking_of(inquiry, waiter);
-    const struct gs_event_record *collection = last_event(inquiry, GS_NOTE_GC_START, dump->thread, 0);
-    const struct gs_event_record *fork = last_event(inquiry, GS_NOTE_FORK, 0, 0);
+    const struct gs_event_record *collection = last_event(inquiry, GS_MARK_GC_START, dump->thread, 0);
+    const struct gs_event_record *fork = last_event(inquiry, GS_MARK_FORK, 0, 0);
     if (owner && taken && waiter->kind != GS_WAIT_JOIN) {
         AUTO_FREE char *takes = format("takes %s", lock);
         tell_at(inquiry, order_of(inquiry, taken), waiter->owner, taken->stack, takes);
@@ -144,7 +144,7 @@ static void tell_waiter(struct inquiry *inquiry, const struct wait_graph *graph,
                waiter->inferred ? " (inferred: a futex records no owner, and that thread has its address)"
                                 : "");
     struct stack stack = stack_of_dump(inquiry->symbols, dump);
-    const struct gs_event_record *blocked = last_event(inquiry, GS_NOTE_BLOCKED, dump->thread, 0);
+    const struct gs_event_record *blocked = last_event(inquiry, GS_MARK_BLOCKED, dump->thread, 0);
     bool in_order =
         blocked && waiter->kind != GS_WAIT_GIL && waiter->for_good && !lacks_detail(inquiry->channel);
     tell(inquiry, in_order ? order_of(inquiry, blocked) : AT_THE_END, dump->thread, &stack, "%s", action);

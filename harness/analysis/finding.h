@@ -30,8 +30,9 @@ struct finding {
     enum gs_failure_kind kind;
     enum gs_phase phase;
     char *signature;
-    char *headline;   /* what happened, in our words */
-    char *last_words; /* the program's own, or NULL */
+    char *fingerprint; /* the signature, and after an @ six hexadecimal digits that tell where it failed */
+    char *headline;    /* what happened, in our words */
+    char *last_words;  /* the program's own, or NULL */
     uint32_t free_serial;
 
     /* From finding_explain(). */
@@ -65,10 +66,18 @@ struct finding {
 struct finding finding_identify(const struct outcome *outcome);
 /* All that identifying gives, and the story, the cause and the stacks. Best from a traced run. */
 struct finding finding_explain(const struct outcome *outcome);
+/* Whether the list holds its signature or its fingerprint. */
+bool finding_is_listed(const struct finding *finding, const struct strings *list);
 void finding_free(struct finding *finding);
 
 struct warning {
     enum gs_warning_kind kind;
+    char *summary;
+};
+
+/* Something that the search left out or gave up. */
+struct note {
+    enum gs_note_kind kind;
     char *summary;
 };
 
@@ -92,6 +101,8 @@ struct target_result {
     char *made_by; /* in an audit, the expression that gave the instances */
     struct warning *warnings;
     size_t warning_count;
+    struct note *notes;
+    size_t note_count;
     struct finding *findings;
     size_t finding_count;
     struct run_range *ranges; /* which runs `runs` counts */
@@ -118,6 +129,8 @@ struct result {
 bool target_failed(const struct target_result *target, bool strict);
 bool target_as_expected(const struct target_result *target, bool strict);
 enum exit_status result_status(const struct result *result);
+/* Adds the note, unless the target has it already. */
+PRINTF_LIKE(3) void add_note(struct target_result *target, enum gs_note_kind kind, const char *summary, ...);
 void note_run_number(struct target_result *target, uint64_t number, uint64_t step);
 void target_result_free(struct target_result *target);
 void result_free(struct result *result);

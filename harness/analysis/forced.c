@@ -19,14 +19,14 @@ static size_t count_forced(const struct inquiry *inquiry) {
     const struct gs_event_record *event;
     size_t count = 0;
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
-        count += event->what == GS_NOTE_FORCED;
+        count += event->what == GS_MARK_FORCED;
     return count;
 }
 
 /* An allocation only asks for the collection. Where it started is what the reader needs. */
 static const struct gs_event_record *collection_after(const struct inquiry *inquiry,
                                                       const struct gs_event_record *event) {
-    while (event && event->what != GS_NOTE_GC_START)
+    while (event && event->what != GS_MARK_GC_START)
         event = log_next(inquiry->channel, event, GS_REC_EVENT);
     return event;
 }
@@ -88,7 +88,7 @@ void tell_forced_events(struct inquiry *inquiry) {
     const struct gs_event_record *event;
     size_t left = count_forced(inquiry);
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT)
-        if (event->what == GS_NOTE_FORCED && left-- <= MOST_TOLD)
+        if (event->what == GS_MARK_FORCED && left-- <= MOST_TOLD)
             tell_one(inquiry, event);
 }
 
@@ -97,9 +97,9 @@ char *cause_from_forced_events(struct inquiry *inquiry) {
     if (count_forced(inquiry) > MOST_BLAMED)
         return NULL;
     FOR_EACH_RECORD (event, inquiry->channel, GS_REC_EVENT) {
-        if (event->what == GS_NOTE_FORCED && forced_action(event) == GS_COLLECT)
+        if (event->what == GS_MARK_FORCED && forced_action(event) == GS_COLLECT)
             collection = collection_after(inquiry, event);
-        else if (event->what == GS_NOTE_FORCED && forced_moment(event) != GS_EV_BLOCK)
+        else if (event->what == GS_MARK_FORCED && forced_moment(event) != GS_EV_BLOCK)
             preemption = event;
     }
     AUTO_FREE char *collected = collection ? place_of_ref(inquiry, collection->stack) : NULL;

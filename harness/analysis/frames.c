@@ -6,14 +6,16 @@
 
 #define LONGEST_NAME 70
 
-struct frames parse_python_frames(const char *text) {
+struct frames parse_python_frames(const struct gs_channel *channel, gs_ref text) {
     struct frames frames = {0};
-    AUTO_FREE char *copy = copy_text(text);
+    AUTO_FREE char *copy = copy_text(log_text(channel, text));
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         char *file = strsep(&line, "\t"), *number = strsep(&line, "\t");
         if (line && !gs_is_our_python_file(file))
-            *APPEND(frames.items, frames.count) = (struct frame){
-                .function = printable(line), .file = printable(file), .line = (int)strtol(number, NULL, 10)};
+            *APPEND(frames.items, frames.count) = (struct frame){.function = printable(line),
+                                                                 .file = printable(file),
+                                                                 .line = (int)strtol(number, NULL, 10),
+                                                                 .own = gs_is_own_python_file(channel, file)};
     }
     return frames;
 }
@@ -23,7 +25,7 @@ static struct frames frames_copy(const struct frames *frames) {
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
         *APPEND(copy.items, copy.count) =
             (struct frame){copy_text(frame->function), copy_text(frame->file), frame->line,
-                           copy_text(frame->module), frame->offset};
+                           copy_text(frame->module),   frame->offset,          frame->own};
     return copy;
 }
 
@@ -60,10 +62,10 @@ bool is_system_module(const char *module) {
     return false;
 }
 
-static bool is_own(const struct frame *frame) {
+bool is_own_frame(const struct frame *frame) {
     const char *file = frame->file ? frame->file : "";
     if (!frame->module)
-        return gs_is_own_python_file(file);
+        return frame->own;
     bool in_header = strstr(file, "/include/") && (strstr(file, "/c++/") || strstr(file, "/python3") ||
                                                    strstr(file, "/pybind11/") || strstr(file, "/bits/"));
     return !is_system_module(frame->module) && !is_interpreter_module(frame->module) && !in_header &&
@@ -72,7 +74,7 @@ static bool is_own(const struct frame *frame) {
 
 const struct frame *own_frame(const struct frames *frames) {
     for (size_t i = 0; i < frames->count; i++)
-        if (is_own(&frames->items[i]))
+        if (is_own_frame(&frames->items[i]))
             return &frames->items[i];
     return NULL;
 }

@@ -62,8 +62,8 @@ void tell_double_dealloc(struct inquiry *inquiry) {
     uint32_t first = failure->other_thread;
     if (!first && !(first = thread_that_knows(inquiry, failure->address, failure->thread)))
         first = failure->thread;
-    const struct gs_event_record *seen = last_event(inquiry, GS_NOTE_DYING, first, failure->address);
-    const struct gs_event_record *collection = last_event(inquiry, GS_NOTE_GC_START, failure->thread, 0);
+    const struct gs_event_record *seen = last_event(inquiry, GS_MARK_DYING, first, failure->address);
+    const struct gs_event_record *collection = last_event(inquiry, GS_MARK_GC_START, failure->thread, 0);
     const struct gs_dump_record *dump = log_dump_of(inquiry->channel, first);
     struct stack stack = failure->other_stack || !dump ? stack_of_ref(inquiry->symbols, failure->other_stack)
                                                        : stack_of_dump(inquiry->symbols, dump);

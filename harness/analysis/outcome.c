@@ -14,6 +14,8 @@ static const size_t smallest[GS_REC_TYPES] = {
     [GS_REC_WARNING] = sizeof(struct gs_warning_record),
     [GS_REC_UNLOAD] = sizeof(struct gs_unload_record),
     [GS_REC_DIVERGENCE] = sizeof(struct gs_divergence_record),
+    [GS_REC_NOTE] = sizeof(struct gs_note_record),
+    [GS_REC_SAMPLE] = sizeof(struct gs_sample_record),
 };
 
 static const struct gs_record *record_at(const struct gs_channel *channel, size_t offset) {
@@ -40,13 +42,15 @@ static bool is_sound(const struct gs_record *record) {
     case GS_REC_THREAD:
         return memchr(thread->path, 0, sizeof thread->path) && memchr(thread->name, 0, sizeof thread->name);
     case GS_REC_EVENT:
-        return ((const struct gs_event_record *)record)->what < GS_NOTE_END;
+        return ((const struct gs_event_record *)record)->what < GS_MARK_END;
     case GS_REC_FAILURE:
         return failure->kind < GS_FAIL_KINDS && failure->phase < GS_PHASES;
     case GS_REC_DUMP:
         return dump->wait < GS_WAIT_KIND_COUNT && dump->stack_size <= record->size - sizeof *dump;
     case GS_REC_WARNING:
         return ((const struct gs_warning_record *)record)->kind < GS_WARN_KINDS;
+    case GS_REC_NOTE:
+        return ((const struct gs_note_record *)record)->kind < GS_NOTE_KIND_COUNT;
     case GS_REC_DIVERGENCE:
         return ((const struct gs_divergence_record *)record)->expected.event < GS_EV_COUNT;
     default:

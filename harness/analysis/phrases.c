@@ -10,7 +10,7 @@ const char *const moment_kind_names[] = {"routine", "forced", "story"};
 const char *const span_kind_names[] = {"running",   "ready", "stall", "gil-wait",
                                        "lock-wait", "wait",  "gil",   "collection"};
 
-static const char *const phrases[GS_NOTE_END] = {
+static const char *const phrases[GS_MARK_END] = {
     [GS_EV_TICK] = "runs Python code",
     [GS_EV_GIL_RELEASE] = "releases the GIL",
     [GS_EV_GIL_TAKE] = "asks for the GIL",
@@ -25,9 +25,9 @@ static const char *const phrases[GS_NOTE_END] = {
     [GS_EV_SLEEP] = "is about to sleep",
     [GS_EV_IO] = "makes a system call",
     [GS_EV_EDGE] = "runs native code",
-    [GS_NOTE_GC_STOP] = "ends the collection",
-    [GS_NOTE_DYING] = "is destroying an object that the collector still tracks",
-    [GS_NOTE_FORK] = "forks",
+    [GS_MARK_GC_STOP] = "ends the collection",
+    [GS_MARK_DYING] = "is destroying an object that the collector still tracks",
+    [GS_MARK_FORK] = "forks",
 };
 
 void number_locks_of_cycle(struct chronicle *chronicle) {
@@ -85,14 +85,14 @@ uint32_t describe_event(struct chronicle *chronicle, const struct gs_event_recor
         return text_of_words(chronicle, "asks for lock %u", lock_of(chronicle, event->object) + 1);
     case GS_EV_UNLOCK:
         return text_of_words(chronicle, "releases lock %u", lock_of(chronicle, event->object) + 1);
-    case GS_NOTE_ACQUIRED:
+    case GS_MARK_ACQUIRED:
         return text_of_words(chronicle, "takes lock %u (%s)", lock_of(chronicle, event->object) + 1,
                              name_of_wait(event->other));
-    case GS_NOTE_FORCED:
+    case GS_MARK_FORCED:
         return describe_forced(chronicle, event);
-    case GS_NOTE_GC_START:
+    case GS_MARK_GC_START:
         return text_of_words(chronicle, "starts a collection of generation %lu", event->other);
-    case GS_NOTE_PHASE:
+    case GS_MARK_PHASE:
         return text_of_words(chronicle, "enters %s", gs_phase_names[event->other % GS_PHASES]);
     default:
         return text_of_words(chronicle, "%s",

@@ -2,6 +2,9 @@
 #include "analysis/inquiry.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define MOST_NOTES 8 /* of each kind */
 
 const char *const expectation_names[] = {"clean", "failure", "any"};
 
@@ -29,6 +32,25 @@ enum exit_status result_status(const struct result *result) {
             return EXIT_UNEXPECTED;
     }
     return status;
+}
+
+void add_note(struct target_result *target, enum gs_note_kind kind, const char *summary, ...) {
+    va_list arguments;
+    va_start(arguments, summary);
+    AUTO_FREE char *text = format_list(summary, arguments);
+    va_end(arguments);
+    size_t alike = 0;
+    for (size_t i = 0; i < target->note_count; i++) {
+        if (strcmp(target->notes[i].summary, text) == 0)
+            return;
+        alike += target->notes[i].kind == kind;
+    }
+    if (alike < MOST_NOTES)
+        *APPEND(target->notes, target->note_count) = (struct note){kind, copy_text(text)};
+}
+
+bool finding_is_listed(const struct finding *finding, const struct strings *list) {
+    return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint);
 }
 
 /* Jobs finish nearly in order, so the ranges stay few. */
@@ -70,6 +92,7 @@ void finding_free(struct finding *finding) {
         free(finding->threads[i].state);
         stack_free(&finding->threads[i].stack);
     }
+    free(finding->fingerprint);
     free(finding->input_file);
     free(finding->script_text);
     free(finding->script);
@@ -87,6 +110,9 @@ void target_result_free(struct target_result *target) {
         free(target->warnings[i].summary);
     for (size_t i = 0; i < target->finding_count; i++)
         finding_free(&target->findings[i]);
+    for (size_t i = 0; i < target->note_count; i++)
+        free(target->notes[i].summary);
+    free(target->notes);
     free(target->made_by);
     void *owned[] = {target->name,           target->variant,  target->skipped.message,
                      target->python_version, target->why_cold, target->note,

@@ -89,17 +89,17 @@ static void follow(struct chronicle *chronicle, const struct gs_event_record *ev
     case GS_EV_EXIT:
         chronicle->lanes[lane].exiting = true;
         break;
-    case GS_NOTE_ACQUIRED: {
+    case GS_MARK_ACQUIRED: {
         uint32_t lock = lock_of(chronicle, event->object);
         chronicle->locks[lock].owner = lane + 1;
         break;
     }
-    case GS_NOTE_BLOCKED:
+    case GS_MARK_BLOCKED:
         span = describe_wait(chronicle, lane, event->other, event->object, moment->stack);
         moment->text = span.text;
         begin_span(chronicle, lane, TRACK_STATE, span, position);
         break;
-    case GS_NOTE_FORCED:
+    case GS_MARK_FORCED:
         /* A forced collection is marked where it starts, which may be a little later. */
         chronicle->collection_forced |= forced_action(event) == GS_COLLECT;
         moment->kind = forced_action(event) == GS_COLLECT ? MOMENT_ROUTINE : MOMENT_FORCED;
@@ -114,14 +114,14 @@ static void follow(struct chronicle *chronicle, const struct gs_event_record *ev
             begin_span(chronicle, lane, TRACK_STATE,
                        describe_wait(chronicle, lane, GS_WAIT_NONE, 0, moment->stack), position);
         break;
-    case GS_NOTE_GC_START:
+    case GS_MARK_GC_START:
         moment->kind = chronicle->collection_forced ? MOMENT_FORCED : MOMENT_ROUTINE;
         chronicle->collection_forced = false;
         span.kind = SPAN_COLLECTION;
         span.text = text_of_words(chronicle, "collects generation %lu", event->other);
         begin_span(chronicle, lane, TRACK_COLLECTION, span, position);
         break;
-    case GS_NOTE_GC_STOP:
+    case GS_MARK_GC_STOP:
         end_span(chronicle, lane, TRACK_COLLECTION, position + 1);
         break;
     default:
@@ -132,15 +132,15 @@ static void follow(struct chronicle *chronicle, const struct gs_event_record *ev
 void add_event(struct chronicle *chronicle, const struct gs_event_record *event) {
     uint32_t lane = lane_of(chronicle, event->thread, event->head.process);
     /* A thread that has just blocked still chooses its successor, and logs that. */
-    if (event->what != GS_NOTE_FORCED && event->what != GS_NOTE_SWITCH)
+    if (event->what != GS_MARK_FORCED && event->what != GS_MARK_SWITCH)
         run(chronicle, lane);
-    if (event->what == GS_NOTE_SWITCH) {
+    if (event->what == GS_MARK_SWITCH) {
         switch_threads(chronicle, lane, event);
-    } else if (event->what == GS_NOTE_GIL_HELD) {
+    } else if (event->what == GS_MARK_GIL_HELD) {
         pass_gil(chronicle, event->head.process, lane + 1, now(chronicle));
-    } else if (event->what != GS_NOTE_LOCK_MADE) {
+    } else if (event->what != GS_MARK_LOCK_MADE) {
         struct moment moment = {.lane = lane, .step = event->step, .time = event->time};
-        moment.text = event->what == GS_NOTE_BLOCKED ? 0 : describe_event(chronicle, event);
+        moment.text = event->what == GS_MARK_BLOCKED ? 0 : describe_event(chronicle, event);
         moment.stack = stack_of_event(chronicle, event->stack);
         follow(chronicle, event, &moment);
         *APPEND(chronicle->timeline->moments, chronicle->timeline->moment_count) = moment;

@@ -10,6 +10,7 @@ struct frame {
     int line;
     char *module; /* the library's file name; NULL for a Python frame */
     uint64_t offset;
+    bool own; /* of a Python frame: it is in the program's own code */
 };
 
 /* Innermost first. */
@@ -23,12 +24,13 @@ struct stack {
 };
 
 /* frames.c */
-struct frames parse_python_frames(const char *text);
+struct frames parse_python_frames(const struct gs_channel *channel, gs_ref text);
 struct stack stack_copy(const struct stack *stack);
 void stack_free(struct stack *stack);
 /* The innermost frame of the program's own code, as against the standard library, the interpreter and the
  * C and C++ libraries; NULL if there is none. */
 const struct frame *own_frame(const struct frames *frames);
+bool is_own_frame(const struct frame *frame);
 /* How many frames from the top of a native stack come before the first that runs Python code. */
 size_t count_above_python(const struct frames *native);
 bool is_interpreter_module(const char *module);

@@ -123,8 +123,9 @@ static void add_inlined(struct frames *frames, struct frame *frame, Dwfl_Module 
         Dwarf_Word file = 0, line = 0;
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
-        *APPEND(frames->items, frames->count) = (struct frame){
-            name_of_scope(&scopes[i]), frame->file, frame->line, copy_text(frame->module), frame->offset};
+        *APPEND(frames->items, frames->count) =
+            (struct frame){name_of_scope(&scopes[i]), frame->file,   frame->line,
+                           copy_text(frame->module),  frame->offset, false};
         dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &file);
         dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &line);
         frame->file = copy_text(dwarf_filesrc(files, file, NULL, NULL));
@@ -192,7 +193,7 @@ struct stack stack_of_dump(struct symbols *symbols, const struct gs_dump_record 
     }
     if (dwfl)
         dwfl_getthread_frames(dwfl, 1, collect_pc, symbols);
-    return (struct stack){parse_python_frames(log_text(symbols->channel, dump->python)),
+    return (struct stack){parse_python_frames(symbols->channel, dump->python),
                           name_frames(symbols, process, symbols->pcs, symbols->depth)};
 }
 
@@ -202,6 +203,6 @@ struct stack stack_of_ref(struct symbols *symbols, gs_ref ref) {
         return (struct stack){0};
     for (size_t i = 0; i < record->depth; i++)
         symbols->pcs[i] = record->pcs[i] - 1;
-    return (struct stack){parse_python_frames(log_text(symbols->channel, record->python)),
+    return (struct stack){parse_python_frames(symbols->channel, record->python),
                           name_frames(symbols, record->head.process, symbols->pcs, record->depth)};
 }

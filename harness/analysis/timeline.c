@@ -58,7 +58,7 @@ static const struct gs_event_record *choose_start(const struct inquiry *inquiry,
         timeline->retrace_from = last_step - room;
     bool cut = from || count > MOST_EVENTS;
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
-        if (count-- <= MOST_EVENTS && !first && event->what != GS_NOTE_LOCK_MADE)
+        if (count-- <= MOST_EVENTS && !first && event->what != GS_MARK_LOCK_MADE)
             first = event;
     timeline->first_step = first && cut ? first->step : 0;
     return first;

@@ -36,7 +36,7 @@ enum gs_wait_kind purpose_of_python_lock(const struct frames *python) {
 
 static struct waiter describe(const struct inquiry *inquiry, const struct gs_dump_record *dump) {
     struct waiter waiter = {.dump = dump,
-                            .python = parse_python_frames(log_text(inquiry->channel, dump->python)),
+                            .python = parse_python_frames(inquiry->channel, dump->python),
                             .kind = dump->wait,
                             .owner = dump->owner};
     if (waiter.kind == GS_WAIT_PYTHON_LOCK && purpose_of_python_lock(&waiter.python) != GS_WAIT_PYTHON_LOCK) {

@@ -21,7 +21,7 @@ static void record_failure(struct campaign *campaign, const struct worker *worke
     struct finding finding = finding_identify(outcome);
     finding.first_run = number;
     finding.first_seconds = seconds_now() - campaign->start;
-    finding.ignored = strings_contain(&campaign->search.ignored, finding.signature);
+    finding.ignored = finding_is_listed(&finding, &campaign->search.ignored);
     bool stops = !finding.ignored && !campaign->search.keep_going;
 
     pthread_mutex_lock(&campaign->lock);

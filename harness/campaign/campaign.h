@@ -80,6 +80,10 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
 bool settle_failure(struct failure *failure, struct worker *worker, const char *out);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 
+/* save.c: writes the replay and the output under `out`, and puts their names in the finding. A failure may be
+ * saved more than once, and the later files then replace the earlier ones. */
+void save_failure(struct failure *failure, const struct target *target, const char *out);
+
 /* retrace.c: makes the run again where the finding's timeline lacks its end. */
 void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
                      struct limits limits);

@@ -32,6 +32,7 @@ static struct replay replay_of(const struct worker *worker, const struct outcome
         .plan = made.plan,
         .limits = limits,
         .signature = copy_text(finding->signature),
+        .fingerprint = copy_text(finding->fingerprint),
         .summary = copy_text(finding->headline),
         .python_version = format("%.*s", (int)sizeof channel->python_version, channel->python_version),
         .attempts = channel->tally.outside || worker->settings.real_time ? ATTEMPTS_WITH_OUTSIDE : 1};
@@ -135,22 +136,6 @@ static bool file_repeats(const char *path, struct worker *fresh) {
     return repeated;
 }
 
-static void save(struct failure *failure, const struct target *target, const char *out) {
-    struct finding *finding = &failure->finding;
-    struct problem problem = {0};
-    AUTO_FREE char *key = format("%s/%s/%s", target->name, target->spec.variant ? target->spec.variant : "",
-                                 finding->signature);
-    AUTO_FREE char *stem =
-        format("%s%s%.*s-%06x", out, ends_with(out, "/") ? "" : "/", (int)strcspn(finding->signature, ":"),
-               finding->signature, (unsigned)gs_hash_text(key) >> 8);
-    finding->replay = format("%s.replay.json", stem);
-    finding->output_file = finding->output ? format("%s.output.txt", stem) : NULL;
-    if (!replay_write(finding->replay, &failure->replay, &problem) ||
-        (finding->output && !write_text_file(finding->output_file, finding->output, &problem)))
-        fprintf(stderr, "gilstress: %s\n", problem.message);
-    free(problem.message);
-}
-
 /* A hang is a run that took too long, which a busy machine can cause as well as a bug. */
 static bool was_only_slow(const struct failure *failure, struct worker *worker,
                           const struct schedule *schedule) {
@@ -185,7 +170,7 @@ static bool settle_controlled(struct failure *failure, struct worker *worker, co
         explain(finding, &outcome);
     if (real) {
         struct schedule saved = replay_schedule(&failure->replay, false);
-        save(failure, worker->target, out);
+        save_failure(failure, worker->target, out);
         count_forced_events(&saved, finding);
         finding->unstressed = !saved.count && !saved.plan.withhold;
         finding->confirmed = repeated && (failure->at_limit || file_repeats(finding->replay, fresh));
@@ -202,6 +187,6 @@ bool settle_failure(struct failure *failure, struct worker *worker, const char *
     if (!worker->settings.chaos)
         return settle_controlled(failure, worker, out);
     measure_rate(failure, worker);
-    save(failure, worker->target, out);
+    save_failure(failure, worker->target, out);
     return true;
 }

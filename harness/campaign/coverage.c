@@ -40,6 +40,9 @@ void note_coverage(struct target_result *result, const struct outcome *outcome) 
     const struct gs_warning_record *warning;
     FOR_EACH_RECORD (warning, channel, GS_REC_WARNING)
         add_warning(result, warning->kind, log_text(channel, warning->text));
+    const struct gs_note_record *note;
+    FOR_EACH_RECORD (note, channel, GS_REC_NOTE)
+        add_note(result, note->kind, "%s", log_text(channel, note->text));
     result->finalized_runs += channel->tally.finalized;
     result->chaos_runs += channel->settings.chaos;
     result->choices += channel->tally.choices;

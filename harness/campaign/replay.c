@@ -15,7 +15,7 @@
 
 static char *where_of(const struct gs_channel *channel, gs_ref ref) {
     const struct gs_stack_record *record = log_stack(channel, ref);
-    struct stack stack = {.python = parse_python_frames(record ? log_text(channel, record->python) : "")};
+    struct stack stack = {.python = parse_python_frames(channel, record ? record->python : 0)};
     char *where = describe_place(&stack);
     stack_free(&stack);
     return where;
@@ -27,7 +27,7 @@ static const struct gs_event_record *find_event(const struct gs_channel *channel
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT) {
         bool same_kind = override->action == GS_CHECK
                              ? event->what == override->event
-                             : event->what == GS_NOTE_FORCED &&
+                             : event->what == GS_MARK_FORCED &&
                                    event->object == GS_FORCED(override->action, override->event);
         if (same_kind && event->thread == override->thread && event->count == override->count)
             return event;

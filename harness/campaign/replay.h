@@ -21,6 +21,7 @@ struct replay {
     struct limits limits;
     struct replay_entry *entries;
     size_t entry_count;
+    char *fingerprint; /* NULL in a file that is older than fingerprints */
     char *signature, *summary, *python_version;
     unsigned attempts; /* 1 if it is exact; else how many runs it may take */
 };

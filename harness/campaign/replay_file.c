@@ -50,6 +50,10 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                               settings->real_time, "no_follow", settings->no_follow);
     json_object_set_new(world, "late_snapshot", json_boolean(settings->late));
     json_object_set_new(world, "step_cost", json_integer((json_int_t)settings->step_cost));
+    json_object_update_new(world,
+                           json_pack("{sI si sb sb}", "reading_cost", (json_int_t)settings->reading_cost,
+                                     "revision", settings->revision, "real_entropy", settings->real_entropy,
+                                     "patient", settings->patient));
     json_t *run =
         json_pack("{so so ss sb ss sI si sf sf}", "entropy", hexadecimal(plan->entropy), "seed",
                   hexadecimal(plan->seed), "strategy", gs_strategy_names[plan->strategy], "withhold",
@@ -58,11 +62,11 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                   replay->limits.timeout, "max_memory", replay->limits.memory);
     if (plan->input.count)
         json_object_set_new(run, "fuzz_input", input_to_json(&plan->input));
-    json_t *document =
-        json_pack("{si ss so so so so so so so so}", "format", REPLAY_FORMAT, "type", "gilstress-replay",
-                  "signature", json_text(replay->signature), "summary", json_text(replay->summary), "python",
-                  json_text(replay->python_version), "target", spec_to_json(&replay->spec), "world", world,
-                  "run", run, "overrides", forced, "checks", checks);
+    json_t *document = json_pack(
+        "{si ss so so so so so so so so so}", "format", REPLAY_FORMAT, "type", "gilstress-replay",
+        "signature", json_text(replay->signature), "fingerprint", json_text(replay->fingerprint), "summary",
+        json_text(replay->summary), "python", json_text(replay->python_version), "target",
+        spec_to_json(&replay->spec), "world", world, "run", run, "overrides", forced, "checks", checks);
     bool written = write_json_file(path, document, problem);
     json_decref(document);
     return written;
@@ -107,16 +111,21 @@ static bool read_world(json_t *object, struct gs_settings *settings) {
                     "max_stall", &max_stall, "chaos", &chaos, "real_time", &real_time, "no_follow",
                     &no_follow) != 0)
         return false;
-    *settings =
-        (struct gs_settings){.entropy = strtoull(entropy, NULL, 16),
-                             .epoch = epoch,
-                             .max_stall = max_stall,
-                             .step_cost = (uint32_t)json_integer_value(json_object_get(object, "step_cost")),
-                             .cpus = cpus,
-                             .late = json_is_true(json_object_get(object, "late_snapshot")),
-                             .chaos = chaos,
-                             .real_time = real_time,
-                             .no_follow = no_follow};
+    *settings = (struct gs_settings){
+        .entropy = strtoull(entropy, NULL, 16),
+        .epoch = epoch,
+        .max_stall = max_stall,
+        .step_cost = (uint32_t)json_integer_value(json_object_get(object, "step_cost")),
+        .reading_cost = (uint32_t)json_integer_value(json_object_get(object, "reading_cost")),
+        .revision = json_integer_value(json_object_get(object, "revision")),
+        .real_entropy = json_is_true(json_object_get(object, "real_entropy")),
+        .patient = json_is_true(json_object_get(object, "patient")),
+        .cpus = cpus,
+        .late = json_is_true(json_object_get(object, "late_snapshot")),
+        .chaos = chaos,
+        .real_time = real_time,
+        .no_follow = no_follow};
+    settings->revision += !settings->revision;
     return cpus >= 1 && cpus <= MOST_CPUS && epoch > 0 && max_stall >= 0;
 }
 
@@ -176,6 +185,7 @@ static bool read_document(const char *path, json_t *document, struct replay *rep
                       "a newer one wrote it",
                       path, version, REPLAY_FORMAT);
     replay->signature = copy_text(json_string_value(json_object_get(document, "signature")));
+    replay->fingerprint = copy_text(json_string_value(json_object_get(document, "fingerprint")));
     replay->summary = copy_text(json_string_value(json_object_get(document, "summary")));
     replay->python_version = copy_text(json_string_value(json_object_get(document, "python")));
     const char *broken = !replay->signature                                                   ? "signature"
@@ -205,6 +215,7 @@ void replay_free(struct replay *replay) {
     }
     free(replay->entries);
     free(replay->signature);
+    free(replay->fingerprint);
     free(replay->summary);
     free(replay->python_version);
     spec_free(&replay->spec);

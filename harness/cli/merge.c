@@ -16,7 +16,7 @@ enum exit_status merge_command_main(struct options *options) {
             target->expect = options->expect;
         for (struct finding *finding = target->findings; finding < target->findings + target->finding_count;
              finding++)
-            finding->ignored |= strings_contain(&options->search.ignored, finding->signature);
+            finding->ignored |= finding_is_listed(finding, &options->search.ignored);
         end_target(&merged, target);
     }
     AUTO_FREE char *gaps = describe_gaps(&merged);

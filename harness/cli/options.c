@@ -214,6 +214,7 @@ void parse_options(int count, char **arguments, struct options *options) {
                                     .finalize = FINALIZE_UNSTATED,
                                     .limits = {.memory = DEFAULT_MAX_MEMORY_MB},
                                     .settings = {.epoch = time(NULL),
+                                                 .revision = GS_REVISION,
                                                  .max_stall = DEFAULT_MAX_STALL_MS * 1000000ull,
                                                  .cpus = VIRTUAL_CPUS},
                                     .out = "stress-out"},

@@ -50,7 +50,7 @@ static void follow(const struct options *options, const struct replay *replay, c
         explain_imports(replay, target, finding);
         finding->replay = copy_text(options->spec.words.items[0]);
         finding->first_seconds = entry->seconds;
-        finding->ignored = strings_contain(&options->search.ignored, finding->signature);
+        finding->ignored = finding_is_listed(finding, &options->search.ignored);
     }
 }
 

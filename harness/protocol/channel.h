@@ -24,6 +24,7 @@
 #define GS_NUDGE_VALUE(step, system_call) ((step) << 16 | ((system_call) + 1))
 
 #define GS_MAX_PROCESSES 256
+#define GS_MAX_STDLIBS 4
 #define GS_MAX_OVERRIDES (1 << 18)
 #define GS_LOG_SIZE (128u << 20)
 #define GS_DETAIL_SIZE (12u << 20) /* a trace leaves out routine events from here on */
@@ -36,16 +37,25 @@ enum gs_snapshot_rule {
     GS_SNAPSHOT_AUTOMATIC,  /* when Python is ready, or before the first thread or child process */
 };
 
+/* A replay records the revision of the rules under which it was made, and is followed under those.
+ *   1  The `random` module keeps the state that set-up gave it.
+ *   2  Each run seeds it anew. */
+#define GS_REVISION 2
+
 struct gs_settings {
-    uint64_t entropy;   /* of set-up, the hash seed included */
-    uint64_t epoch;     /* seconds since 1970 at which the virtual clock starts */
-    uint64_t max_stall; /* nanoseconds */
-    uint64_t step_cost; /* nanoseconds, of a step while another thread waits; 0 for the usual */
-    uint32_t cpus;      /* the count that the program sees */
-    uint8_t snapshot;   /* enum gs_snapshot_rule */
-    uint8_t late;       /* a snapshot that may be deferred is, until the first Python thread */
+    uint64_t entropy;      /* of set-up, the hash seed included */
+    uint64_t epoch;        /* seconds since 1970 at which the virtual clock starts */
+    uint64_t max_stall;    /* nanoseconds */
+    uint64_t step_cost;    /* nanoseconds, of a step while another thread waits; 0 for the usual */
+    uint64_t reading_cost; /* nanoseconds, of reading the clock; 0 for the usual */
+    uint32_t revision;
+    uint32_t cpus;    /* the count that the program sees */
+    uint8_t snapshot; /* enum gs_snapshot_rule */
+    uint8_t late;     /* a snapshot that may be deferred is, until the first Python thread */
     uint8_t cold, chaos, real_time, no_follow, trace, debugger;
-    char preload[1024]; /* modules to import before an automatic snapshot, with commas between */
+    uint8_t real_entropy; /* getrandom() is the kernel's, except for Python's hash seed */
+    uint8_t patient;      /* before a deadlock is declared, wait for wake-ups that pass no wrapper */
+    char preload[1024];   /* modules to import before an automatic snapshot, with commas between */
 };
 
 enum gs_request { GS_REQUEST_PROGRESS, GS_REQUEST_CAPTURE };
@@ -85,7 +95,9 @@ struct gs_channel {
     uint8_t free_threaded;
     char python_version[16];
     char refusal[1024];
-    char why_cold[128];
+    char why_cold[384];
+    char stdlibs[GS_MAX_STDLIBS]
+                [512];            /* the standard library's folder for each interpreter, with its slash */
     uint64_t stderr_inode;        /* of the first process, as it began */
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
 
@@ -102,6 +114,24 @@ struct gs_channel {
     _Alignas(8) unsigned char log[GS_LOG_SIZE];
     struct gs_feedback feedback; /* touched only under GS_STRATEGY_FUZZ */
 };
+
+/* Whether a Python file is the program's own code, which includes the packages that it has installed. The
+ * standard library, pytest and our own package are not. */
+static inline bool gs_is_own_python_file(const struct gs_channel *channel, const char *file) {
+    static const char *const test_runners[] = {"/_pytest/", "/pytest/", "/pluggy/", "/xdist/", "/execnet/"};
+    const char *installed = strstr(file, "-packages/");
+    if (gs_is_our_python_file(file) || strncmp(file, "<frozen", 7) == 0)
+        return false;
+    for (size_t i = 0; installed && i < sizeof test_runners / sizeof *test_runners; i++)
+        if (strstr(installed, test_runners[i]) == strchr(installed, '/'))
+            return false;
+    for (size_t i = 0; i < GS_MAX_STDLIBS; i++) {
+        size_t length = strnlen(channel->stdlibs[i], sizeof channel->stdlibs[i]);
+        if (length && strncmp(file, channel->stdlibs[i], length) == 0)
+            return strstr(file + length, "-packages/") != NULL;
+    }
+    return true;
+}
 
 #define GS_LOG_START 8 /* so that no record has the offset 0 */
 

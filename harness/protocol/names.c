@@ -3,10 +3,11 @@
 #include <string.h>
 
 #define X(name, text) text,
-const char *const gs_event_names[] = {GS_EVENTS(X) GS_NOTES(X)};
+const char *const gs_event_names[] = {GS_EVENTS(X) GS_MARKS(X)};
 const char *const gs_strategy_names[] = {GS_STRATEGIES(X)};
 const char *const gs_failure_names[] = {GS_FAILURE_KINDS(X)};
 const char *const gs_warning_names[] = {GS_WARNING_KINDS(X)};
+const char *const gs_note_names[] = {GS_NOTE_KINDS(X)};
 const char *const gs_wait_names[] = {GS_WAIT_KINDS(X)};
 #undef X
 const char *const gs_action_names[] = {"switch", "stall", "collect", "check"};

@@ -20,6 +20,8 @@ enum gs_record_type {
     GS_REC_WARNING,
     GS_REC_UNLOAD,
     GS_REC_DIVERGENCE,
+    GS_REC_NOTE,
+    GS_REC_SAMPLE,
     GS_REC_TYPES
 };
 
@@ -34,14 +36,9 @@ struct gs_text_record {
     char text[];
 };
 
-/* The code that runs the program for us, and the code that its user can change. */
+/* Whether the file is part of the package that runs the program for us. */
 static inline bool gs_is_our_python_file(const char *file) {
     return strstr(file, "/lib/gilstress/python/") != NULL;
-}
-
-static inline bool gs_is_own_python_file(const char *file) {
-    return !gs_is_our_python_file(file) && strncmp(file, "<frozen", 7) != 0 &&
-           (!strstr(file, "/lib/python3") || strstr(file, "-packages/"));
 }
 
 #define GS_STACK_PCS 24
@@ -63,7 +60,7 @@ struct gs_thread_record {
 };
 
 /* What a traced run logs beside its scheduling points, numbered on from enum gs_event. */
-#define GS_NOTES(X)                                                         \
+#define GS_MARKS(X)                                                         \
     X(SWITCH, "switch")     /* other: the thread that runs next */          \
     X(FORCED, "forced")     /* object: GS_FORCED(); other: the argument */  \
     X(ACQUIRED, "acquired") /* other: enum gs_wait_kind */                  \
@@ -76,19 +73,19 @@ struct gs_thread_record {
     X(FORK, "fork")                                                         \
     X(PHASE, "phase") /* other: enum gs_phase */
 
-enum gs_note {
-    GS_NOTE_BEFORE_FIRST = GS_EV_COUNT - 1,
-#define X(name, text) GS_NOTE_##name,
-    GS_NOTES(X)
+enum gs_mark {
+    GS_MARK_BEFORE_FIRST = GS_EV_COUNT - 1,
+#define X(name, text) GS_MARK_##name,
+    GS_MARKS(X)
 #undef X
-        GS_NOTE_END
+        GS_MARK_END
 };
 
 #define GS_FORCED(action, event) ((uint64_t)(action) | (uint64_t)(event) << 8)
 
 struct gs_event_record {
     struct gs_record head;
-    uint32_t thread, what; /* enum gs_event or enum gs_note */
+    uint32_t thread, what; /* enum gs_event or enum gs_mark */
     uint32_t site;
     gs_ref stack;
     uint64_t count, step, time, object, other;
@@ -204,6 +201,40 @@ struct gs_warning_record {
     uint32_t kind;
     gs_ref text;
     uint32_t places[2]; /* lock-order: where each of the two locks is taken first */
+};
+
+/* A note says what a search left out or gave up. Result files hold the names, so a name never changes. */
+#define GS_NOTE_KINDS(X)                  \
+    X(OTHER, "other")                     \
+    X(FEW_RUNS, "few-runs")               \
+    X(ONE_THREAD, "one-thread")           \
+    X(CONTROL_LOST, "control-lost")       \
+    X(GIL_ENABLED, "gil-enabled")         \
+    X(COLD, "cold")                       \
+    X(REPEATED_IMPORT, "repeated-import") \
+    X(SETTING, "setting")                 \
+    X(DISMISSED, "dismissed")             \
+    X(STATISTICAL, "statistical")         \
+    X(UNSEARCHED, "unsearched")
+
+enum gs_note_kind {
+#define X(name, text) GS_NOTE_##name,
+    GS_NOTE_KINDS(X)
+#undef X
+        GS_NOTE_KIND_COUNT
+};
+
+struct gs_note_record {
+    struct gs_record head;
+    uint32_t kind;
+    gs_ref text;
+};
+
+/* Where a thread was at one of several moments just before a run was stopped as hung. */
+struct gs_sample_record {
+    struct gs_record head;
+    uint32_t thread;
+    gs_ref python; /* text, as in a stack record */
 };
 
 struct gs_unload_record {

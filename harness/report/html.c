@@ -72,19 +72,6 @@ static json_t *timeline_to_json(const struct timeline *timeline) {
                      timeline->first_position);
 }
 
-/* The page opens a stack at the innermost frame of the program's own code. */
-static void mark_own_frames(json_t *frames) {
-    json_t *item;
-    size_t index;
-    json_array_foreach (frames, index, item) {
-        struct frame frame = {.function = (char *)json_string_value(json_object_get(item, "function")),
-                              .file = (char *)json_string_value(json_object_get(item, "file")),
-                              .module = (char *)json_string_value(json_object_get(item, "module"))};
-        if (own_frame(&(struct frames){&frame, 1}))
-            json_object_set_new(item, "own", json_true());
-    }
-}
-
 static void add_to_failure(json_t *failure, const struct result *result, const struct finding *finding) {
     AUTO_FREE char *command = finding->replay ? replay_command(finding) : NULL;
     json_t *excerpts = json_array(),
@@ -96,12 +83,6 @@ static void add_to_failure(json_t *failure, const struct result *result, const s
     for (size_t i = 0; i < finding->story_count; i++)
         json_object_set_new(json_array_get(json_object_get(failure, "story"), i), "position",
                             json_integer((json_int_t)finding->story[i].moment - 1));
-    for (size_t i = 0; i < finding->thread_count; i++) {
-        json_t *thread = json_array_get(json_object_get(failure, "threads"), i);
-        mark_own_frames(json_object_get(thread, "python"));
-        mark_own_frames(json_object_get(thread, "native"));
-    }
-    mark_own_frames(json_object_get(timeline, "frames"));
     json_object_update_new(failure,
                            json_pack("{so so so so so}", "command", json_text(command), "script_text",
                                      json_text(finding->script_text), "excerpts", excerpts, "timeline",

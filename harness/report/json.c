@@ -13,10 +13,10 @@ static json_t *owned_text(char *text) {
 json_t *frames_to_json(const struct frames *frames) {
     json_t *array = json_array();
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
-        json_array_append_new(array, json_pack("{so so si so sI}", "function", json_text(frame->function),
-                                               "file", json_text(frame->file), "line", frame->line, "module",
-                                               json_text(frame->module), "offset",
-                                               (json_int_t)(frame->offset & INT64_MAX)));
+        json_array_append_new(
+            array, json_pack("{so so si so sI sb}", "function", json_text(frame->function), "file",
+                             json_text(frame->file), "line", frame->line, "module", json_text(frame->module),
+                             "offset", (json_int_t)(frame->offset & INT64_MAX), "own", is_own_frame(frame)));
     return array;
 }
 
@@ -74,6 +74,7 @@ static json_t *finding_to_json(const struct finding *finding) {
                                                  frames_to_json(&thread->stack.native)));
     json_object_set_new(object, "kind", json_string(gs_failure_names[finding->kind]));
     json_object_set_new(object, "signature", json_text(finding->signature));
+    json_object_set_new(object, "fingerprint", json_text(finding->fingerprint));
     json_object_set_new(object, "summary", owned_text(finding_summary(finding)));
     json_object_set_new(object, "explanation", owned_text(finding_explanation(finding)));
     json_object_set_new(object, "phase", json_string(gs_phase_names[finding->phase]));
@@ -97,6 +98,14 @@ static json_t *finding_to_json(const struct finding *finding) {
     json_object_set_new(object, "script_command", json_text(finding->script_command));
     json_object_set_new(object, "threads", threads);
     return object;
+}
+
+static json_t *notes_to_json(const struct target_result *target) {
+    json_t *array = json_array();
+    for (const struct note *note = target->notes; note < target->notes + target->note_count; note++)
+        json_array_append_new(array, json_pack("{ss so}", "kind", gs_note_names[note->kind], "summary",
+                                               json_text(note->summary)));
+    return array;
 }
 
 static json_t *target_to_json(const struct target_result *target) {
@@ -126,6 +135,7 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "collection_sites", json_integer(target->collection_sites));
     json_object_set_new(object, "why_cold", json_text(target->why_cold));
     json_object_set_new(object, "note", json_text(target->note));
+    json_object_set_new(object, "notes", notes_to_json(target));
     json_object_set_new(object, "warnings", warnings);
     json_object_set_new(object, "failures", failures);
     return object;

@@ -77,6 +77,7 @@ static void read_frame(struct fields *fields, void *owner) {
     frame->function = text(fields, "function", !frame->module);
     frame->file = text(fields, "file", !frame->module);
     frame->line = (int)json_integer_value(field(fields, "line", JSON_INTEGER, false));
+    frame->own = flag(fields, "own");
     frame->offset = number(fields, "offset", false, LLONG_MAX);
 }
 
@@ -114,6 +115,9 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->kind = one_of(fields, "kind", true, gs_failure_names, GS_FAIL_KINDS);
     finding->phase = one_of(fields, "phase", false, gs_phase_names, GS_PHASES);
     finding->signature = text(fields, "signature", true);
+    finding->fingerprint = text(fields, "fingerprint", false);
+    if (!finding->fingerprint)
+        finding->fingerprint = copy_text(finding->signature);
     finding->headline = text(fields, has_parts ? "headline" : "summary", true);
     finding->last_words = text(fields, "last_words", false);
     finding->cause = text(fields, has_parts ? "cause" : "explanation", false);
@@ -142,6 +146,14 @@ static void read_warning(struct fields *fields, void *owner) {
     struct warning *warning = APPEND(target->warnings, target->warning_count);
     warning->kind = one_of(fields, "kind", true, gs_warning_names, GS_WARN_KINDS);
     warning->summary = text(fields, "summary", true);
+}
+
+/* A later release may have kinds of notes that this one does not know. */
+static void read_note(struct fields *fields, void *target) {
+    AUTO_FREE char *name = text(fields, "kind", true), *summary = text(fields, "summary", true);
+    int kind = gs_name_index(gs_note_names, GS_NOTE_KIND_COUNT, name);
+    if (summary)
+        add_note(target, kind < 0 ? GS_NOTE_OTHER : kind, "%s", summary);
 }
 
 static void read_run_range(struct fields *fields, void *owner) {
@@ -176,6 +188,7 @@ static void read_target(struct fields *fields, void *owner) {
     target->collection_sites = number(fields, "collection_sites", false, INT_MAX);
     read_list(fields, "run_numbers", false, read_run_range, target);
     read_list(fields, "warnings", true, read_warning, target);
+    read_list(fields, "notes", false, read_note, target);
     read_list(fields, "failures", true, read_finding, target);
 }
 

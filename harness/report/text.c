@@ -158,7 +158,7 @@ static void print_finding(FILE *out, const struct target_result *target, const s
             extend(&text, "  Output  %s\n", finding->output_file);
         if (finding->input_file)
             extend(&text, "  Input   %s\n", finding->input_file);
-        extend(&text, "  Id      %s\n%s\n", finding->signature, stacks);
+        extend(&text, "  Id      %s\n%s\n", finding->fingerprint, stacks);
         if (finding->script_text)
             extend(&text, "  Script  %s\n\n%s\n", finding->script, finding->script_text);
     }
@@ -199,6 +199,8 @@ void print_target(FILE *out, const struct target_result *target, bool strict) {
                       target_as_expected(target, strict));
         extend(&text, "%s", coverage);
     }
+    for (size_t i = 0; i < target->note_count; i++)
+        add_paragraph(&text, "Note", target->notes[i].summary);
     if (target->note)
         add_paragraph(&text, "Note", target->note);
     for (size_t i = 0; i < target->warning_count; i++) {

@@ -78,37 +78,50 @@ void gs_log_thread(const struct gs_thread *thread, const void *entry, const char
     strncpy(record->name, name, sizeof record->name - 1);
 }
 
-struct gs_warning_record *gs_warn(enum gs_warning_kind kind, const char *format, ...) {
+/* Logs the text, unless this process has said it already or has said too much. */
+static gs_ref say_once(const char *format, va_list arguments) {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
     uint64_t hash = gs_hash_text(text);
     for (size_t i = 0; i < MAX_WARNINGS; i++)
         if (warned[i] == hash)
-            return NULL;
+            return 0;
     unsigned slot = warned_count++;
     if (slot >= MAX_WARNINGS)
-        return NULL;
+        return 0;
     warned[slot] = hash;
-    struct gs_warning_record *record = gs_log_add(GS_REC_WARNING, sizeof *record);
-    if (record) {
-        record->kind = kind;
-        record->text = gs_log_text(text);
-    }
+    return gs_log_text(text);
+}
+
+struct gs_warning_record *gs_warn(enum gs_warning_kind kind, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    gs_ref text = say_once(format, arguments);
+    va_end(arguments);
+    struct gs_warning_record *record = text ? gs_log_add(GS_REC_WARNING, sizeof *record) : NULL;
+    if (record)
+        *record = (struct gs_warning_record){.head = record->head, .kind = kind, .text = text};
     return record;
 }
 
+void gs_note(enum gs_note_kind kind, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    gs_ref text = say_once(format, arguments);
+    va_end(arguments);
+    struct gs_note_record *record = text ? gs_log_add(GS_REC_NOTE, sizeof *record) : NULL;
+    if (record)
+        *record = (struct gs_note_record){record->head, kind, text};
+}
+
 struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other) {
-    bool wanted = gs.running ? gs_sched.steps >= gs.plan.trace_from : what == GS_NOTE_LOCK_MADE;
+    bool wanted = gs.running ? gs_sched.steps >= gs.plan.trace_from : what == GS_MARK_LOCK_MADE;
     bool routine =
-        what < GS_EV_COUNT || what == GS_NOTE_SWITCH || what == GS_NOTE_GIL_HELD || what == GS_NOTE_BLOCKED;
+        what < GS_EV_COUNT || what == GS_MARK_SWITCH || what == GS_MARK_GIL_HELD || what == GS_MARK_BLOCKED;
     if (!wanted || gs.settings.chaos || gs.channel->log_size > (routine ? GS_DETAIL_SIZE : GS_TRACE_SIZE))
         return NULL;
     int saved_errno = errno;
-    bool has_stack = what != GS_NOTE_SWITCH && what != GS_NOTE_GIL_HELD && what != GS_NOTE_GC_STOP;
+    bool has_stack = what != GS_MARK_SWITCH && what != GS_MARK_GIL_HELD && what != GS_MARK_GC_STOP;
     gs_ref stack = has_stack ? gs_log_stack(self) : 0;
     struct gs_event_record *record = gs_log_add(GS_REC_EVENT, sizeof *record);
     if (record)

@@ -81,7 +81,7 @@ void gs_set_phase(enum gs_phase phase) {
     if (phase >= GS_PHASE_FINALIZE && !gs.is_child)
         gs.channel->tally.finalized = true;
     if (gs.settings.trace && gs_self)
-        gs_trace(gs_self, GS_NOTE_PHASE, NULL, phase);
+        gs_trace(gs_self, GS_MARK_PHASE, NULL, phase);
 }
 
 void gs_begin_run(void) {

@@ -79,7 +79,9 @@ void gs_log_thread(const struct gs_thread *thread, const void *entry, const char
 /* Returns NULL if the process has given this warning already. */
 __attribute__((format(printf, 2, 3))) struct gs_warning_record *gs_warn(enum gs_warning_kind kind,
                                                                         const char *format, ...);
-/* Logs an event or a note of the calling thread. Call it only if gs.settings.trace. */
+/* Tells the user, in a full sentence, of something that the search leaves out. */
+__attribute__((format(printf, 2, 3))) void gs_note(enum gs_note_kind kind, const char *format, ...);
+/* Logs an event or a mark of the calling thread. Call it only if gs.settings.trace. */
 struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other);
 void gs_log_begin_run(void);
 

@@ -40,15 +40,43 @@ TEST(a_shell_reads_a_quoted_word_back_unchanged) {
     }
 }
 
+static struct stack stack_from(const char *stdlib, const char *frames) {
+    AUTO_FREE struct gs_channel *channel = allocate(sizeof *channel);
+    struct gs_text_record *record = (struct gs_text_record *)(channel->log + GS_LOG_START);
+    record->head = (struct gs_record){.size = 1024, .type = GS_REC_TEXT};
+    snprintf(record->text, 1000, "%s", frames);
+    snprintf(*channel->stdlibs, sizeof *channel->stdlibs, "%s", stdlib);
+    channel->log_size = GS_LOG_START + record->head.size;
+    return (struct stack){.python = parse_python_frames(channel, GS_LOG_START)};
+}
+
 TEST(a_place_names_the_innermost_frame_and_the_users_own) {
-    struct stack stack = {.python = parse_python_frames("/usr/lib/python3.11/queue.py\t171\tget\n"
-                                                        "<frozen runpy>\t5\trun\n"
-                                                        "/home/a b/job.py\t14\twork\n"
-                                                        "cut off")};
+    struct stack stack = stack_from("/usr/lib/python3.11/", "/usr/lib/python3.11/queue.py\t171\tget\n"
+                                                            "<frozen runpy>\t5\trun\n"
+                                                            "/home/a b/job.py\t14\twork\n"
+                                                            "cut off");
     AUTO_FREE char *place = describe_place(&stack);
     assert_int_equal(stack.python.count, 3);
     assert_string_equal(place, "queue.py:171 in get < job.py:14 in work");
     stack_free(&stack);
+}
+
+TEST(own_code_is_told_by_the_interpreters_paths) {
+    const struct {
+        const char *file;
+        bool own;
+    } files[] = {{"/usr/lib64/python3.12/queue.py", false},
+                 {"/usr/lib64/python3.12/site-packages/numpy/core.py", true},
+                 {"/usr/lib64/python3.12/site-packages/_pytest/runner.py", false},
+                 {"/venv/lib/python3.12/site-packages/pluggy/_callers.py", false},
+                 {"/venv/lib/python3.12/site-packages/tool/pytest/helpers.py", true},
+                 {"/home/a/lib/python3-tools/job.py", true}};
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        AUTO_FREE char *frames = format("%s\t1\twork\n", files[i].file);
+        struct stack stack = stack_from("/usr/lib64/python3.12/", frames);
+        assert_int_equal(own_frame(&stack.python) != NULL, files[i].own);
+        stack_free(&stack);
+    }
 }
 
 TEST(a_module_has_one_name_on_every_machine) {
@@ -68,6 +96,7 @@ int main(void) {
         cmocka_unit_test(any_bytes_become_valid_json),
         cmocka_unit_test(a_shell_reads_a_quoted_word_back_unchanged),
         cmocka_unit_test(a_place_names_the_innermost_frame_and_the_users_own),
+        cmocka_unit_test(own_code_is_told_by_the_interpreters_paths),
         cmocka_unit_test(a_module_has_one_name_on_every_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,10 @@ bool gs_python_found(void) {
     return py.version != 0;
 }
 
+bool gs_python_is_starting(void) {
+    return gs_python_found() && !py.attached;
+}
+
 bool gs_python_contains(const void *address) {
     return (uintptr_t)address >= py.text_start && (uintptr_t)address < py.text_end;
 }

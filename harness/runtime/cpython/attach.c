@@ -25,6 +25,24 @@ static void preload(void) {
         }
 }
 
+/* The supervisor tells the program's own code from the standard library by this folder. */
+static void publish_stdlib(void) {
+    char folder[sizeof *gs.channel->stdlibs] = "";
+    PyObject *modules = py.PySys_GetObject("modules");
+    PyObject *file = gs_peek(py.PyDict_GetItemString(modules, "encodings"), "__file__");
+    if (file && file != py.none)
+        gs_append_str(folder, 0, sizeof folder, file);
+    char *package = strstr(folder, "/encodings/__init__.");
+    if (!package)
+        return;
+    package[1] = 0;
+    for (size_t i = 0; i < GS_MAX_STDLIBS; i++)
+        if (!*gs.channel->stdlibs[i] || strcmp(gs.channel->stdlibs[i], folder) == 0) {
+            memcpy(gs.channel->stdlibs[i], folder, sizeof folder);
+            return;
+        }
+}
+
 static int take_snapshot(void *unused) {
     (void)unused;
     gs.settings.snapshot = GS_SNAPSHOT_WHEN_ASKED;
@@ -65,6 +83,7 @@ static int attach(void *unused) {
     py.interpreter = py.PyInterpreterState_Main();
     gs_choose_layout();
     py.attached = true;
+    publish_stdlib();
     gs.phase = gs.running ? GS_PHASE_RUN : GS_PHASE_IMPORT;
     gs_sched.locate = gs_python_locate;
     gs_sched.classify = gs_python_classify;

@@ -96,7 +96,7 @@ PyObject *gs_gc_callback(PyObject *module, PyObject *arguments, void *unused, vo
         saved_threshold = -1;
     }
     if (gs.settings.trace)
-        gs_trace(self, starts ? GS_NOTE_GC_START : GS_NOTE_GC_STOP, NULL, generation);
+        gs_trace(self, starts ? GS_MARK_GC_START : GS_MARK_GC_STOP, NULL, generation);
     if (starts)
         gs_dying_collection_starts(self, py.layout->incremental && generation < 2 ? 0 : generation);
     else

@@ -161,7 +161,7 @@ static void set_taken(struct gs_thread *self) {
     if (gs_contended())
         arm();
     if (gs.settings.trace && traced_holder != self->id)
-        gs_trace(self, GS_NOTE_GIL_HELD, NULL, 0);
+        gs_trace(self, GS_MARK_GIL_HELD, NULL, 0);
     traced_holder = self->id;
 }
 

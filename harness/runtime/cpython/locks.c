@@ -68,7 +68,7 @@ static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
         gs_hold_drop(self, lock);
         gs_forget_lock_order(lock);
         if (gs.settings.trace)
-            gs_trace(self, GS_NOTE_LOCK_MADE, lock, 0);
+            gs_trace(self, GS_MARK_LOCK_MADE, lock, 0);
     }
     return lock;
 }

@@ -9,7 +9,7 @@ static enum gs_place_class class_of_frame(char **frames) {
     char *file = *frames, *end = strchrnul(file, '\n');
     *frames = end + !!*end;
     *strchrnul(file, '\t') = 0;
-    if (*file && gs_is_own_python_file(file))
+    if (*file && gs_is_own_python_file(gs.channel, file))
         return GS_PLACE_OWN;
     bool plumbing = gs_is_our_python_file(file) || strcmp(basename(file), "threading.py") == 0;
     return plumbing ? GS_PLACE_PLUMBING : GS_PLACE_LIBRARY;

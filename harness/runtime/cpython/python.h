@@ -8,6 +8,8 @@
 /* Looks for a supported CPython in the global scope, and then in the library that holds `address`. */
 bool gs_python_find(const void *address);
 bool gs_python_found(void);
+/* Whether there is an interpreter that has not come up yet. */
+bool gs_python_is_starting(void);
 /* Whether `address` is in the interpreter's own code. */
 bool gs_python_contains(const void *address);
 bool gs_python_says_no_gil(void);

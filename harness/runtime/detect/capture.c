@@ -162,6 +162,11 @@ void gs_fail(const ucontext_t *context) {
     gs_exit_now(1);
 }
 
+void gs_fail_and_unwind(void) {
+    gs_capture(NULL);
+    gs.channel->failed = true;
+}
+
 bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context) {
     if (capturer == self)
         return true;

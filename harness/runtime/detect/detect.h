@@ -11,6 +11,8 @@ struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind);
 void gs_capture(const ucontext_t *context);
 /* Captures, and ends the run. */
 _Noreturn void gs_fail(const ucontext_t *context);
+/* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
+void gs_fail_and_unwind(void);
 /* In the nudge handler: does what a capture wants of this thread, and returns whether there was one. */
 bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context);
 /* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */

@@ -35,7 +35,7 @@ static struct dying *note(struct gs_thread *self, PyObject *object) {
         entry->thread = self->id;
         entry->stack = gs_log_stack(self);
         if (gs.settings.trace)
-            gs_trace(self, GS_NOTE_DYING, object, 0);
+            gs_trace(self, GS_MARK_DYING, object, 0);
     }
     return entry;
 }

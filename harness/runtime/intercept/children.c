@@ -22,7 +22,7 @@ void gs_before_spawn(const void *caller) {
     gs_point(self, GS_EV_SPAWN, NULL, caller);
     gs_clock_read(CLOCK_MONOTONIC); /* the child's clock starts from it */
     if (gs.settings.trace)
-        gs_trace(self, GS_NOTE_FORK, NULL, 0);
+        gs_trace(self, GS_MARK_FORK, NULL, 0);
 }
 
 GS_EXPORT pid_t fork(void) {

@@ -102,7 +102,7 @@ GS_EXPORT int sem_init(sem_t *semaphore, int shared, unsigned value) {
     if (self) {
         gs_hold_drop(self, semaphore);
         if (gs.settings.trace)
-            gs_trace(self, GS_NOTE_LOCK_MADE, semaphore, 0);
+            gs_trace(self, GS_MARK_LOCK_MADE, semaphore, 0);
     }
     return GS_REAL(sem_init)(semaphore, shared, value);
 }

@@ -27,6 +27,10 @@ void gs_clock_init(void) {
     gs_clock.asleep = gs_clock.now;
 }
 
+void gs_clock_after_fork(void) {
+    gs_clock.alarm = gs_clock.alarm_interval = 0;
+}
+
 void gs_clock_skip(uint64_t length) {
     gs_clock_advance(length);
     gs_clock.asleep += length;

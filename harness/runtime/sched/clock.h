@@ -15,6 +15,7 @@ struct gs_clock {
 extern struct gs_clock gs_clock;
 
 void gs_clock_init(void);
+void gs_clock_after_fork(void);
 uint64_t gs_real_time(void);
 /* Time passes with no thread running. */
 void gs_clock_skip(uint64_t length);

@@ -87,7 +87,7 @@ static bool record(const struct gs_moment *moment, const struct gs_override *giv
                              moment->site,
                              given && by_site ? visits[given - gs.channel->given] : 0};
     if (gs.settings.trace)
-        gs_trace_moment(moment, GS_NOTE_FORCED, (void *)GS_FORCED(action, moment->event), argument);
+        gs_trace_moment(moment, GS_MARK_FORCED, (void *)GS_FORCED(action, moment->event), argument);
     return true;
 }
 

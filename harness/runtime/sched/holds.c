@@ -31,7 +31,7 @@ void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind k
     LIST_INSERT_HEAD(bucket_of(object), hold, in_bucket);
     LIST_INSERT_HEAD(&self->holds, hold, of_thread);
     if (gs.settings.trace)
-        gs_trace(self, GS_NOTE_ACQUIRED, object, kind);
+        gs_trace(self, GS_MARK_ACQUIRED, object, kind);
 }
 
 static struct gs_hold *find(const void *object, const struct gs_thread *thread, bool prefer_own) {

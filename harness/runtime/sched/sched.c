@@ -34,6 +34,7 @@ static uint64_t cost_of(enum gs_event event) {
 static void reset_queues(struct gs_thread *self) {
     TAILQ_INIT(&gs_sched.runnable);
     gs_sched.runnable_ungated = gs_sched.loose = 0;
+    gs_sched.turn_began = gs_clock.now - gs_clock.asleep;
     gs_waits_reset();
     self->state = GS_RUNNING;
     gs.process->running = *gs_thread_tid(self);
@@ -76,7 +77,8 @@ void gs_sched_after_fork(void) {
     gs_thread_set_path(self, self->path, step);
     self->children = self->forks = 0;
     memset(self->counts, 0, sizeof self->counts);
-    gs_clock.alarm = gs_clock.alarm_interval = 0;
+    gs_clock_after_fork();
+    self->used = 0;
     reset_queues(self);
     gs.channel->tally.threads++;
     gs_log_thread(self, NULL, "child");
@@ -115,10 +117,12 @@ static void switch_to(struct gs_thread *self, struct gs_thread *next, bool park)
     atomic_store_explicit(&gs.process->contended, gs_contended(), memory_order_relaxed);
     if (next == self)
         return;
+    self->used += gs_clock.now - gs_clock.asleep - gs_sched.turn_began;
+    gs_sched.turn_began = gs_clock.now - gs_clock.asleep;
     if (gs.running && !gs.is_child)
         gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule + self->place, next->id);
     if (gs.settings.trace)
-        gs_trace(self, GS_NOTE_SWITCH, NULL, next->id);
+        gs_trace(self, GS_MARK_SWITCH, NULL, next->id);
     if (park)
         gs_thread_park(self, next);
     else
@@ -223,7 +227,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
 
     if (!gs_can_run(self)) {
         if (gs.settings.trace)
-            gs_trace(self, GS_NOTE_BLOCKED, NULL, GS_WAIT_GIL);
+            gs_trace(self, GS_MARK_BLOCKED, NULL, GS_WAIT_GIL);
         gs_make_runnable(self);
         gs_check_for_lock_cycle(self);
         gs_pass_turn(self, true);

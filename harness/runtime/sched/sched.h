@@ -31,6 +31,7 @@ struct gs_sched {
     unsigned loose;
     struct gs_thread_list timers, polled;
     uint64_t next_deadline; /* of timers and the alarm */
+    uint64_t turn_began;    /* the virtual processor time of the process when this turn began */
     uint64_t stalled;       /* virtual time that stalls have added */
     uint64_t epoch;         /* changes whenever the set of threads that could run does */
     unsigned repeats;       /* points in a row that look like a spin */
@@ -93,6 +94,12 @@ bool gs_chaos_collects(struct gs_thread *self);
 static inline void gs_show_progress(void) {
     uint64_t shown = atomic_load_explicit(&gs.process->steps, memory_order_relaxed);
     atomic_store_explicit(&gs.process->steps, shown + 1, memory_order_relaxed);
+}
+
+/* What the thread's own processor clock reads. */
+static inline uint64_t gs_processor_time_of(const struct gs_thread *thread) {
+    return thread->used +
+           (thread->state == GS_RUNNING ? gs_clock.now - gs_clock.asleep - gs_sched.turn_began : 0);
 }
 
 static inline bool gs_can_run(const struct gs_thread *thread) {

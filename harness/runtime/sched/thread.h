@@ -55,6 +55,7 @@ struct gs_thread {
     uint32_t place;          /* of its last point */
     const void *next_object; /* what its last point was about */
     uint64_t since;          /* when it became runnable or blocked */
+    uint64_t used;           /* virtual processor time of its earlier turns */
     uint64_t random;         /* the state of its getrandom() stream */
     uint64_t counts[GS_EV_COUNT];
     uint32_t cursors[GS_EV_COUNT]; /* the next given override of each kind */

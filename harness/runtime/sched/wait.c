@@ -82,7 +82,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     self->retries++;
     if (!is_interrupted(self, wait)) {
         if (gs.settings.trace)
-            gs_trace(self, GS_NOTE_BLOCKED, wait->lock ? wait->lock : wait->object, wait->kind);
+            gs_trace(self, GS_MARK_BLOCKED, wait->lock ? wait->lock : wait->object, wait->kind);
         gs_enter_wait(self, wait);
         gs_check_for_lock_cycle(self);
         gs_pass_turn(self, true);
