@@ -8,7 +8,8 @@ from pathlib import Path
 from .settings import CHECKOUT
 
 SYSTEM = "/usr/bin/python3"
-SUPPORTED = ["system", "debug", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
+FREE_THREADED = ["3.13t", "3.14t", "3.15t"]
+SUPPORTED = ["system", "debug", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", *FREE_THREADED]
 
 
 def folders():

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define OLDEST GS_PYTHON(7)
-#define NEWEST GS_PYTHON(14)
+#define NEWEST GS_PYTHON(15)
 
 struct gs_python py;
 

@@ -146,6 +146,8 @@ void gs_gil_on_allocation(void);
 void gs_gc_attach(void);
 int *gs_gc_threshold(int generation);
 bool gs_gc_is_on(void);
+/* Whether a collection starts inside the allocation that makes it due, and not at the next tick. */
+bool gs_gc_starts_in_allocations(void);
 void *gs_gc_list(int generation);
 void gs_gc_on_allocation(struct gs_thread *self, size_t size);
 PyObject *gs_gc_callback(PyObject *module, PyObject *arguments, void *unused, void *unused_too);

@@ -34,6 +34,10 @@ bool gs_gc_is_on(void) {
            *gs_gc_threshold(0) < AS_GOOD_AS_OFF && gs.phase < GS_PHASE_FINALIZE;
 }
 
+bool gs_gc_starts_in_allocations(void) {
+    return py.version < GS_PYTHON(12);
+}
+
 static void force(struct gs_thread *self, int generation) {
     forced++;
     *count_of(0) = RAISED;

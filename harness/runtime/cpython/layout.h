@@ -14,12 +14,19 @@
     X(code_file) X(code_name) X(code_first_line) X(code_instructions)                                       \
     X(state_frame) X(state_breaker) X(state_trace) X(state_profile) X(cframe_frame)                         \
     X(frame_previous) X(frame_code) X(frame_instruction) X(frame_owner)                                     \
-    /* In _PyRuntime up to 3.11; from 3.12 a pointer in the interpreter. */                                 \
-    X(gil) X(gil_interval) X(gil_last_holder) X(gil_locked) X(gil_cond) X(gil_mutex) X(gil_switch_cond)     \
-    X(gil_switch_mutex)                                                                                     \
-    /* In _PyRuntime up to 3.8, and then in the interpreter. */                                             \
+    /* The GIL is in _PyRuntime up to 3.11. From 3.12 the interpreter has a pointer to it. */               \
+    X(gil) X(gil_enabled) X(gil_interval) X(gil_last_holder) X(gil_locked) X(gil_cond) X(gil_mutex)         \
+    X(gil_switch_cond) X(gil_switch_mutex)                                                                  \
+    /* These are in _PyRuntime up to 3.8, and in the interpreter after that. */                             \
     X(breaker) X(drop_request) X(gc_enabled) X(gc_collecting) X(gc_pending) X(gc_young) X(gc_old)           \
     X(generation_size) X(generation_threshold) X(generation_count) X(gc_head_size)
+
+/* The fields that self_test.c compares with the running interpreter, in this order. It does not compile
+ * without a check for each. Two rows of one minor version may differ only in these fields, or by the size of
+ * an object's header, which object_type gives. tests/e2e/test_layouts.py enforces that. */
+#define GS_VERIFIED_FIELDS(X)                                                                               \
+    X(object_type) X(gil_interval) X(gil_locked) X(gil_last_holder) X(gc_enabled) X(gc_young) X(gc_old)     \
+    X(code_name) X(incremental) X(gc_pending)
 // clang-format on
 
 struct gs_layout {

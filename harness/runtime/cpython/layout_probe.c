@@ -90,6 +90,9 @@ static void probe_gil(void) {
     row.breaker = offsetof(Owner, ceval.eval_breaker);
     row.drop_request = offsetof(Owner, ceval.gil_drop_request);
 #endif
+#ifdef Py_GIL_DISABLED
+    row.gil_enabled = offsetof(struct _gil_runtime_state, enabled);
+#endif
     row.gil_interval = offsetof(struct _gil_runtime_state, interval);
     row.gil_last_holder = offsetof(struct _gil_runtime_state, last_holder);
     row.gil_locked = offsetof(struct _gil_runtime_state, locked);
@@ -130,8 +133,8 @@ int main(void) {
     probe_frames();
     probe_gil();
     probe_collector();
-    printf("{0x%08x", PY_VERSION_HEX);
-#define X(name) printf(", %d", row.name);
+    printf("{.version = 0x%08x", PY_VERSION_HEX);
+#define X(name) printf(", ." #name " = %d", row.name);
     GS_LAYOUT_FIELDS(X)
     puts("},");
     return 0;

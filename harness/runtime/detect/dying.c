@@ -79,8 +79,7 @@ int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
     if (py.layout->free_threaded || gs.settings.chaos || !gs_gc_is_on() || self->python.collecting ||
         visited > FIRST_CREDIT + CREDIT_PER_STEP * gs_sched.steps)
         return GS_NO_COLLECTION;
-    /* From 3.12 an allocation only asks for a collection, which starts at a tick. */
-    if ((!releasing_gil && py.layout->version >= 0x030c0000) || !is_worth_a_look(self, releasing_gil))
+    if ((!releasing_gil && !gs_gc_starts_in_allocations()) || !is_worth_a_look(self, releasing_gil))
         return GS_NO_COLLECTION;
     bool thorough = releasing_gil && gs.plan.scan_all;
     for (int generation = 0; generation < (thorough ? 3 : py.layout->incremental ? 1 : 2); generation++) {
