@@ -113,7 +113,7 @@ static void probe_collector(void) {
 #else
     row.gc_young = offsetof(Owner, gc.generations[0]);
     row.gc_old = offsetof(Owner, gc.generations[1]);
-    row.gc_pending = offsetof(Owner, gc.long_lived_pending);
+    row.gc_pending = row.free_threaded ? -1 : (int)offsetof(Owner, gc.long_lived_pending);
     row.incremental = 0;
 #endif
     row.generation_size = sizeof(struct gc_generation);

@@ -114,7 +114,7 @@
  .frame_instruction = 56, .frame_owner = 70, .gil = 16, .gil_enabled = 0, .gil_interval = 8,
  .gil_last_holder = 16, .gil_locked = 24, .gil_cond = 40, .gil_mutex = 88, .gil_switch_cond = 128,
  .gil_switch_mutex = 176, .breaker = -1, .drop_request = -1, .gc_enabled = 7412, .gc_collecting = 7600,
- .gc_pending = 7632, .gc_young = 7424, .gc_old = 7448, .generation_size = 24, .generation_threshold = 16,
+ .gc_pending = -1, .gc_young = 7424, .gc_old = 7448, .generation_size = 24, .generation_threshold = 16,
  .generation_count = 20, .gc_head_size = 16},
 
 /* 3.14.0 */
