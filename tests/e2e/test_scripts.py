@@ -133,6 +133,23 @@ def test_notebook_runs_its_code_cells_in_order(stress, write, tmp_path):
     assert (tmp_path / "order").read_text() == "first second"
 
 
+def test_notebook_has_display_and_keeps_future_imports(stress, write):
+    write("shows.py", "def show(value):\n    return display(value)\n")
+    content = notebook(
+        ("code", "def eager(x: 1 + 1): pass"),
+        ("code", "from __future__ import annotations"),
+        ("code", "import shows"),
+        ("code", "import os\ndef lazy(x: Undefined): pass\nassert shows.show({'a': 1}) is None"),
+        ("code", "display('b', 2, display_id=True).update(3)"),
+        ("code", "assert (eager.__annotations__, lazy.__annotations__) == ({'x': 2}, {'x': 'Undefined'})"),
+        ("code", "raise SystemExit(3)"),
+    )
+    failure = stress.search(write("book.ipynb", content), runs=1).assert_found("exit-status")
+    with open(failure["output"]) as output:
+        assert "{'a': 1}\n'b'\n2\n3\n" in output.read()
+    stress.search(write("script.py", "display(1)"), runs=1).assert_found("exception")
+
+
 def test_race_in_a_notebook_is_found(stress, write):
     book = write("book.ipynb", notebook(("code", (PROGRAMS / "python/bug_abba.py").read_text())))
     stress.assert_replays(stress.search(book, runs=SEARCH_RUNS).assert_found("deadlock"))

@@ -1,4 +1,4 @@
-"""The code cells of a Jupyter notebook."""
+"""The code cells of a Jupyter notebook, and the builtin that they expect."""
 
 from __future__ import annotations
 
@@ -7,6 +7,25 @@ import linecache
 import os
 
 from .runner import WRONG_INPUT, refuse
+
+
+class DisplayHandle:
+    """What display() returns when it is given a display_id."""
+
+    def __init__(self, display_id: object) -> None:
+        self.display_id = display_id
+
+    def update(self, *objects: object, **options: object) -> None:
+        display(*objects)
+
+    display = update
+
+
+def display(*objects: object, display_id: object = None, **options: object) -> DisplayHandle | None:
+    """Jupyter has this as a builtin. Ours prints each object as text, and passes over the other options."""
+    for each in objects:
+        print(repr(each))
+    return DisplayHandle(display_id) if display_id else None
 
 
 def check_for_magic(label: str, source: str) -> None:

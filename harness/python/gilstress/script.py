@@ -110,20 +110,30 @@ def compile_or_refuse(source: Any, name: str, flags: int) -> Any:
         refuse(WRONG_INPUT, f"{type(error).__name__} in {name}: {error}")
 
 
-def split(source: bytes, name: str, automatic: bool) -> tuple[CodeType, CodeType, Callable[[], None] | None]:
-    """The code before and after the snapshot point, and how to take it there if that point is certain."""
-    whole = compile_or_refuse(source, name, 0)
-    tree = compile_or_refuse(source, name, _ast.PyCF_ONLY_AST)
+def future_flags(code: CodeType) -> int:
+    """The `from __future__` features that the code was compiled with."""
+    features = __import__("__future__")
+    every_flag: int = sum(getattr(features, name).compiler_flag for name in features.all_feature_names)
+    return code.co_flags & every_flag
+
+
+def split(
+    source: bytes, name: str, automatic: bool, inherited: int
+) -> tuple[CodeType, CodeType, Callable[[], None] | None]:
+    """The code before and after the snapshot point, and how to take it there if that point is certain.
+
+    `inherited` has the flags of the `from __future__` imports in a notebook's earlier cells.
+    """
+    futures = future_flags(compile_or_refuse(source, name, inherited))
+    tree = compile_or_refuse(source, name, _ast.PyCF_ONLY_AST | inherited)
     statements = tree.body
     marked = count_before_marker(statements, source) if automatic else None
     count = count_leading_imports(statements) if marked is None else marked
-    features = __import__("__future__")
-    futures = sum(getattr(features, feature).compiler_flag for feature in features.all_feature_names)
     tree.body = statements[:count]
-    head = compile_or_refuse(tree, name, 0)
+    head = compile_or_refuse(tree, name, inherited)
     # A leading string must not be taken for the docstring.
     tree.body = [_ast.Pass(lineno=1, col_offset=0)] * bool(count) + statements[count:]
-    tail = compile_or_refuse(tree, name, whole.co_flags & futures)
+    tail = compile_or_refuse(tree, name, futures)
     if marked is not None:
         return head, tail, snapshot
     return head, tail, snapshot_here_or_at_first_thread if count < len(statements) else None
@@ -134,8 +144,9 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
     name = os.path.abspath(path) if sys.version_info >= (3, 9) else path
     folder = os.path.dirname(os.path.realpath(path))
     if path.endswith(".ipynb"):
-        from .notebook import read_cells
+        from .notebook import display, read_cells
 
+        vars(builtins).setdefault("display", display)
         sources = read_cells(path)
         namespace = become_main(arguments[2:], folder)
     else:
@@ -143,8 +154,12 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
             sources = [(name, file.read())]
         loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", name)
         namespace = become_main(arguments[2:], folder, __file__=name, __cached__=None, __loader__=loader)
-    parts = [split(source, label, choice == "auto") for label, source in sources]
-    del sources
+    parts = []
+    futures = 0
+    for label, source in sources:
+        parts.append(split(source, label, choice == "auto", futures))
+        futures = future_flags(parts[-1][1])
+    del sources, source
 
     def run() -> None:
         if choice == "none":
