@@ -31,8 +31,13 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates g++ pybind11-dev
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates g++ pybind11-dev python3
       - uses: actions/checkout@v4
+      - name: Install micromamba, with which ci/pythons gets the interpreters
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: ci/pythons
       - uses: actions/cache/restore@v4
         with:
           path: corpus

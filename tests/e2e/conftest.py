@@ -7,6 +7,7 @@ pytest.register_assert_rewrite(f"{__package__}.command", f"{__package__}.program
 from . import interpreters  # noqa: E402
 from .command import Stress  # noqa: E402
 from .settings import FULL  # noqa: E402
+from .skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 from .suite import PYTHONS, Suite  # noqa: E402
 from .toolchain import Toolchain  # noqa: E402
 

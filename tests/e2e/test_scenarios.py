@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from .interpreters import SYSTEM
 from .settings import CHECKOUT, FULL, REPLAYS, clean_runs
+from .toolchain import output_of
 
 MANIFESTS = {
     path.parent.name: json.loads(path.read_text())
@@ -23,6 +25,13 @@ FINDINGS = {
     "pyopencl-shutdown/callback-at-exit": (["no-gil", "crash", "use-after-free"], "Cause"),
     "pyopencl-shutdown/daemon-at-exit": (["crash"], "pthread_exit"),
 }
+
+# Each variant that may or may not fail tests the installed PyOpenCL. Debian 12's release has all these bugs.
+LAST_PYOPENCL_KNOWN_TO_FAIL = (2022, 3)
+
+
+def pyopencl_release() -> tuple[int, ...]:
+    return tuple(map(int, output_of(SYSTEM, "-c", "import pyopencl; print(*pyopencl.VERSION[:2])").split()))
 
 
 def variants(*expectations):
@@ -44,8 +53,9 @@ def naming(label):
 @pytest.mark.parametrize("label", variants("failure", "any"))
 def test_bug_is_found_explained_and_replayed(stress, label):
     outcome = stress.search("--expect", "clean", *naming(label), runs=100)
-    if outcome.status == 0 and label in variants("any"):
-        pytest.skip("the installed library does not have this bug")
+    # The version is read after the search, which installs the package if it is missing.
+    if label in variants("any") and pyopencl_release() > LAST_PYOPENCL_KNOWN_TO_FAIL:
+        pytest.skip("this PyOpenCL is newer than the releases that are known to have the bug")
     kinds, words = FINDINGS[label]
     failure = outcome.assert_found(*kinds)
     assert words in failure["summary"] + failure["explanation"]

@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("e2e.command", f"{__package__}.ways")
 
 from e2e.command import Stress  # noqa: E402
+from e2e.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 from . import ways  # noqa: E402
 
