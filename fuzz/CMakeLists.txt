@@ -11,7 +11,7 @@ add_compile_definitions(_GNU_SOURCE)
 include_directories(${HARNESS})
 add_link_options(-fsanitize=fuzzer)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson libxml-2.0)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson)
 find_library(IBERTY iberty REQUIRED)
 file(GLOB COMMON CONFIGURE_DEPENDS ${HARNESS}/common/*.c)
 

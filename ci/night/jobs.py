@@ -31,9 +31,9 @@ def read_json(path: Path) -> Any:
 
 
 def known_signatures(path: Path, job: str) -> list[str]:
-    """Each line has a signature, then perhaps a pattern for the jobs that it is known in, then a # remark."""
+    """Each line has an Id or a signature, then perhaps a pattern for its jobs, then a # remark."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    entries = [line.partition("#")[0].split() for line in lines]
+    entries = [re.sub(r"^\s*Id\s|#.*", "", line).split() for line in lines]
     return [words[0] for words in entries if words and fnmatch.fnmatch(job, [*words, "*"][1])]
 
 

@@ -19,6 +19,7 @@ SECTIONS = {
     "incomplete": "Not tested in full",
     "known": "Known failures",
     "expected": "Expected failures, found",
+    "notes": "What the searches left out",
     "left_out": "Not for this machine",
 }
 PASSING_OR_FAILING = (0, 1)
@@ -35,19 +36,25 @@ class Summary:
         self.sections[section].append({"job": job, "text": text, **more})
 
     def add_failure(self, job: str, expect: str, failure: dict[str, Any]) -> None:
-        signature = failure["signature"]
-        is_known = signature in known_signatures(self.known, job)
+        known = known_signatures(self.known, job)
+        is_known = failure["signature"] in known or failure["fingerprint"] in known
         section = "expected" if expect == "failure" else "known" if is_known else "new"
         for entry in self.sections[section]:
-            if (entry["job"], entry["signature"]) == (job, signature):
+            if (entry["job"], entry["fingerprint"]) == (job, failure["fingerprint"]):
                 entry["count"] += failure["count"]
                 return
         self.add(
             section,
             job,
             failure["summary"],
-            **{key: failure[key] for key in ("signature", "count", "replay")},
+            **{key: failure[key] for key in ("signature", "fingerprint", "count", "replay")},
         )
+
+    def add_note(self, job: str, note: dict[str, str]) -> None:
+        if not any(
+            (entry["job"], entry["text"]) == (job, note["summary"]) for entry in self.sections["notes"]
+        ):
+            self.add("notes", job, note["summary"], kind=note["kind"])
 
     @property
     def status(self) -> int:
@@ -70,6 +77,8 @@ def add_results(summary: Summary, job: str, paths: list[Path], merged: Path) -> 
     targets = read_json(merged)["targets"]
     for target in targets:
         summary.jobs[job] += target["runs"]
+        for note in target["notes"]:
+            summary.add_note(job, note)
         if target["skipped"]:
             summary.add("incomplete", job, target["skipped"])
     return [failure for target in targets for failure in target["failures"]]
@@ -88,7 +97,9 @@ def add_fuzzer_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]
         return []
     signature = ":".join(filter(None, ["crash", job.rpartition("/")[2], report[2], report[3]]))
     replay = str(log.with_name(os.path.basename(saved[1]))) if saved else None
-    return [{"signature": signature, "summary": report[1], "count": 1, "replay": replay}]
+    return [
+        {"signature": signature, "fingerprint": signature, "summary": report[1], "count": 1, "replay": replay}
+    ]
 
 
 def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, Any]]) -> None:
@@ -148,7 +159,7 @@ def to_markdown(summary: Summary) -> str:
                 replay = (
                     f"; {code(entry['replay'].replace(os.getcwd() + '/', '', 1))}" if entry["replay"] else ""
                 )
-                lines.append(f"  - {code(entry['signature'])}, in {entry['count']} of its runs{replay}")
+                lines.append(f"  - {code(entry['fingerprint'])}, in {entry['count']} of its runs{replay}")
     return "\n".join(lines) + "\n"
 
 

@@ -3,6 +3,7 @@
 #include "campaign/imports.h"
 #include "campaign/jobs.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,8 +134,9 @@ static void report_progress(struct campaign *campaign, const char *activity) {
 static void search_on_all_jobs(struct campaign *campaign) {
     struct job *end = campaign->jobs + campaign->search.jobs;
     for (struct job *job = campaign->jobs; job < end; job++)
-        if (pthread_create(&job->thread, NULL, campaign->search.fuzzer ? work_for_fuzzer : work, job) != 0)
-            die(EXIT_CANNOT_TEST, "cannot start %u jobs", campaign->search.jobs);
+        if ((errno =
+                 pthread_create(&job->thread, NULL, campaign->search.fuzzer ? work_for_fuzzer : work, job)))
+            die(EXIT_CANNOT_TEST, "cannot start %u jobs: %m", campaign->search.jobs);
     for (struct job *job = campaign->jobs; job < end;) {
         struct timespec limit;
         clock_gettime(CLOCK_REALTIME, &limit);

@@ -81,8 +81,13 @@ bool settle_failure(struct failure *failure, struct worker *worker, const char *
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 
 /* save.c: writes the replay and the output under `out`, and puts their names in the finding. A failure may be
- * saved more than once, and the later files then replace the earlier ones. */
+ * saved more than once, and the later files then replace the earlier ones. A file that cannot be written
+ * is reported on standard error, and its name stays NULL. */
 void save_failure(struct failure *failure, const struct target *target, const char *out);
+/* Saves one more file of a saved failure, and gives its name; NULL if it or the replay was not written. */
+char *save_beside_replay(const struct finding *finding, const char *suffix, const void *data, size_t size);
+/* Whether either of those two has failed to write a file. */
+bool a_file_was_lost(void);
 
 /* retrace.c: makes the run again where the finding's timeline lacks its end. */
 void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,

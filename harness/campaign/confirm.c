@@ -173,7 +173,8 @@ static bool settle_controlled(struct failure *failure, struct worker *worker, co
         save_failure(failure, worker->target, out);
         count_forced_events(&saved, finding);
         finding->unstressed = !saved.count && !saved.plan.withhold;
-        finding->confirmed = repeated && (failure->at_limit || file_repeats(finding->replay, fresh));
+        finding->confirmed =
+            repeated && (failure->at_limit || !finding->replay || file_repeats(finding->replay, fresh));
         schedule_free(&saved);
     }
     schedule_free(&whole);

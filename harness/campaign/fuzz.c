@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A place is a hash of Python strings, so a corpus would mean nothing under another hash seed. */
+/* An input names places in the code by hashes of Python strings. Those depend on the hash seed, which comes
+ * from the entropy, so all runs have the same entropy and a corpus keeps its meaning. */
 #define ENTROPY 1
 #define SHORTENING_RUNS 200
 #define SCRIPT_SEARCHED (256 << 10)
@@ -13,7 +14,7 @@
 #define SCRIPT_ENDS "# gilstress: script ends\n"
 
 struct crash {
-    char *signature, *script;
+    char *fingerprint, *script;
     struct gs_input input;
 };
 
@@ -50,6 +51,15 @@ static struct gs_input without_rule(struct gs_input input, uint32_t index) {
     return input;
 }
 
+static bool is_the_crash(const struct outcome *outcome, const struct crash *crash) {
+    if (!outcome_failed(outcome))
+        return false;
+    struct finding finding = finding_identify(outcome);
+    bool same = strcmp(finding.fingerprint, crash->fingerprint) == 0;
+    finding_free(&finding);
+    return same;
+}
+
 /* Takes rules away while the failure stays, and returns whether any could go. It uses a process of its own,
  * so that the outcome in hand survives if the failure does not come again. */
 static bool shorten(const struct fuzzer *fuzzer, const struct worker *worker, struct limits limits,
@@ -63,7 +73,7 @@ static bool shorten(const struct fuzzer *fuzzer, const struct worker *worker, st
             struct gs_input shorter = without_rule(crash->input, i);
             struct outcome outcome = run_input(fuzzer, spare, limits, &shorter);
             runs += outcome.ending == ENDED_TIMEOUT ? SHORTENING_RUNS : 1;
-            if (fails_with(&outcome, crash->signature))
+            if (is_the_crash(&outcome, crash))
                 crash->input = shorter;
         }
     }
@@ -78,9 +88,9 @@ static char *script_of(const struct outcome *outcome) {
     return end ? strndup(start + strlen(SCRIPT_BEGINS), end - start - strlen(SCRIPT_BEGINS)) : NULL;
 }
 
-static const struct crash *find_crash(const struct fuzzer *fuzzer, const char *signature) {
+static const struct crash *find_crash(const struct fuzzer *fuzzer, const char *fingerprint) {
     for (size_t i = 0; i < fuzzer->crash_count; i++)
-        if (strcmp(fuzzer->crashes[i].signature, signature) == 0)
+        if (strcmp(fuzzer->crashes[i].fingerprint, fingerprint) == 0)
             return &fuzzer->crashes[i];
     return NULL;
 }
@@ -92,9 +102,8 @@ static void keep_crash(struct fuzzer *fuzzer, struct worker *worker, struct limi
     bool repeatable = (outcome->ending == ENDED_BY_ITSELF || outcome->ending == ENDED_STUCK) &&
                       !outcome->channel->tally.outside && !worker->settings.real_time;
     pthread_mutex_lock(&fuzzer->lock);
-    if (!find_crash(fuzzer, finding.signature) &&
-        !strings_contain(&fuzzer->search->ignored, finding.signature)) {
-        struct crash crash = {.signature = copy_text(finding.signature), .input = *input};
+    if (!find_crash(fuzzer, finding.fingerprint) && !finding_is_listed(&finding, &fuzzer->search->ignored)) {
+        struct crash crash = {.fingerprint = copy_text(finding.fingerprint), .input = *input};
         if (repeatable && input->count > 1 && shorten(fuzzer, worker, limits, &crash) && !interrupted)
             *outcome = run_input(fuzzer, worker, limits, &crash.input);
         crash.script = script_of(outcome);
@@ -115,7 +124,8 @@ bool fuzzer_run(struct fuzzer *fuzzer, unsigned job, struct worker *worker, stru
     if (!link_receive(link, worker, &input))
         return false;
     *outcome = run_input(fuzzer, worker, limits, &input);
-    /* A failure has no answer until the campaign goes on. If it does not, libFuzzer has its crash. */
+    /* libFuzzer gets no answer to a failing input unless the campaign goes on. If the campaign ends here,
+     * libFuzzer takes the missing answer for a crash. */
     if (outcome_failed(outcome)) {
         keep_crash(fuzzer, worker, limits, &input, outcome);
         return true;
@@ -129,21 +139,12 @@ bool fuzzer_run(struct fuzzer *fuzzer, unsigned job, struct worker *worker, stru
 }
 
 static void save_crash(const struct crash *crash, struct finding *finding) {
-    struct problem problem = {0};
-    int stem = (int)(strlen(finding->replay) - strlen(".replay.json"));
-    finding->input_file = format("%.*s.input", stem, finding->replay);
-    FILE *file = fopen(finding->input_file, "we");
-    bool written = file && fwrite(crash->input.rules, sizeof(struct gs_rule), crash->input.count, file) ==
-                               crash->input.count;
-    if (!file || fclose(file) != 0 || !written)
-        fprintf(stderr, "gilstress: cannot write %s: %m\n", finding->input_file);
+    finding->input_file = save_beside_replay(finding, ".input", crash->input.rules,
+                                             crash->input.count * sizeof(struct gs_rule));
     if (!crash->script)
         return;
     finding->script_text = copy_text(crash->script);
-    finding->script = format("%.*s.py", stem, finding->replay);
-    if (!write_text_file(finding->script, finding->script_text, &problem))
-        fprintf(stderr, "gilstress: %s\n", problem.message);
-    free(problem.message);
+    finding->script = save_beside_replay(finding, ".py", crash->script, strlen(crash->script));
 }
 
 void run_fuzz_campaign(struct target *target, const struct search *search,
@@ -166,12 +167,12 @@ void run_fuzz_campaign(struct target *target, const struct search *search,
     for (unsigned job = 0; job < own.jobs; job++)
         link_finish(&fuzzer.links[job], &result->skipped);
     for (size_t i = 0; i < result->finding_count; i++) {
-        const struct crash *crash = find_crash(&fuzzer, result->findings[i].signature);
+        const struct crash *crash = find_crash(&fuzzer, result->findings[i].fingerprint);
         if (result->findings[i].replay)
             save_crash(crash ? crash : &unstressed, &result->findings[i]);
     }
     for (size_t i = 0; i < fuzzer.crash_count; i++) {
-        free(fuzzer.crashes[i].signature);
+        free(fuzzer.crashes[i].fingerprint);
         free(fuzzer.crashes[i].script);
     }
     free(fuzzer.crashes);

@@ -64,8 +64,9 @@ void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
         left += is_checkable(outcome, event);
     size_t stride = left / MOST_CHECKS + 1;
+    /* Checks share the runtime's table with the overrides, and give way to them when it is full. */
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
-        if (is_checkable(outcome, event) && --left % stride == 0)
+        if (is_checkable(outcome, event) && --left % stride == 0 && replay->entry_count < GS_MAX_OVERRIDES)
             add_entry(replay, channel,
                       (struct gs_override){event->thread, event->what, GS_CHECK, event->count, event->step,
                                            event->site, 0},
@@ -167,10 +168,13 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
     struct worker *worker = worker_new(target, &settings, claim_processor(0));
     struct outcome outcome;
     bool warmed = false, reproduced, usable;
+    unsigned tries = 0, failed_tries = 0;
     do {
         outcome = worker_run(worker, &schedule, limits);
         usable = outcome_is_usable(worker, &outcome, &result->skipped);
         reproduced = usable && fails_with(&outcome, replay->signature);
+        tries++;
+        failed_tries += usable && outcome_failed(&outcome);
         /* In chaos mode the same bug shows in several ways. The first stands unless the recorded one comes.
          */
         if (settings.chaos && usable && !reproduced && !result->finding_count && outcome_failed(&outcome)) {
@@ -189,6 +193,10 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
         describe_divergence(replay, &outcome, &result->skipped);
     else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
         add_finding(replay, &outcome, result);
+    if (settings.chaos && result->finding_count) {
+        result->findings->chaos_tries = tries;
+        result->findings->chaos_hits = failed_tries;
+    }
     if (usable && settings.chaos)
         result->note =
             copy_text("This replay was made in chaos mode, so it is statistical: a pass proves little.");

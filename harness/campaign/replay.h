@@ -5,6 +5,7 @@
 #include "campaign/worker.h"
 
 #define REPLAY_FORMAT 1
+#define MOST_CPUS 1024 /* that a program may be shown: as many as a cpu_set_t holds */
 
 /* An override or a check, with what a person needs to be told if it does not fit. */
 struct replay_entry {

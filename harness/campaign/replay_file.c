@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define MOST_ATTEMPTS 10000
-#define MOST_CPUS 1024
 
 static const char *const finalize_rules[] = {"never", "always", "if-threads-remain"};
 static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "step"};
@@ -97,10 +96,11 @@ static bool read_entry(json_t *object, struct replay *replay) {
 static bool read_entries(json_t *array, struct replay *replay) {
     size_t index;
     json_t *object;
+    /* The first release wrote checks even when the overrides had filled the runtime's table. */
     json_array_foreach (array, index, object)
-        if (!read_entry(object, replay))
+        if (replay->entry_count < GS_MAX_OVERRIDES && !read_entry(object, replay))
             return false;
-    return json_is_array(array) && replay->entry_count <= GS_MAX_OVERRIDES;
+    return json_is_array(array);
 }
 
 static bool read_world(json_t *object, struct gs_settings *settings) {
@@ -188,6 +188,9 @@ static bool read_document(const char *path, json_t *document, struct replay *rep
     replay->fingerprint = copy_text(json_string_value(json_object_get(document, "fingerprint")));
     replay->summary = copy_text(json_string_value(json_object_get(document, "summary")));
     replay->python_version = copy_text(json_string_value(json_object_get(document, "python")));
+    if (json_array_size(json_object_get(document, "overrides")) > GS_MAX_OVERRIDES)
+        return refuse(problem, EXIT_USAGE, "the replay file %s has too many overrides: the limit is %d", path,
+                      GS_MAX_OVERRIDES);
     const char *broken = !replay->signature                                                   ? "signature"
                          : !read_target(json_object_get(document, "target"), &replay->spec)   ? "target"
                          : !read_world(json_object_get(document, "world"), &replay->settings) ? "world"

@@ -4,6 +4,7 @@
 #include "common/util.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,20 @@ static bool is_unchanged(const struct stat *now, const struct stat *then) {
            now->st_mtim.tv_sec == then->st_mtim.tv_sec && now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
 }
 
+/* A run that found its files missing or cut short would fail through no fault of the program's. */
+static void give_up_if_full(const char *path) {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EMFILE)
+        die(EXIT_CANNOT_TEST, "cannot put %s back as set-up left it: %m", path);
+}
+
+/* After a short write, it is the next one that tells why. */
+static bool write_all(int fd, const char *data, size_t size) {
+    for (ssize_t written; size; data += written, size -= written)
+        if ((written = write(fd, data, size)) <= 0)
+            return false;
+    return true;
+}
+
 static bool rewrite(const char *path, const struct saved_file *file) {
     bool written;
     if (S_ISLNK(file->status.st_mode)) {
@@ -89,7 +104,7 @@ static bool rewrite(const char *path, const struct saved_file *file) {
         int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd < 0)
             return false;
-        written = write(fd, file->content, file->status.st_size) == file->status.st_size;
+        written = write_all(fd, file->content, file->status.st_size);
         fchmod(fd, file->status.st_mode & ALLPERMS);
         close(fd);
     }
@@ -120,16 +135,18 @@ void scratch_restore(const char *path, const struct saved_file *saved) {
         now.st_mode = 0;
     }
     if (S_ISDIR(mode)) {
-        if (!now.st_mode && mkdir(path, S_IRWXU) != 0)
+        if (!now.st_mode && mkdir(path, S_IRWXU) != 0) {
+            give_up_if_full(path);
             return;
+        }
         bool needs_access = now.st_mode != mode || (mode & S_IRWXU) != S_IRWXU;
         if (needs_access)
             chmod(path, S_IRWXU);
         restore_entries(path, saved);
         if (needs_access)
             chmod(path, mode & ALLPERMS);
-    } else if (saved->content && !is_unchanged(&now, &saved->status)) {
-        rewrite(path, saved);
+    } else if (saved->content && !is_unchanged(&now, &saved->status) && !rewrite(path, saved)) {
+        give_up_if_full(path);
     }
 }
 

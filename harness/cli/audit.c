@@ -1,6 +1,7 @@
 /* stress audit MODULE...: has the gilstress package write a plan of scripts, follows it, and prints the
  * table. audit/survey.py has the plan's format. */
 #include "cli/audit.h"
+#include "common/inputs.h"
 #include "common/tree.h"
 #include "report/report.h"
 
@@ -104,6 +105,7 @@ static void follow_plan(struct audit *audit, const json_t *plan) {
     judge_as_a_whole(&audit->result);
     clear_progress();
     print_type_table(stdout, &audit->result, text_of(plan, "note"));
+    flush_standard_output();
 }
 
 static void show_type_progress(const struct target_result *so_far, const char *activity) {
@@ -131,6 +133,9 @@ enum exit_status audit_command_main(struct options *options) {
     struct audit audit = {
         .options = options, .search = search, .folder = folder, .scratch = scratch, .work = work};
     struct problem problem = {0};
+    if (describe_input_in(folder))
+        die(EXIT_USAGE, "--out: an audit overwrites and removes files in %s, which holds %s", folder,
+            describe_input_in(folder));
     empty_scratch(&audit);
     if (!mkdtemp(work))
         die(EXIT_USAGE, "--out: cannot write to %s: %m", folder);

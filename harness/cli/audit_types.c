@@ -32,6 +32,7 @@ static struct target_result test_script(const struct audit *audit, const char *n
         target.name = copy_text(base_name(path));
         keep_files_inside(audit, &target);
         run_campaign(&target, &search, &result);
+        blame_limits(&result);
     }
     target_free(&target);
     strings_free(&spec.words);
@@ -62,6 +63,8 @@ static void take_counts(struct target_result *entry, const struct target_result 
         entry->finalized_runs = tried->finalized_runs;
     if (!entry->python_version)
         entry->python_version = copy_text(tried->python_version);
+    for (size_t i = 0; i < tried->note_count; i++)
+        add_note(entry, tried->notes[i].kind, "%s", tried->notes[i].summary);
 }
 
 /* Gives the command with which the script fails without us, or NULL. Development mode poisons freed memory.
@@ -92,14 +95,15 @@ static bool is_a_fault(const struct finding *finding) {
     return finding->kind != GS_FAIL_EXCEPTION && finding->kind != GS_FAIL_EXIT_STATUS;
 }
 
-/* An instance may hold one of another type, whose fault it then shows. Memory errors are named by their type.
- */
+/* An instance may hold one of another type, and then shows that type's fault. The signature of a double
+ * deallocation names the type at fault, so it is reported once, whichever script came upon it. */
 static bool is_reported(const struct audit *audit, const struct target_result *entry,
                         const struct finding *finding) {
     for (const struct target_result *type = audit->result.targets; type <= entry; type++)
         for (size_t i = 0; i < type->finding_count; i++)
-            if ((type == entry || finding->kind == GS_FAIL_DOUBLE_DEALLOC) &&
-                strcmp(type->findings[i].signature, finding->signature) == 0)
+            if (type == entry ? strcmp(type->findings[i].fingerprint, finding->fingerprint) == 0
+                              : finding->kind == GS_FAIL_DOUBLE_DEALLOC &&
+                                    strcmp(type->findings[i].signature, finding->signature) == 0)
                 return true;
     return false;
 }
@@ -131,7 +135,7 @@ static bool test_lifecycle(const struct audit *audit, const json_t *lifecycle, c
             *finding = (struct finding){0};
             failed = kept = true;
         } else if (fault && !interrupted && !entry->note) {
-            AUTO_FREE char *replay = replay_command(finding);
+            AUTO_FREE char *replay = finding->replay ? replay_command(finding) : copy_text(script);
             entry->note = format("Not counted, since plain python passes the script: %s. See: %s",
                                  finding->headline, replay);
             kept = true;

@@ -3,10 +3,13 @@
 #include <string.h>
 
 static const struct command commands[] = {
-    {"replay", replay_command_main, false}, {"imports", imports_command_main, false},
-    {"merge", merge_command_main, false},   {"list", list_command_main, false},
-    {"audit", audit_command_main, false},   {"doctor", doctor_command_main, false},
-    {"fuzz", fuzz_command_main, true},
+    {"replay", replay_command_main, TAKES_FILES, true},
+    {"imports", imports_command_main, TAKES_MODULES, true},
+    {"merge", merge_command_main, TAKES_FILES, false},
+    {"list", list_command_main, TAKES_SCENARIOS, false},
+    {"audit", audit_command_main, TAKES_MODULES, true},
+    {"doctor", doctor_command_main, TAKES_FILES, true},
+    {"fuzz", fuzz_command_main, TAKES_PROGRAM, true},
 };
 
 const struct command *find_command(const char *name) {
@@ -23,8 +26,12 @@ static void on_interrupt(int signal) {
 
 int main(int count, char **arguments) {
     static struct options options;
+    watch_outputs();
     parse_options(count, arguments, &options);
+    add_inputs(&options);
     prepare_reports(&options);
+    if (!options.command || options.command->runs_programs)
+        fit_to_limits(&options);
     /* Under gdb, Ctrl-C is for the program. */
     struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &action, NULL);

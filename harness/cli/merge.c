@@ -22,7 +22,7 @@ enum exit_status merge_command_main(struct options *options) {
     AUTO_FREE char *gaps = describe_gaps(&merged);
     printf("Merged %zu of %u shard%s.\n%s", merged.held_count, merged.shards, plural(merged.shards),
            gaps ? gaps : "");
-    fflush(stdout);
+    flush_standard_output();
     write_reports(options, &merged);
     enum exit_status status = merged_status(&merged);
     result_free(&merged);

@@ -21,12 +21,13 @@ static const struct argp_option table[] = {
     {"time", TIME, "SECONDS", 0,
      "At most this long for each target (default: 10, or the scenario's own runs)", 0},
     {"seed", SEED, "N", 0, "The first seed (default: 1)", 0},
-    {"jobs", JOBS, "N", 0, "Runs at a time (default: the cores that we may use)", 0},
+    {"jobs", JOBS, "N", 0, "Runs at a time (default: as many as our cores, CPU quota and ulimits allow)", 0},
     {"shard", SHARD, "I/N", 0, "This machine's share of the runs", 0},
     {"keep-going", KEEP_GOING, NULL, 0, "Go on after the first failure, and count each distinct one", 0},
     {NULL, 0, NULL, 0, "How to run it:", 3},
     {"mode", MODE, "controlled|chaos", 0, "One thread at a time, or all in parallel with injected delays", 0},
     {"strategy", STRATEGY, "NAME", 0, "Only starve, pos, pct, rare or random (default: all in turn)", 0},
+    {"cpus", CPUS, "N", 0, "The number of processors that the program sees (default: 2)", 0},
     {"gc-threshold", GC_THRESHOLD, "N", 0, "Collect whenever N containers are young", 0},
     {"threads", THREADS, "N", 0, "A scenario's Python threads", 0},
     {"native-threads", NATIVE_THREADS, "N", 0, "A scenario's native threads", 0},
@@ -42,14 +43,15 @@ static const struct argp_option table[] = {
     {"real-time", REAL_TIME, NULL, 0, "Use the real clock", 0},
     {"no-follow", NO_FOLLOW, NULL, 0, "Leave child processes uncontrolled", 0},
     {NULL, 0, NULL, 0, "Results:", RESULTS_GROUP},
-    {"ignore", IGNORE, "SIGNATURE|FILE", 0,
-     "A known failure, or a file with one a line: counted, but not failing", 0},
+    {"ignore", IGNORE, "ID|FILE", 0,
+     "A known failure's Id or signature, or a file with one a line: counted, but not failing", 0},
     {"strict", STRICT, NULL, 0, "Warnings count as failures", 0},
     {"out", OUT, "DIR", 0, "Replays and logs (default: stress-out)", 0},
     {"json", JSON, "FILE", 0, "Write the result for machines", 0},
     {NULL, 0, NULL, 0, "For replay:", 5},
     {"gdb", GDB, NULL, 0, "Run under gdb, which stops at the failure", 0},
     {"search", SEARCH, NULL, 0, "Look for the failure near the recorded one, in code that has changed", 0},
+    {"here", HERE, NULL, 0, "Test the project in the current folder, and not in the recorded one", 0},
     {NULL, 0, NULL, 0, "For audit:", 6},
     {"factory", FACTORY, "FILE.py", 0, "Its functions make the instances that simple arguments cannot", 0},
     {NULL, 0, NULL, 0, "For fuzz:", 7},
@@ -63,7 +65,7 @@ static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
                             "-- PROGRAM [ARGS]\n"
                             "--scenario NAME|DIR\n"
                             "fuzz --corpus DIR TARGET\n"
-                            "replay [--gdb|--search] FILE\n"
+                            "replay [--here] [--gdb|--search] FILE\n"
                             "imports MODULE...\n"
                             "merge RESULT.json...\n"
                             "audit [--factory FILE.py] MODULE...\n"

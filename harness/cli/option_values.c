@@ -44,18 +44,3 @@ void number_pair(int key, const char *text, char separator, unsigned pair[2]) {
     pair[1] = whole_number(key, middle + 1, key == SHARD, 1000000);
     pair[0] = whole_number(key, first, key == SHARD, key == SHARD ? pair[1] : 1000000);
 }
-
-void add_ignored(struct strings *ignored, const char *text) {
-    AUTO_FREE char *kind = format("%.*s", (int)strcspn(text, ":"), text);
-    AUTO_FREE char *lines = read_text_file(text);
-    if (!lines && gs_name_index(gs_failure_names, GS_FAIL_KINDS, kind) < 0)
-        die(EXIT_USAGE,
-            "--ignore takes a signature or a file, and '%s' is no signature and cannot be read: %m", text);
-    if (!lines)
-        strings_add(ignored, "%s", text);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));) {
-        line += strspn(line, " \t");
-        if (*line && *line != '#')
-            strings_add(ignored, "%.*s", (int)strcspn(line, " \t"), line);
-    }
-}

@@ -7,10 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MOST_JOBS 256
 #define DEFAULT_MAX_STALL_MS 100
 #define DEFAULT_MAX_MEMORY_MB 4096
-#define VIRTUAL_CPUS 2 /* the same everywhere, so that the shards of a campaign agree */
+#define DEFAULT_CPUS 2 /* the same everywhere, so that the shards of a campaign agree */
 
 static void take_rest(struct argp_state *state, enum target_kind kind, const char *first) {
     struct spec *spec = &((struct options *)state->input)->spec;
@@ -28,7 +27,7 @@ static void take_word(struct argp_state *state, const char *word) {
     if (!options->command && !state->quoted && !options->spec.words.count &&
         (options->command = find_command(word)))
         return;
-    if (options->command && !options->command->takes_program)
+    if (options->command && options->command->words != TAKES_PROGRAM)
         strings_add(&options->spec.words, "%s", word);
     else
         take_rest(state, state->quoted ? TARGET_PROGRAM : TARGET_SCRIPT, word);
@@ -87,9 +86,6 @@ static bool parse_search_option(int key, const char *text, struct search *search
     case SEED:
         search->seed = whole_number(key, text, 0, INT64_MAX);
         break;
-    case JOBS:
-        search->jobs = whole_number(key, text, 1, MOST_JOBS);
-        break;
     case SHARD:
         number_pair(key, text, '/', pair);
         search->shard = pair[0] - 1;
@@ -146,6 +142,17 @@ static error_t parse(int key, char *text, struct argp_state *state) {
     case EXPECT:
         options->expect = choice(key, text, expectation_names, EXPECT_UNSTATED);
         return 0;
+    case JOBS:
+        options->search.jobs = whole_number(key, text, 1, MOST_JOBS);
+        options->jobs_given = true;
+        return 0;
+    case CPUS:
+        options->search.settings.cpus = whole_number(key, text, 1, MOST_CPUS);
+        options->cpus_given = true;
+        return 0;
+    case HERE:
+        options->replay_here = true;
+        return 0;
     case STRICT:
         options->strict = true;
         return 0;
@@ -186,6 +193,8 @@ static void check_combination(const struct options *options) {
     if ((options->debugger || options->search_near) &&
         (!replays || (options->debugger && options->search_near)))
         die(EXIT_USAGE, "--gdb and --search go with replay, one at a time");
+    if (options->replay_here && !replays)
+        die(EXIT_USAGE, "--here goes with replay");
     if (options->factory && options->command != find_command("audit"))
         die(EXIT_USAGE, "--factory goes with audit");
     if ((options->fuzz.corpus || options->fuzz.blind) && options->command != find_command("fuzz"))
@@ -202,23 +211,22 @@ static void check_combination(const struct options *options) {
 }
 
 void parse_options(int count, char **arguments, struct options *options) {
-    *options =
-        (struct options){.spec = {.kind = TARGET_SCRIPT,
-                                  .threads = -1,
-                                  .native_threads = -1,
-                                  .variables = recorded_variables()},
-                         .search = {.seed = 1,
-                                    .jobs = processor_count() < MOST_JOBS ? processor_count() : MOST_JOBS,
-                                    .shards = 1,
-                                    .mode = MODE_UNSTATED,
-                                    .finalize = FINALIZE_UNSTATED,
-                                    .limits = {.memory = DEFAULT_MAX_MEMORY_MB},
-                                    .settings = {.epoch = time(NULL),
-                                                 .revision = GS_REVISION,
-                                                 .max_stall = DEFAULT_MAX_STALL_MS * 1000000ull,
-                                                 .cpus = VIRTUAL_CPUS},
-                                    .out = "stress-out"},
-                         .expect = EXPECT_UNSTATED};
+    *options = (struct options){.spec = {.kind = TARGET_SCRIPT,
+                                         .threads = -1,
+                                         .native_threads = -1,
+                                         .variables = recorded_variables()},
+                                .search = {.seed = 1,
+                                           .jobs = 1,
+                                           .shards = 1,
+                                           .mode = MODE_UNSTATED,
+                                           .finalize = FINALIZE_UNSTATED,
+                                           .limits = {.memory = DEFAULT_MAX_MEMORY_MB},
+                                           .settings = {.epoch = time(NULL),
+                                                        .revision = GS_REVISION,
+                                                        .max_stall = DEFAULT_MAX_STALL_MS * 1000000ull,
+                                                        .cpus = DEFAULT_CPUS},
+                                           .out = "stress-out"},
+                                .expect = EXPECT_UNSTATED};
     read_command_line(count, arguments, parse, options);
     options->search.settings.entropy = gs_mix(options->search.seed, 0);
     options->spec.directory = getcwd(NULL, 0);

@@ -1,4 +1,4 @@
-/* Private to the three files that read the command line. */
+/* Private to the files that read the command line. */
 #ifndef GS_CLI_OPTIONS_H
 #define GS_CLI_OPTIONS_H
 
@@ -42,6 +42,8 @@ enum key {
     FACTORY,
     CORPUS,
     NO_FEEDBACK,
+    CPUS,
+    HERE,
     FIRST_REPORT, /* and one more for each further line of report_formats; keep it last */
 };
 
@@ -55,6 +57,9 @@ uint64_t whole_number(int key, const char *text, uint64_t least, uint64_t most);
 double real_number(int key, const char *text, bool zero_allowed);
 int choice(int key, const char *text, const char *const *names, size_t count);
 void number_pair(int key, const char *text, char separator, unsigned pair[2]);
+
+/* ignored.c: adds the Id that `text` is, or those in the file that it names. Does not return if one is wrong.
+ */
 void add_ignored(struct strings *ignored, const char *text);
 
 #endif

@@ -1,12 +1,15 @@
-/* The files that a command was asked to write. */
+/* The files that a command was asked to write, and standard output. */
 #include "cli/cli.h"
+#include "common/limits.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Finding out only after a long search would lose its result. */
+/* This is checked at the start, since finding out only after a long search would lose its result. */
 void check_writable(const char *option, const char *path, bool is_a_folder) {
     AUTO_FREE char *existing = absolute_path(path);
     struct stat status;
@@ -26,9 +29,10 @@ void check_writable(const char *option, const char *path, bool is_a_folder) {
 }
 
 static void claim(struct strings *taken, const char *option, const char *path) {
-    AUTO_FREE char *whole = absolute_path(path);
+    AUTO_FREE char *whole = resolved_path(path);
+    refuse_to_overwrite(option, path);
     check_writable(option, path, false);
-    if (strings_contain(taken, whole) && !starts_with(whole, "/dev/"))
+    if (strings_contain(taken, whole) && !starts_with(path, "/dev/") && !starts_with(whole, "/dev/"))
         die(EXIT_USAGE, "%s: another report goes to %s already", option, path);
     strings_add(taken, "%s", whole);
 }
@@ -59,15 +63,50 @@ void write_json_if_asked(const struct options *options, json_t *document) {
     json_decref(document);
 }
 
-/* One that cannot be written does not cost the others. */
+/* If one report cannot be written, the others still are. */
 void write_reports(const struct options *options, const struct result *result) {
-    struct problem problem = {0};
+    AUTO_FREE char *errors = NULL;
     for (size_t i = 0; report_formats[i].name; i++) {
+        struct problem problem = {0};
         AUTO_FREE char *text = options->reports[i] ? report_formats[i].render(result) : NULL;
-        if (text)
-            write_text_file(options->reports[i], text, &problem);
+        if (text && !write_text_file(options->reports[i], text, &problem))
+            extend(&errors, "%s%s", errors ? "; " : "", problem.message);
+        free(problem.message);
     }
+    if (errors)
+        complain("%s", errors);
     write_json_if_asked(options, result_to_json(result));
-    if (problem.message)
-        die(problem.status, "%s", problem.message);
+    if (errors)
+        exit(EXIT_USAGE);
+}
+
+static int standard_output_error;
+
+void flush_standard_output(void) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !standard_output_error)
+        standard_output_error = errno ? errno : EIO;
+}
+
+static void check_standard_output(void) {
+    flush_standard_output();
+    if (!standard_output_error)
+        return;
+    complain("cannot write to standard output: %s%s", strerror(standard_output_error),
+             limits_behind(standard_output_error).text);
+    _exit(EXIT_USAGE);
+}
+
+static void let_the_write_fail(int signal) {
+    (void)signal;
+}
+
+void watch_outputs(void) {
+    /* A closed standard descriptor would be given to the next file that we open, and we would print there. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+    /* These two would end us without a word. Unlike SIG_IGN, a handler is not passed on to other programs. */
+    signal(SIGXFSZ, let_the_write_fail);
+    signal(SIGPIPE, let_the_write_fail);
+    atexit(check_standard_output);
 }

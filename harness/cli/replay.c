@@ -1,4 +1,4 @@
-/* stress replay [--gdb | --search] FILE */
+/* stress replay [--here] [--gdb | --search] FILE */
 #include "campaign/imports.h"
 #include "cli/cli.h"
 
@@ -6,21 +6,6 @@
 #include <string.h>
 
 #define SEARCH_RUNS 2000
-
-/* A replay made on another machine names folders and an interpreter that may be elsewhere here. */
-static void adapt_to_this_machine(struct spec *spec, const struct spec *here) {
-    if (!spec->directory || !is_folder(spec->directory)) {
-        free(spec->directory);
-        spec->directory = copy_text(here->directory);
-    }
-    if (here->python || (spec->python && !is_file(spec->python))) {
-        char *active = here->python ? copy_text(here->python) : active_interpreter();
-        if (active) {
-            free(spec->python);
-            spec->python = active;
-        }
-    }
-}
 
 static void search_near(const struct options *options, const struct replay *replay, struct target *target,
                         struct target_result *entry) {
@@ -68,17 +53,25 @@ enum exit_status replay_command_main(struct options *options) {
         die(EXIT_CANNOT_TEST, "gdb is not installed: sudo apt-get install gdb");
     if (options->search.limits.timeout)
         replay.limits.timeout = options->search.limits.timeout;
-    adapt_to_this_machine(&replay.spec, &options->spec);
+    if (options->cpus_given)
+        replay.settings.cpus = options->search.settings.cpus;
+    AUTO_FREE char *remark = place_replay(&replay.spec, options);
+    add_inputs_of(&replay.spec);
+    prepare_reports(options);
+    announce_replay(&replay.spec, remark);
 
     bool prepared = target_prepare(&replay.spec, options->search.out, &target, &problem);
     target.expect = EXPECT_CLEAN;
     struct target_result *entry = begin_target(&result, options, &target);
+    if (remark)
+        add_note(entry, GS_NOTE_OTHER, "%s", remark);
     if (!prepared)
         entry->skipped = (struct problem){EXIT_CANNOT_TEST, problem.message};
     else if (options->search_near)
         search_near(options, &replay, &target, entry);
     else
         follow(options, &replay, &target, entry);
+    blame_limits(entry);
     /* The file is sound, so whatever stands in the way is for `git bisect run` to skip. */
     entry->skipped.status = EXIT_CANNOT_TEST;
     end_target(&result, entry);

@@ -28,6 +28,7 @@ static char *describe_campaign(const struct options *options) {
         bool given;
     } numbers[] = {{"runs", (double)search->runs, search->runs != 0},
                    {"gc-threshold", search->gc_threshold, search->gc_threshold != 0},
+                   {"cpus", search->settings.cpus, options->cpus_given},
                    {"threads", spec->threads, spec->threads >= 0},
                    {"native-threads", spec->native_threads, spec->native_threads >= 0},
                    {"max-stall", (double)search->settings.max_stall / 1e6, true}};

@@ -27,6 +27,7 @@ struct target_result *begin_target(struct result *result, const struct options *
 void end_target(const struct result *result, const struct target_result *target) {
     clear_progress();
     print_target(target->skipped.message && !target->finding_count ? stderr : stdout, target, result->strict);
+    flush_standard_output();
 }
 
 enum exit_status finish_result(const struct options *options, struct result *result) {
@@ -37,7 +38,7 @@ enum exit_status finish_result(const struct options *options, struct result *res
     write_reports(options, result);
     enum exit_status status = result_status(result);
     result_free(result);
-    return status;
+    return status == EXIT_AS_EXPECTED && a_file_was_lost() ? EXIT_USAGE : status;
 }
 
 void show_campaign_progress(const struct target_result *so_far, const char *activity) {
@@ -56,6 +57,7 @@ static void test_one(const struct options *options, const struct spec *spec, str
         fuzz_target(options, &target, entry);
     else if (prepared)
         run_campaign(&target, &options->search, entry);
+    blame_limits(entry);
     end_target(result, entry);
     target_free(&target);
 }

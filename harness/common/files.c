@@ -1,25 +1,37 @@
 #include "common/files.h"
 
+#include "common/inputs.h"
+#include "common/limits.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MOST_LINKS 40 /* that the kernel follows in one path */
+
 char *read_text_file(const char *path) {
     FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
-    char *text = allocate(LARGEST_INPUT + 2); /* untouched pages cost nothing */
-    size_t length = fread(text, 1, LARGEST_INPUT + 1, file);
-    int error = ferror(file) ? errno : length > LARGEST_INPUT ? EFBIG : 0;
+    AUTO_FREE char *text = NULL;
+    char block[BUFSIZ];
+    size_t size, total = 0;
+    FILE *copy = begin_text(&text, &size);
+    for (size_t length; total <= LARGEST_INPUT && !ferror(file) && !feof(file); total += length) {
+        length = fread(block, 1, sizeof block, file);
+        fwrite(block, 1, length, copy);
+    }
+    int error = ferror(file) ? errno : total > LARGEST_INPUT ? EFBIG : 0;
     fclose(file);
-    char *result = error ? NULL : copy_text(text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0));
-    free(text);
+    end_text(copy);
     errno = error;
-    return result;
+    return error ? NULL
+                 : copy_text(text + (starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
 }
 
 bool make_folders(const char *path) {
@@ -34,19 +46,37 @@ bool make_folders(const char *path) {
     return is_folder(path);
 }
 
-bool write_text_file(const char *path, const char *text, struct problem *problem) {
+static bool write_bytes(const char *path, const void *data, size_t size) {
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return false;
+    bool written = fwrite(data, 1, size, file) == size;
+    int error = errno;
+    if (fclose(file) != 0)
+        return false;
+    errno = error;
+    return written;
+}
+
+bool write_file(const char *path, const void *data, size_t size, struct problem *problem) {
+    const char *input = describe_input(path);
+    if (input)
+        return refuse(problem, EXIT_USAGE, "cannot write %s, which is %s", path, input);
+    /* A device, a pipe or a link is written in place, since renaming would put a plain file there. */
     struct stat status;
-    bool special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode); /* /dev/stdout, a pipe, a link */
-    AUTO_FREE char *draft = special ? copy_text(path) : format("%s.%d.part", path, gettid());
+    bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    AUTO_FREE char *draft = in_place ? copy_text(path) : format("%s.%d.part", path, gettid());
     AUTO_FREE char *folder = format("%.*s.", (int)(base_name(path) - path), path);
-    FILE *file = make_folders(folder) ? fopen(draft, "we") : NULL;
-    bool written = file && fputs(text, file) >= 0;
-    if (file && fclose(file) == 0 && written && (special || rename(draft, path) == 0))
+    if (make_folders(folder) && write_bytes(draft, data, size) && (in_place || rename(draft, path) == 0))
         return true;
-    refuse(problem, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    if (!special)
+    refuse(problem, EXIT_USAGE, "cannot write %s: %m%s", path, limits_behind(errno).text);
+    if (!in_place)
         unlink(draft);
     return false;
+}
+
+bool write_text_file(const char *path, const char *text, struct problem *problem) {
+    return write_file(path, text, strlen(text), problem);
 }
 
 char *read_tail(int fd, size_t limit) {
@@ -73,6 +103,42 @@ bool is_folder(const char *path) {
 char *absolute_path(const char *path) {
     AUTO_FREE char *here = getcwd(NULL, 0);
     return *path == '/' || !here ? copy_text(path) : format("%s/%s", here, path);
+}
+
+/* Appends the parts of `path` to `*whole`, which has no link in it and is "" for the root. */
+static void resolve_onto(char **whole, const char *path, unsigned *links) {
+    AUTO_FREE char *parts = copy_text(path);
+    char target[PATH_MAX];
+    if (*path == '/')
+        **whole = 0;
+    for (char *rest = parts, *part; (part = strsep(&rest, "/"));) {
+        if (strcmp(part, "..") == 0 && **whole)
+            *strrchr(*whole, '/') = 0;
+        if (!*part || strcmp(part, ".") == 0 || strcmp(part, "..") == 0)
+            continue;
+        extend(whole, "/%s", part);
+        ssize_t length = readlink(*whole, target, sizeof target - 1);
+        if (length > 0 && ++*links <= MOST_LINKS) {
+            target[length] = *strrchr(*whole, '/') = 0;
+            resolve_onto(whole, target, links);
+        }
+    }
+}
+
+char *resolved_path(const char *path) {
+    AUTO_FREE char *absolute = absolute_path(path);
+    char *whole = copy_text("");
+    resolve_onto(&whole, absolute, &(unsigned){0});
+    if (!*whole)
+        extend(&whole, "/");
+    return whole;
+}
+
+const char *path_below(const char *path, const char *folder) {
+    if (!starts_with(path, folder))
+        return NULL;
+    const char *rest = path + strlen(folder);
+    return *rest == '/' ? rest + 1 : !*rest || ends_with(folder, "/") ? rest : NULL;
 }
 
 char *find_program(const char *name) {
@@ -106,46 +172,4 @@ const char *command_name(void) {
     const char *called = launcher ? launcher : (const char *)getauxval(AT_EXECFN);
     AUTO_FREE char *on_path = find_program(base_name(called));
     return on_path && strcmp(on_path, called) == 0 ? base_name(called) : called;
-}
-
-json_t *read_json_file(const char *path, const char *what, struct problem *problem) {
-    AUTO_FREE char *text = read_text_file(path);
-    json_error_t error;
-    json_t *value = text ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
-    if (!text)
-        refuse(problem, EXIT_USAGE, "cannot read the %s %s: %s", what, path, strerror(errno));
-    else if (!value)
-        refuse(problem, EXIT_USAGE, "%s is not a whole %s: line %d: %s", path, what, error.line, error.text);
-    return value;
-}
-
-bool write_json_file(const char *path, const json_t *value, struct problem *problem) {
-    AUTO_FREE char *text = json_dumps(value, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
-    extend(&text, "\n");
-    return write_text_file(path, text, problem);
-}
-
-json_t *json_text(const char *text) {
-    AUTO_FREE char *safe = text ? printable(text) : NULL;
-    return safe ? json_string(safe) : json_null();
-}
-
-json_t *json_from_strings(const struct strings *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++) {
-        json_t *exact = json_string(list->items[i]);
-        json_array_append_new(array, exact ? exact : json_text(list->items[i]));
-    }
-    return array;
-}
-
-bool strings_from_json(const json_t *array, struct strings *list) {
-    size_t index;
-    const json_t *item;
-    json_array_foreach (array, index, item) {
-        if (!json_is_string(item))
-            return false;
-        strings_add(list, "%s", json_string_value(item));
-    }
-    return !array || json_is_array(array);
 }

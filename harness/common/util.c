@@ -1,5 +1,8 @@
 #include "common/util.h"
 
+#include "common/limits.h"
+
+#include <errno.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -9,9 +12,9 @@
 
 atomic_bool interrupted;
 
-static void *checked(void *memory) {
+void *checked_memory(void *memory) {
     if (!memory) {
-        fputs("gilstress: out of memory\n", stderr);
+        fprintf(stderr, "gilstress: out of memory%s\n", limits_behind(ENOMEM).text);
         exit(EXIT_CANNOT_TEST);
     }
     return memory;
@@ -19,7 +22,7 @@ static void *checked(void *memory) {
 
 char *format_list(const char *pattern, va_list arguments) {
     char *text;
-    return checked(vasprintf(&text, pattern, arguments) < 0 ? NULL : text);
+    return checked_memory(vasprintf(&text, pattern, arguments) < 0 ? NULL : text);
 }
 
 #define FORMAT_REST(pattern)                          \
@@ -31,11 +34,24 @@ char *format_list(const char *pattern, va_list arguments) {
         made;                                         \
     })
 
+static void print_error(const char *message, va_list arguments) {
+    struct limit_remark remark = limits_behind(strstr(message, "%m") ? errno : 0);
+    AUTO_FREE char *text = format_list(message, arguments), *safe = printable(text);
+    fprintf(stderr, "gilstress: %s%s\n", safe, remark.text);
+}
+
+void complain(const char *message, ...) {
+    va_list arguments;
+    va_start(arguments, message);
+    print_error(message, arguments);
+    va_end(arguments);
+}
+
 void die(enum exit_status status, const char *message, ...) {
-    char *text = FORMAT_REST(message), *safe = printable(text);
-    fprintf(stderr, "gilstress: %s\n", safe);
-    free(text);
-    free(safe);
+    va_list arguments;
+    va_start(arguments, message);
+    print_error(message, arguments);
+    va_end(arguments);
     exit(status);
 }
 
@@ -47,7 +63,7 @@ bool refuse(struct problem *problem, enum exit_status status, const char *messag
 }
 
 void *allocate(size_t size) {
-    return checked(calloc(1, size ? size : 1));
+    return checked_memory(calloc(1, size ? size : 1));
 }
 
 void *duplicate(const void *data, size_t size) {
@@ -59,13 +75,13 @@ void *append_item(void *items, size_t *count, size_t size) {
     char *array;
     memcpy(&array, items, sizeof array);
     if ((*count & (*count - 1)) == 0)
-        array = checked(reallocarray(array, *count ? 2 * *count : 1, size));
+        array = checked_memory(reallocarray(array, *count ? 2 * *count : 1, size));
     memcpy(items, &array, sizeof array);
     return memset(array + (*count)++ * size, 0, size);
 }
 
 char *copy_text(const char *text) {
-    return text ? checked(strdup(text)) : NULL;
+    return text ? checked_memory(strdup(text)) : NULL;
 }
 
 char *format(const char *pattern, ...) {
@@ -77,6 +93,16 @@ void extend(char **text, const char *pattern, ...) {
     free(more);
     free(*text);
     *text = whole;
+}
+
+FILE *begin_text(char **text, size_t *size) {
+    return checked_memory(open_memstream(text, size));
+}
+
+void end_text(FILE *stream) {
+    bool failed = ferror(stream);
+    if (fclose(stream) != 0 || failed)
+        checked_memory(NULL);
 }
 
 void free_indirect(void *pointer) {
@@ -139,7 +165,7 @@ double seconds_now(void) {
 
 void strings_add(struct strings *list, const char *pattern, ...) {
     char *text = FORMAT_REST(pattern);
-    list->items = checked(reallocarray(list->items, list->count + 2, sizeof *list->items));
+    list->items = checked_memory(reallocarray(list->items, list->count + 2, sizeof *list->items));
     list->items[list->count++] = text;
     list->items[list->count] = NULL;
 }
@@ -166,9 +192,12 @@ void strings_sort(struct strings *list) {
 }
 
 char *strings_join(const struct strings *list, const char *separator) {
-    char *text = copy_text("");
+    char *text;
+    size_t size;
+    FILE *out = begin_text(&text, &size);
     for (size_t i = 0; i < list->count; i++)
-        extend(&text, "%s%s", i ? separator : "", list->items[i]);
+        fprintf(out, "%s%s", i ? separator : "", list->items[i]);
+    end_text(out);
     return text;
 }
 

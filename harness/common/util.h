@@ -34,10 +34,14 @@ void *append_item(void *items, size_t *count, size_t size);
 /* Set by SIGINT, SIGTERM and SIGHUP. */
 extern atomic_bool interrupted;
 
+/* These two print an error. If `message` has %m, they also name any `ulimit` that can explain it. */
+PRINTF_LIKE(1) void complain(const char *message, ...);
 PRINTF_LIKE(2) _Noreturn void die(enum exit_status status, const char *message, ...);
 /* Fills `problem` and returns false. */
 PRINTF_LIKE(3) bool refuse(struct problem *problem, enum exit_status status, const char *message, ...);
 
+/* Returns its argument, or ends the process if that is NULL. */
+void *checked_memory(void *memory);
 void *allocate(size_t size); /* zeroed */
 void *duplicate(const void *data, size_t size);
 char *copy_text(const char *text); /* NULL stays NULL */
@@ -45,6 +49,9 @@ PRINTF_LIKE(1) char *format(const char *pattern, ...);
 char *format_list(const char *pattern, va_list arguments);
 /* Appends to a string from malloc(), which may be NULL. */
 PRINTF_LIKE(2) void extend(char **text, const char *pattern, ...);
+/* A stream that writes to memory. After end_text(), `*text` is a string from malloc(). */
+FILE *begin_text(char **text, size_t *size);
+void end_text(FILE *stream);
 void free_indirect(void *pointer);
 
 bool starts_with(const char *text, const char *prefix);

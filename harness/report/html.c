@@ -2,7 +2,6 @@
  * reads from a hidden element and only ever shows as text. */
 #include "report/report.h"
 
-#include <libxml/entities.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,13 +101,8 @@ static char *page_data(const struct result *result) {
                            &target->findings[j]);
     }
     AUTO_FREE char *text = json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
-    xmlChar *escaped = xmlEncodeEntitiesReentrant(NULL, BAD_CAST text);
-    if (!escaped)
-        die(EXIT_CANNOT_TEST, "out of memory");
-    char *data = copy_text((char *)escaped);
-    xmlFree(escaped);
     json_decref(document);
-    return data;
+    return escape_markup(text, IN_ELEMENT);
 }
 
 char *render_html(const struct result *result) {

@@ -3,7 +3,6 @@
 #include "protocol/names.h"
 #include "report/report.h"
 
-#include <libxml/tree.h>
 #include <stdlib.h>
 
 enum verdict { PASSED, FAILED, BROKEN, SKIPPED, VERDICTS };
@@ -11,36 +10,26 @@ static const char *const elements[VERDICTS] = {"system-out", "failure", "error",
 
 struct test_case {
     enum verdict verdict;
-    const char *name, *type;
-    char *message, *text;
+    const char *type;
+    char *name, *message, *text;
     double seconds;
 };
 
-/* XML has no way to write most control characters, so they go before libxml2 escapes the rest. */
-static void set_text(xmlNode *node, const char *name, const char *text) {
-    AUTO_FREE char *safe = printable(text);
-    xmlNewProp(node, BAD_CAST name, BAD_CAST safe);
+static void write_attribute(FILE *out, const char *name, const char *value) {
+    AUTO_FREE char *escaped = escape_markup(value, IN_ATTRIBUTE);
+    fprintf(out, " %s=\"%s\"", name, escaped);
 }
 
-static void set_number(xmlNode *node, const char *name, int decimals, double value) {
-    AUTO_FREE char *text = format("%.*f", decimals, value);
-    set_text(node, name, text);
-}
-
-static void add_case(xmlNode *suite, struct test_case test, unsigned counts[VERDICTS]) {
-    AUTO_FREE char *safe = printable(test.text);
-    xmlNode *node = xmlNewChild(suite, NULL, BAD_CAST "testcase", NULL);
-    xmlNode *detail = xmlNewTextChild(node, NULL, BAD_CAST elements[test.verdict], BAD_CAST safe);
-    set_text(node, "classname", "gilstress");
-    set_text(node, "name", test.name);
-    set_number(node, "time", 3, test.seconds);
-    if (test.verdict != PASSED)
-        set_text(detail, "message", test.message);
-    if (test.verdict == FAILED)
-        set_text(detail, "type", test.type);
-    counts[test.verdict]++;
-    free(test.message);
-    free(test.text);
+static void write_case(FILE *out, const struct test_case *test) {
+    AUTO_FREE char *text = escape_markup(test->text, IN_ELEMENT);
+    fputs("    <testcase classname=\"gilstress\"", out);
+    write_attribute(out, "name", test->name);
+    fprintf(out, " time=\"%.3f\">\n      <%s", test->seconds, elements[test->verdict]);
+    if (test->verdict != PASSED)
+        write_attribute(out, "message", test->message);
+    if (test->verdict == FAILED)
+        write_attribute(out, "type", test->type);
+    fprintf(out, ">%s</%s>\n    </testcase>\n", text, elements[test->verdict]);
 }
 
 static void describe_failures(const struct target_result *target, struct test_case *test) {
@@ -60,14 +49,12 @@ static void describe_failures(const struct target_result *target, struct test_ca
         copy_text(missed ? "a failure was expected, and none was found" : target->warnings->summary);
 }
 
-static struct test_case judge(const struct target_result *target, const char *label, bool strict) {
-    struct test_case test = {.name = label, .seconds = target->seconds};
+static struct test_case judge(const struct target_result *target, bool strict) {
+    struct test_case test = {.name = target_label(target->name, target->variant), .seconds = target->seconds};
     size_t size;
-    FILE *text = open_memstream(&test.text, &size);
-    if (!text)
-        die(EXIT_CANNOT_TEST, "out of memory");
+    FILE *text = begin_text(&test.text, &size);
     print_target(text, target, strict);
-    fclose(text);
+    end_text(text);
     if (target->skipped.message && !target_failed(target, strict)) {
         test.verdict = target->skipped.status == EXIT_USAGE ? BROKEN : SKIPPED;
         test.message = copy_text(target->skipped.message);
@@ -78,44 +65,42 @@ static struct test_case judge(const struct target_result *target, const char *la
     return test;
 }
 
-static void set_totals(xmlNode *node, const unsigned counts[VERDICTS], double seconds) {
-    set_text(node, "name", "gilstress");
-    set_number(node, "tests", 0, counts[PASSED] + counts[FAILED] + counts[BROKEN] + counts[SKIPPED]);
-    set_number(node, "failures", 0, counts[FAILED]);
-    set_number(node, "errors", 0, counts[BROKEN]);
-    set_number(node, "time", 3, seconds);
+static char *write_document(const struct test_case *cases, size_t count, double seconds) {
+    unsigned counts[VERDICTS] = {0};
+    for (size_t i = 0; i < count; i++)
+        counts[cases[i].verdict]++;
+    AUTO_FREE char *totals =
+        format("name=\"gilstress\" tests=\"%zu\" failures=\"%u\" errors=\"%u\" time=\"%.3f\"", count,
+               counts[FAILED], counts[BROKEN], seconds);
+    char *text;
+    size_t size;
+    FILE *out = begin_text(&text, &size);
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
+    fprintf(out, "<testsuites %s>\n  <testsuite %s skipped=\"%u\">\n", totals, totals, counts[SKIPPED]);
+    for (size_t i = 0; i < count; i++)
+        write_case(out, &cases[i]);
+    fputs("  </testsuite>\n</testsuites>\n", out);
+    end_text(out);
+    return text;
 }
 
 char *render_junit(const struct result *result) {
-    unsigned counts[VERDICTS] = {0};
-    xmlDoc *document = xmlNewDoc(BAD_CAST "1.0");
-    xmlNode *root = xmlNewDocNode(document, NULL, BAD_CAST "testsuites", NULL);
-    xmlNode *suite = xmlNewChild(root, NULL, BAD_CAST "testsuite", NULL);
-    xmlDocSetRootElement(document, root);
-    for (size_t i = 0; i < result->target_count; i++) {
-        AUTO_FREE char *label = target_label(result->targets[i].name, result->targets[i].variant);
-        add_case(suite, judge(&result->targets[i], label, result->strict), counts);
-    }
+    AUTO_FREE struct test_case *cases = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < result->target_count; i++)
+        *APPEND(cases, count) = judge(&result->targets[i], result->strict);
     /* A campaign that was cut short must not look like one that passed. */
     char *gaps = describe_incompleteness(result);
     if (gaps)
-        add_case(suite,
-                 (struct test_case){.verdict = BROKEN,
-                                    .name = "the whole campaign",
-                                    .message = copy_text("the campaign is incomplete"),
-                                    .text = gaps},
-                 counts);
-    set_totals(root, counts, result->seconds);
-    set_totals(suite, counts, result->seconds);
-    set_number(suite, "skipped", 0, counts[SKIPPED]);
-
-    xmlChar *written = NULL;
-    int size;
-    xmlDocDumpFormatMemoryEnc(document, &written, &size, "UTF-8", 1);
-    if (!written)
-        die(EXIT_CANNOT_TEST, "out of memory");
-    char *text = copy_text((char *)written);
-    xmlFree(written);
-    xmlFreeDoc(document);
+        *APPEND(cases, count) = (struct test_case){.verdict = BROKEN,
+                                                   .name = copy_text("the whole campaign"),
+                                                   .message = copy_text("the campaign is incomplete"),
+                                                   .text = gaps};
+    char *text = write_document(cases, count, result->seconds);
+    for (size_t i = 0; i < count; i++) {
+        free(cases[i].name);
+        free(cases[i].message);
+        free(cases[i].text);
+    }
     return text;
 }

@@ -44,7 +44,7 @@ static bool is_better(const struct finding *a, const struct finding *b) {
 
 static void add_finding(struct target_result *target, struct finding *finding) {
     struct finding *known = target->findings, *end = known + target->finding_count;
-    while (known < end && strcmp(known->signature, finding->signature) != 0)
+    while (known < end && strcmp(known->fingerprint, finding->fingerprint) != 0)
         known++;
     struct finding other = known < end ? *known : (struct finding){0};
     if (known == end)
@@ -105,6 +105,8 @@ static bool add_target(struct result *merged, struct target_result *part, const 
         *APPEND(target->ranges, target->range_count) = part->ranges[i];
     for (size_t i = 0; i < part->warning_count; i++)
         add_warning(target, &part->warnings[i]);
+    for (size_t i = 0; i < part->note_count; i++)
+        add_note(target, part->notes[i].kind, "%s", part->notes[i].summary);
     for (struct finding *finding = part->findings; finding < part->findings + part->finding_count;
          finding++) {
         relocate(&finding->replay, path);

@@ -23,6 +23,10 @@ char *describe_incompleteness(const struct result *result);
 /* Why the finding has no timeline, or what its timeline lacks; NULL if it is whole. */
 const char *timeline_note(const struct result *result, const struct finding *finding);
 
+/* markup.c: any bytes as XML or HTML that shows them as text. An attribute must stand in double quotes. */
+enum markup_place { IN_ELEMENT, IN_ATTRIBUTE };
+char *escape_markup(const char *text, enum markup_place place);
+
 /* text.c */
 void print_target(FILE *out, const struct target_result *target, bool strict);
 /* "name/variant". */

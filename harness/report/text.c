@@ -150,8 +150,7 @@ static void print_finding(FILE *out, const struct target_result *target, const s
         AUTO_FREE char *explanation = finding_explanation(finding), *stacks = finding_stacks(finding);
         AUTO_FREE char *replay = finding->replay ? describe_replay(finding) : NULL;
         extend(&text, "\n%s", explanation);
-        if (replay)
-            extend(&text, "  Replay  %s\n", replay);
+        extend(&text, "  Replay  %s\n", replay ? replay : "none was saved");
         if (finding->script_command)
             extend(&text, "  Script  %s\n", finding->script_command);
         if (finding->output_file)
@@ -160,7 +159,8 @@ static void print_finding(FILE *out, const struct target_result *target, const s
             extend(&text, "  Input   %s\n", finding->input_file);
         extend(&text, "  Id      %s\n%s\n", finding->fingerprint, stacks);
         if (finding->script_text)
-            extend(&text, "  Script  %s\n\n%s\n", finding->script, finding->script_text);
+            extend(&text, "  Script  %s\n\n%s\n", finding->script ? finding->script : "(not saved)",
+                   finding->script_text);
     }
     print_safely(out, text);
 }

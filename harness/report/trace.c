@@ -94,7 +94,7 @@ static void add_timeline_events(struct trace *trace, const struct timeline *time
 
 static void add_finding(struct trace *trace, const struct result *result, const char *label,
                         const struct finding *finding) {
-    AUTO_FREE char *name = format("%s: %s", label, finding->signature), *summary = finding_summary(finding);
+    AUTO_FREE char *name = format("%s: %s", label, finding->fingerprint), *summary = finding_summary(finding);
     AUTO_FREE char *explanation = finding_explanation(finding);
     AUTO_FREE char *command = finding->replay ? replay_command(finding) : NULL;
     const struct timeline *timeline = finding->timeline;

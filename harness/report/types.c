@@ -37,6 +37,33 @@ static void add_row(char **text, const struct target_result *type, enum verdict 
                type->warnings[i].summary);
 }
 
+static bool has_note(const struct target_result *type, const char *summary) {
+    for (size_t i = 0; i < type->note_count; i++)
+        if (strcmp(type->notes[i].summary, summary) == 0)
+            return true;
+    return false;
+}
+
+/* Most notes hold for many types, so each is given once, with the first type that has it. */
+static void add_notes(char **text, const struct result *result) {
+    const struct target_result *end = result->targets + result->target_count;
+    struct strings given = {0};
+    for (const struct target_result *type = result->targets; type < end; type++)
+        for (const struct note *note = type->notes; note < type->notes + type->note_count; note++) {
+            if (strings_contain(&given, note->summary))
+                continue;
+            strings_add(&given, "%s", note->summary);
+            size_t others = 0;
+            for (const struct target_result *other = type + 1; other < end; other++)
+                others += has_note(other, note->summary);
+            extend(text, "Note on %s", type->name);
+            if (others)
+                extend(text, " and %zu more", others);
+            extend(text, ": %s\n", note->summary);
+        }
+    strings_free(&given);
+}
+
 void print_type_table(FILE *out, const struct result *result, const char *note) {
     const struct target_result *end = result->targets + result->target_count;
     size_t counts[VERDICTS] = {0};
@@ -58,6 +85,7 @@ void print_type_table(FILE *out, const struct result *result, const char *note) 
         if (counts[verdict])
             extend(&text, ", %zu %s", counts[verdict], verdict_names[verdict]);
     extend(&text, ".%s\n", counts[NOT_CONSTRUCTIBLE] ? " --factory FILE.py can supply more instances." : "");
+    add_notes(&text, result);
     if (note)
         extend(&text, "%s\n", note);
     AUTO_FREE char *safe = printable(text);

@@ -8,7 +8,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional, Union
 
 import pytest
 
@@ -28,6 +28,10 @@ def wait_until(condition):
             return False
         time.sleep(0.02)
     return True
+
+
+# The type of the fixture `write`.
+Write = Callable[[str, Union[str, bytes]], Path]
 
 
 @dataclass(repr=False)

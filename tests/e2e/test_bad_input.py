@@ -25,6 +25,8 @@ def test_unknown_flag(stress, write):
         ("--runs", "-1"),
         ("--time", "soon"),
         ("--jobs", "2x"),
+        ("--cpus", "0"),
+        ("--cpus", "1025"),
         ("--shard", "0/2"),
         ("--shard", "3/2"),
         ("--mode", "wild"),

@@ -126,10 +126,12 @@ def test_damaged_file_is_refused(stress, write, old, new, message):
     stress("merge", damaged).assert_refused(2, "damaged.json", message)
 
 
-def test_sample_of_format_1_is_read_and_loses_nothing(stress):
-    sample = json.loads(SAMPLE.read_text())
-    merged = stress("merge", SAMPLE)
-    assert merged.status == 0
+@pytest.mark.parametrize("name, status", [("format-1", 0), ("format-1-fingerprints", 1)])
+def test_sample_of_format_1_is_read_and_loses_nothing(stress, name, status):
+    path = SAMPLE.with_name(f"{name}.result.json")
+    sample = json.loads(path.read_text())
+    merged = stress("merge", path)
+    assert merged.status == status
     assert leaves(sample).items() <= leaves(merged.result).items()
 
 

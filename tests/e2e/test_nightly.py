@@ -71,6 +71,16 @@ def test_failures_are_new_until_they_are_known(nightly, write, tmp_path):
     done, summary = nightly("--summarize", "--known", known)
     assert (done.returncode, summary["new"], len(summary["known"])) == (0, [], 1)
 
+    def add_a_twin_and_a_note(result):
+        target = result["targets"][0]
+        target["failures"].append({**target["failures"][0], "fingerprint": f"{signature}@ffffff"})
+        target["notes"] = [{"kind": "cold", "summary": "Each run was cold."}]
+
+    edit(folder / "shard-1.result.json", add_a_twin_and_a_note)
+    done, summary = nightly("--summarize", "--known", write("known", f"  Id      {signature}@ffffff\n"))
+    assert (done.returncode, len(summary["new"]), len(summary["known"])) == (1, 1, 1)
+    assert "Each run was cold." in done.stdout
+
     edit(folder / "shard-1.record.json", lambda record: record.update(expect="failure"))
     edit(folder / "shard-1.result.json", lambda result: result["targets"][0].update(failures=[]))
     done, summary = nightly("--summarize")

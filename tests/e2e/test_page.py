@@ -8,7 +8,7 @@ import pytest
 from .browser import Page, start_chromium
 from .command import Stress
 from .perfetto import Perfetto
-from .settings import PROGRAMS, SEARCH_RUNS
+from .settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
 from .test_reports import ABBA, Reports
 
 
@@ -248,3 +248,12 @@ def test_raw_bytes_in_last_words_and_source_stay_text(browser, stress, write, tm
     assert words in reports.slices("result")[0]["name"]
     assert words in reports.suite.findtext("testcase/failure")
     reports.assert_valid_junit()
+
+
+def test_the_page_shows_the_fingerprint_and_the_notes(browser, stress, tmp_path):
+    sample = CHECKOUT / "tests/samples/format-1-fingerprints.result.json"
+    reports = Reports(tmp_path)
+    stress("merge", *reports.options, sample)
+    target, page = json.loads(sample.read_text())["targets"][0], Page(browser, reports.html)
+    assert page.text(".facts code") == target["failures"][0]["fingerprint"]
+    assert target["notes"][0]["summary"] in page.texts(".panel p")

@@ -1,11 +1,13 @@
 """Replay files: exact while the program is the same, and never a silent pass once it is not."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
+from .interpreters import SYSTEM
 from .settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
 
 SAMPLES = CHECKOUT / "tests" / "samples"
@@ -93,3 +95,53 @@ def test_gdb_stops_at_the_failure(stress, write, tmp_path):
     assert "SIGTRAP" in outcome.stdout
     assert "gs_report_deadlock" in outcome.stdout
     assert (outcome.status, outcome.failure["signature"]) == (1, failure["signature"])
+
+
+def test_says_what_it_runs_before_it_does(stress, write, tmp_path):
+    """The program looks at what we have printed so far."""
+    script = write(
+        "my script.py", "import glob\nraise KeyError([open(f).read() for f in glob.glob('*-2/stdout')])"
+    )
+    replay = stress.search(script, "it's", runs=1).failure["replay"]
+    outcome = stress("replay", replay)
+    command, folder = outcome.stdout.splitlines()[:2]
+    assert shlex.split(command) == ["Replaying", SYSTEM, str(script), "it's"]
+    assert folder == f"In folder {tmp_path}"
+    assert "Replaying" in outcome.failure["summary"]
+    assert "--here" not in outcome.stdout
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_corrected_copy_of_a_project(stress, write, absolute):
+    old, new = write("old/script.py", BUGGY), write("new/script.py", CORRECTED)
+    replay = stress.search(old if absolute else old.name, runs=SEARCH_RUNS, cwd=old.parent).failure["replay"]
+    there = stress("replay", replay, cwd=new.parent)
+    assert there.status == 1
+    assert f"recorded folder {old.parent}, which is NOT the current folder" in there.stdout
+    assert any("--here" in note["summary"] for note in there.target["notes"])
+    here = stress("replay", "--here", "--search", "--runs", 20, replay, cwd=new.parent)
+    here.assert_clean(20)
+    assert f"In folder {new.parent}\n" in here.stdout
+
+
+def test_chaos_replay_calls_itself_statistical(stress, write):
+    failure = stress.search("--mode", "chaos", write("script.py", "raise KeyError"), runs=1).failure
+    outcome = stress("replay", failure["replay"])
+    assert (outcome.status, outcome.failure["replay_rate"]) == (1, 1)
+    assert "statistical: 1 of 1 replays failed" in outcome.stdout
+    assert "preemption" not in outcome.stdout
+
+
+@pytest.mark.parametrize("cpus", [1, 7, 64])
+def test_processor_count_is_chosen_and_recorded(stress, write, cpus):
+    script = write("script.py", "import os\nraise KeyError(os.cpu_count(), len(os.sched_getaffinity(0)))")
+    outcome = stress.search("--cpus", cpus, script, runs=1)
+    assert f"--cpus {cpus} " in outcome.result["campaign"]
+    for failure in outcome.failure, stress("replay", outcome.failure["replay"]).failure:
+        assert f"({cpus}, {cpus})" in failure["summary"]
+
+
+def test_default_processor_count_is_no_part_of_the_campaign(stress, write):
+    outcome = stress.search(write("script.py", "import os\nassert os.cpu_count() == 2"), runs=1)
+    outcome.assert_clean(1)
+    assert "cpus" not in outcome.result["campaign"]

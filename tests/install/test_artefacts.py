@@ -31,13 +31,14 @@ def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
     bundled = [re.split("[-.]", name.name)[0] for name in names if name.parent.name == "gilstress.libs"]
     terms = " ".join(name.name for name in names if name.suffix == ".copyright")
     assert "libdw" in bundled
+    assert set(bundled) <= {"libdw", "libelf", "libjansson", "liblzma", "libbz2"}
     for library in [*bundled, "libiberty"]:
-        project = re.sub("^lib|(?<=icu).*", "", library)
+        project = library.removeprefix("lib")
         assert project in terms
         assert project in notice
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.14t"])
+@pytest.mark.parametrize("version", ["3.7", "3.15t"])
 def test_one_wheel_serves_the_oldest_and_the_newest_python(version: str, tmp_path: Path) -> None:
     run(interpreters.find(version) or pytest.skip(f"no Python {version}"), "-m", "venv", tmp_path / "env")
     run(tmp_path / "env/bin/pip", "install", "--no-index", artefact("*.whl"))

@@ -23,7 +23,7 @@ function headlineOf({ target, failure }) {
 }
 
 function notesView(target, ...more) {
-  const notes = [...more, target.skipped, target.note].filter(Boolean);
+  const notes = [...more, target.skipped, ...target.notes.map(({ summary }) => summary), target.note].filter(Boolean);
   return notes.length + target.warnings.length > 0 && make("section.panel",
     notes.length > 0 && [make("h2", "Notes"), notes.map((note) => make("p", note))],
     target.warnings.length > 0 && make("h2", "Warnings"),
@@ -134,7 +134,7 @@ function show(entry) {
     facts(badgeOf(entry), labelOf(target), target.python && `Python ${target.python}`,
       failure && `found on run ${failure.first_run.toLocaleString("en")} (${failure.first_seconds.toFixed(1)} s)`,
       failure?.count > 1 && `seen ${count(failure.count, "time")}`,
-      failure && target.expect === "failure" && "as expected", failure && make("code", failure.signature)));
+      failure && target.expect === "failure" && "as expected", failure && make("code", failure.fingerprint)));
   const parts = failure ? failureView(target, failure) : coverageView(target);
   document.getElementById("shown").replaceChildren(heading, ...parts.filter(Boolean));
   document.title = `${labelOf(target)}: ${headlineOf(entry)}`;

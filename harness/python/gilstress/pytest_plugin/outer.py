@@ -26,6 +26,8 @@ CALLERS_OF_TEST = re.compile(
     r"^ {12}\w+\.py:\d+ in (pytest_pyfunc_call|_callTestMethod|call_fixture_func)\n( {12}.*\n?)*",
     re.MULTILINE,
 )
+# What `replay` says before it starts. For a pinned replay that is always this test, in this folder.
+REPLAY_ANNOUNCEMENT = re.compile(r"^Replaying .*\n(.+\n)*\n", re.MULTILINE)
 
 
 def measures_coverage() -> bool:
@@ -111,9 +113,8 @@ class StandIn:
 
     def describe(self, answer: Answer) -> str:
         """The command's own report, under a line that serves pytest's short summary."""
-        report = re.sub(
-            f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", answer.text)
-        )
+        report = REPLAY_ANNOUNCEMENT.sub("", answer.text, count=1) if self.search.pinned else answer.text
+        report = re.sub(f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", report))
         if answer.failures:
             headline = answer.failures[0]["summary"].partition("\n")[0]
         elif answer.target["expect"] == "failure":

@@ -24,7 +24,7 @@ from .threads import allowed_threads
 DEFAULT_BUDGET = {"runs": 500, "time": 5}
 REPORTS = {"html": "report.html", "trace": "trace.json"}
 LONGEST_REAL_RUN = 10  # seconds, for the one that tells whether a failure is the virtual clock's
-AS_IN_EVERY_RUN = ("seed", "timeout", "max_memory", "finalize", "preload", "no_snapshot", "no_follow")
+AS_IN_EVERY_RUN = ("seed", "cpus", "timeout", "max_memory", "finalize", "preload", "no_snapshot", "no_follow")
 
 
 def pytest_arguments(config: pytest.Config) -> tuple[str, ...]:
@@ -137,8 +137,16 @@ class Search:
                 answer = command.run(program, arguments, self.directory, scratch)
             self.reports = [os.path.join(self.out, file) for file in reports.values() if answer.failures]
             for report in self.reports:
-                shutil.copyfile(scratch / os.path.basename(report), self.directory / report)
+                self.keep_report(scratch / os.path.basename(report), self.directory / report)
         return answer
+
+    @staticmethod
+    def keep_report(written: Path, kept: Path) -> None:
+        try:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(written, kept)
+        except OSError as error:
+            raise command.CannotTest(f"cannot write {kept}: {error.strerror}") from None
 
     def discard_files(self, answer: Answer) -> None:
         names = [failure[field] for failure in answer.failures for field in ("replay", "output")]

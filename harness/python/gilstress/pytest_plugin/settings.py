@@ -75,6 +75,7 @@ PASSED_ON = {
     "expect": one_of("clean|failure|any", "what counts as a pass"),
     "mode": one_of("controlled|chaos", "one thread at a time, or all in parallel with injected delays"),
     "strategy": Setting(text, "NAME", "only this strategy"),
+    "cpus": Setting(whole(1, 1024), "N", "the number of processors that the test sees (default: 2)"),
     "gc_threshold": Setting(whole(1, 1000000), "N", "collect whenever N containers are young"),
     "max_stall": Setting(real(zero_allowed=True), "MS", "virtual time that stalls may add to a run"),
     "timeout": Setting(real(), "SECONDS", "when a run counts as hung"),
@@ -84,7 +85,7 @@ PASSED_ON = {
     "no_snapshot": Setting(switch, "", "make each run a new process, imports and fixtures included"),
     "real_time": Setting(switch, "", "use the real clock"),
     "no_follow": Setting(switch, "", "leave child processes uncontrolled"),
-    "ignore": Setting(text, "SIGNATURE|FILE", "a known failure: counted, but not failing", repeats=True),
+    "ignore": Setting(text, "ID|FILE", "a known failure: counted, but not failing", repeats=True),
     "strict": Setting(switch, "", "gilstress's warnings count as failures"),
 }
 SETTINGS = {

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 MOST_TESTS = 3  # under each note, unless pytest is verbose
+CODE_SUFFIXES = (".py", ".pyc", ".pyi", ".pth", ".ipynb", ".so")
+REPLAY_TYPE_WITHIN = 100  # bytes from the start of a replay file, which states its type second
 
 
 def counted(number: int, noun: str) -> str:
@@ -17,10 +20,24 @@ def counted(number: int, noun: str) -> str:
 
 def remarks(target: dict[str, Any]) -> list[str]:
     found = [f"Warning: {warning['kind']}: {warning['summary']}" for warning in target["warnings"]]
-    found += [f"Ignored: {failure['signature']}" for failure in target["failures"] if failure["ignored"]]
+    found += [f"Ignored: {failure['fingerprint']}" for failure in target["failures"] if failure["ignored"]]
+    found += [note["summary"] for note in target["notes"]]
     if target["why_cold"]:
         found.append(f"Each run was a new process, because {target['why_cold']} at the snapshot.")
     return found
+
+
+def is_an_input(path: Path, config: pytest.Config) -> bool:
+    """Whether the file is code, a replay, pytest's configuration, or named by an argument."""
+    if not path.is_file():
+        return False
+    folder = config.invocation_params.dir
+    named = [*config.args, *(config.getoption("stress_ignore") or [])]
+    inputs = [folder / name.partition("::")[0] for name in named] + [getattr(config, "inipath", None)]
+    if any(each and os.path.isfile(each) and path.samefile(each) for each in inputs):
+        return True
+    with path.open("rb") as file:
+        return path.suffix in CODE_SUFFIXES or b'"gilstress-replay"' in file.read(REPLAY_TYPE_WITHIN)
 
 
 class Summary:
@@ -34,6 +51,8 @@ class Summary:
             existing = next(place for place in (self.path, *self.path.parents) if place.exists())
             if existing.is_dir() == (existing == self.path) or not os.access(existing, os.W_OK):
                 raise pytest.UsageError(f"--stress-json: cannot write to {name}")
+            if is_an_input(Path(os.path.realpath(self.path)), config):
+                raise pytest.UsageError(f"--stress-json {name} would overwrite an input of the tests")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         searched = getattr(report, "gilstress", None)
