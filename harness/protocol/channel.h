@@ -25,6 +25,7 @@
 
 #define GS_MAX_PROCESSES 256
 #define GS_MAX_STDLIBS 4
+#define GS_MAX_WIDENED_LIMITS 16
 #define GS_MAX_OVERRIDES (1 << 18)
 #define GS_LOG_SIZE (128u << 20)
 #define GS_DETAIL_SIZE (12u << 20) /* a trace leaves out routine events from here on */
@@ -39,7 +40,8 @@ enum gs_snapshot_rule {
 
 /* A replay records the revision of the rules under which it was made, and is followed under those.
  *   1  The `random` module keeps the state that set-up gave it.
- *   2  Each run seeds it anew. */
+ *   2  Each run seeds it anew. A long switch interval is respected, and the program's own collections are
+ *      not withheld where it can know that they are due. */
 #define GS_REVISION 2
 
 struct gs_settings {
@@ -100,6 +102,8 @@ struct gs_channel {
                 [512];            /* the standard library's folder for each interpreter, with its slash */
     uint64_t stderr_inode;        /* of the first process, as it began */
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
+    _Atomic uint64_t widened_limits[GS_MAX_WIDENED_LIMITS]; /* see intercept/address_limit.c */
+    _Atomic uint32_t widened_count;
 
     struct gs_settings settings;
     struct gs_plan plan;

@@ -34,12 +34,21 @@ void gs_refuse(int status, const char *format, ...) {
     gs_exit_now(status);
 }
 
+static void *map_anonymous(uintptr_t address, size_t size, int protection, int flags) {
+    long result = gs_syscall(SYS_mmap, address, size, protection,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    return result < 0 ? NULL : (void *)result;
+}
+
+void *gs_try_reserve(uintptr_t address, size_t size, int protection) {
+    return map_anonymous(address, size, protection, address ? MAP_FIXED_NOREPLACE : 0);
+}
+
 void *gs_reserve(uintptr_t hint, size_t size, int protection) {
-    long address =
-        gs_syscall(SYS_mmap, hint, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address < 0)
+    void *space = map_anonymous(hint, size, protection, 0);
+    if (!space)
         gs_refuse(125, "the runtime cannot reserve %zu MB of address space", size >> 20);
-    return (void *)address;
+    return space;
 }
 
 size_t gs_read_file(const char *path, char *buffer, size_t size) {

@@ -58,6 +58,8 @@ _Noreturn void gs_exit_now(int status);
 __attribute__((format(printf, 2, 3))) _Noreturn void gs_refuse(int status, const char *format, ...);
 /* Address space that costs nothing until it is touched; at `hint` if that is free. */
 void *gs_reserve(uintptr_t hint, size_t size, int protection);
+/* The same, but at exactly `address` unless that is 0; and NULL, not a refusal, if there is no room. */
+void *gs_try_reserve(uintptr_t address, size_t size, int protection);
 /* Reads up to size - 1 bytes and ends them with a NUL. Returns their number. */
 size_t gs_read_file(const char *path, char *buffer, size_t size);
 /* Calls `visit` with each numeric name in a folder of /proc. */

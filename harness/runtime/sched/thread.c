@@ -16,7 +16,9 @@ unsigned gs_thread_count;
 GS_THREAD_LOCAL struct gs_thread *gs_self;
 
 static struct gs_thread *table;
-static char *signal_stacks;
+/* Signal stacks are mapped as threads need them, so as to take little from a limit on address space. */
+#define STACKS_AT_A_TIME 16
+static char *signal_stacks[GS_MAX_THREADS / STACKS_AT_A_TIME];
 static struct gs_thread_list spare = TAILQ_HEAD_INITIALIZER(spare);
 static unsigned table_used;
 static atomic_flag table_lock; /* matters in chaos mode only */
@@ -39,7 +41,6 @@ void gs_threads_init(void) {
         gs_refuse(125, "the program's C library is not glibc 2.34 or newer");
     tid_offset = field[2];
     table = gs_reserve(0, GS_MAX_THREADS * sizeof *table, PROT_READ | PROT_WRITE);
-    signal_stacks = gs_reserve(0, (size_t)GS_MAX_THREADS * GS_SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE);
 }
 
 void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const char *step) {
@@ -59,6 +60,10 @@ struct gs_thread *gs_thread_new(const char *parent_path, const char *step) {
     else if (table_used < GS_MAX_THREADS)
         thread = &table[table_used++];
     if (thread) {
+        char **stacks = &signal_stacks[(thread - table) / STACKS_AT_A_TIME];
+        if (!*stacks)
+            *stacks =
+                gs_try_reserve(0, (size_t)STACKS_AT_A_TIME * GS_SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE);
         memset(thread, 0, sizeof *thread);
         gs_thread_set_path(thread, parent_path, step);
         TAILQ_INSERT_TAIL(&gs_threads, thread, in_all);
@@ -78,7 +83,11 @@ void gs_thread_free(struct gs_thread *thread) {
 }
 
 void gs_thread_install_signal_stack(const struct gs_thread *thread) {
-    stack_t stack = {signal_stacks + (thread - table) * GS_SIGNAL_STACK_SIZE, 0, GS_SIGNAL_STACK_SIZE};
+    char *stacks = signal_stacks[(thread - table) / STACKS_AT_A_TIME];
+    if (!stacks)
+        return;
+    stack_t stack = {stacks + (thread - table) % STACKS_AT_A_TIME * GS_SIGNAL_STACK_SIZE, 0,
+                     GS_SIGNAL_STACK_SIZE};
     gs_syscall(SYS_sigaltstack, &stack);
 }
 
