@@ -8,6 +8,7 @@
 
 static PyMemAllocatorEx objects, memory;
 static bool own_heap;
+static gs_builtin *count_blocks, *print_statistics;
 void (*gs_allocation_watcher)(void);
 
 __attribute__((always_inline)) static inline struct gs_thread *enter(const char *operation,
@@ -63,7 +64,8 @@ static void *allocate_zeroed_memory(void *context, size_t count, size_t size) {
     return memory.calloc(memory.context, count, size);
 }
 
-/* The two allocators are one in practice, and extensions get away with mixing them. So must they here. */
+/* CPython's two allocators are the same one underneath, so an extension can free with one what it got from
+ * the other. That has to work here too. */
 static void release(void *context, void *block) {
     const PyMemAllocatorEx *underlying = context;
     if (block)
@@ -92,12 +94,47 @@ static void *resize(void *context, void *block, size_t size) {
     return moved;
 }
 
+/* CPython reports on its allocator only if it finds that allocator's own malloc installed. So we put that
+ * back for the length of the call. It ignores its context, so another thread may safely call either. */
+static PyObject *call_unhooked(gs_builtin *original, PyObject *module) {
+    PyMemAllocatorEx hooked;
+    py.PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &hooked);
+    if (hooked.malloc != allocate_object || objects.context)
+        return original(module, NULL, NULL, NULL);
+    PyMemAllocatorEx plain = hooked;
+    plain.malloc = objects.malloc;
+    py.PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &plain);
+    PyObject *result = original(module, NULL, NULL, NULL);
+    py.PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &hooked);
+    return result;
+}
+
+static PyObject *on_count_blocks(PyObject *module, PyObject *a, void *b, void *c) {
+    (void)a, (void)b, (void)c;
+    PyObject *counted = call_unhooked(count_blocks, module);
+    if (!counted)
+        return NULL;
+    long count = py.PyLong_AsLong(counted);
+    py.Py_DecRef(counted);
+    /* An answer of 0 says that the allocator keeps no count, as with PYTHONMALLOC=malloc. */
+    return py.PyLong_FromLong(count ? count + gs_heap_live_blocks() : 0);
+}
+
+static PyObject *on_print_statistics(PyObject *module, PyObject *a, void *b, void *c) {
+    (void)a, (void)b, (void)c;
+    return call_unhooked(print_statistics, module);
+}
+
 void gs_allocator_attach(void) {
     PyMemAllocatorEx current;
     py.PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &current);
     if (current.malloc == allocate_object)
         return; /* the interpreter has been started a second time */
     objects = current;
+    if (!count_blocks) {
+        count_blocks = gs_replace_builtin(py.PySys_GetObject("getallocatedblocks"), on_count_blocks);
+        print_statistics = gs_replace_builtin(py.PySys_GetObject("_debugmallocstats"), on_print_statistics);
+    }
     py.PyMem_GetAllocator(PYMEM_DOMAIN_MEM, &memory);
     /* Debug hooks, tracemalloc and ASan all want to see each block, and poison by themselves. */
     own_heap =

@@ -145,6 +145,10 @@ PyObject *gs_peek(PyObject *object, const char *name) {
     return value;
 }
 
+PyObject *gs_loaded_module(const char *name) {
+    return py.PyDict_GetItemString(py.PySys_GetObject("modules"), name);
+}
+
 PyObject *gs_execute(const char *source) {
     PyObject *names = py.PyDict_New();
     py.PyDict_SetItemString(names, "__builtins__", py.PyImport_AddModule("builtins"));

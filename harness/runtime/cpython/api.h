@@ -50,6 +50,18 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(PyObject *, PyDict_New, (void))                                                     \
     X(int, PyDict_SetItemString, (PyObject *, const char *, PyObject *))                  \
     X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                       \
+    X(ssize_t, PyDict_Size, (PyObject *))                                                 \
+    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                \
+    X(PyObject *, PyList_New, (ssize_t))                                                  \
+    X(ssize_t, PyList_Size, (PyObject *))                                                 \
+    X(PyObject *, PyList_GetItem, (PyObject *, ssize_t))                                  \
+    X(PyObject *, PySet_New, (PyObject *))                                                \
+    X(const char *, PyModule_GetName, (PyObject *))                                       \
+    X(void *, PyCapsule_GetPointer, (PyObject *, const char *))                           \
+    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))     \
+    X(PyObject *, PyLong_FromLong, (long))                                                \
+    X(void, PyErr_WriteUnraisable, (PyObject *))                                          \
+    X(ssize_t, PyTuple_Size, (PyObject *))                                                \
     X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                                 \
     X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                     \
     X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))                \
@@ -112,6 +124,8 @@ static inline PyObject *gs_none(void) {
 PyObject *gs_attribute(PyObject *object, const char *name);
 /* The same for an attribute that its owner keeps alive: no reference is added. */
 PyObject *gs_peek(PyObject *object, const char *name);
+/* The module of that name in sys.modules, or NULL. No reference is added. */
+PyObject *gs_loaded_module(const char *name);
 /* Runs Python source in a fresh namespace, and returns that, or NULL after printing the error. */
 PyObject *gs_execute(const char *source);
 /* The type of the object of which `words` are the second, fourth and sixth words, or NULL. */
@@ -126,6 +140,8 @@ void gs_python_locate(struct gs_thread *self);
 void gs_python_innermost_frames(const struct gs_thread *self, char *text, size_t size, unsigned count);
 /* The code object at the bottom of the calling thread's stack, or NULL. */
 PyObject *gs_outermost_code(void);
+/* Gives the main thread back the part of the recursion limit that our runner uses, if that started it. */
+void gs_refund_runner_depth(void);
 /* Appends a str object as UTF-8, with control characters as spaces. Returns the new length. */
 size_t gs_append_str(char *text, size_t length, size_t size, const PyObject *str);
 size_t gs_append_frame(char *text, size_t length, size_t size, PyObject *code, int line);
@@ -142,9 +158,20 @@ void gs_gil_begin_run(void);
 void gs_gil_stand_back(void);
 void gs_gil_on_allocation(void);
 
+/* switch_interval.c */
+bool gs_switch_interval_is_long(void);
+/* Call it at each release of the GIL. Returns whether the thread is entitled to take it straight back. */
+bool gs_switch_interval_protects(const struct gs_thread *self);
+
+/* monitoring.c */
+void gs_monitoring_attach(void);
+
 /* gc.c */
 void gs_gc_attach(void);
 int *gs_gc_threshold(int generation);
+int *gs_gc_count(int generation);
+/* Takes back a forced collection that has not started, so that the program sees a possible count. */
+void gs_gc_withdraw(void);
 bool gs_gc_is_on(void);
 /* Whether a collection starts inside the allocation that makes it due, and not at the next tick. */
 bool gs_gc_starts_in_allocations(void);
@@ -155,6 +182,18 @@ PyObject *gs_gc_callback(PyObject *module, PyObject *arguments, void *unused, vo
 static inline void *gs_gc_next(const void *head) {
     return (void *)(*(const uintptr_t *)head & ~(uintptr_t)3);
 }
+
+/* gc_count.c */
+void gs_gc_count_attach(void);
+/* Call it at each allocation. While it is true, no other past could start a collection here. */
+bool gs_gc_count_is_known(const struct gs_thread *self, bool may_be_container);
+void gs_gc_forget_count(void);
+bool gs_gc_threshold_was_set(void);
+
+/* containers.c */
+void gs_containers_attach(void);
+/* Whether the object that the calling thread is allocating may be one that the collector counts. */
+bool gs_may_be_container(size_t size);
 
 /* allocator.c */
 void gs_allocator_attach(void);
@@ -169,6 +208,7 @@ bool gs_heap_owns(const void *block);
 void *gs_heap_allocate(size_t size);
 size_t gs_heap_size_of(const void *block);
 void gs_heap_free(void *block);
+long gs_heap_live_blocks(void);
 
 /* hooks.c */
 /* Puts `replacement` in the place of a built-in function or method, and returns the original. */
@@ -179,6 +219,22 @@ struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback)
 
 /* locks.c */
 void gs_locks_attach(void);
+
+/* extensions.c */
+void gs_extensions_attach(void);
+
+/* seeds.c */
+/* An extension module has been initialised during set-up. */
+void gs_seeds_meet_module(PyObject *module);
+void gs_seeds_begin_run(void);
+
+/* late_imports.c */
+/* The snapshot is one that --preload can move an import in front of. */
+void gs_late_imports_watch(void);
+/* What has been imported so far is not repeated in each run. */
+void gs_late_imports_start_here(void);
+/* Call it with the GIL, at the end of the program's main code. */
+void gs_late_imports_report(void);
 
 /* module.c */
 void gs_module_attach(void);

@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-/* With no GIL there is no request to drop it, so monitoring events are the ticks. */
-static const char monitor[] = "import sys, _gilstress\n"
-                              "m = sys.monitoring\n"
-                              "m.use_tool_id(4, 'gilstress')\n"
-                              "for event in m.events.LINE, m.events.JUMP:\n"
-                              "    m.register_callback(4, event, _gilstress.point)\n"
-                              "m.set_events(4, m.events.LINE | m.events.JUMP)\n";
-
 static bool collection_is_safe = true;
 
 static void preload(void) {
@@ -28,8 +20,7 @@ static void preload(void) {
 /* The supervisor tells the program's own code from the standard library by this folder. */
 static void publish_stdlib(void) {
     char folder[sizeof *gs.channel->stdlibs] = "";
-    PyObject *modules = py.PySys_GetObject("modules");
-    PyObject *file = gs_peek(py.PyDict_GetItemString(modules, "encodings"), "__file__");
+    PyObject *file = gs_peek(gs_loaded_module("encodings"), "__file__");
     if (file && file != py.none)
         gs_append_str(folder, 0, sizeof folder, file);
     char *package = strstr(folder, "/encodings/__init__.");
@@ -87,6 +78,9 @@ static int attach(void *unused) {
     gs.phase = gs.running ? GS_PHASE_RUN : GS_PHASE_IMPORT;
     gs_sched.locate = gs_python_locate;
     gs_sched.classify = gs_python_classify;
+    gs_gc_count_attach();
+    gs_containers_attach();
+    gs_extensions_attach();
     gs_gil_attach(self);
     gs_allocator_attach();
     gs_module_attach();
@@ -94,8 +88,7 @@ static int attach(void *unused) {
     gs_locks_attach();
     gs_gc_attach();
     py.Py_AtExit(after_finalization);
-    if (py.free_threaded)
-        py.Py_DecRef(gs_execute(monitor));
+    gs_monitoring_attach();
     if (gs.settings.snapshot == GS_SNAPSHOT_AUTOMATIC && !gs.running) {
         collection_is_safe = false;
         gs_allocation_watcher = watch_for_program;
@@ -119,12 +112,16 @@ void gs_python_prepare(void) {
 void gs_python_collect_garbage(struct gs_thread *self) {
     if (py.attached && collection_is_safe && (self->python.holds_gil || py.free_threaded))
         py.PyGC_Collect();
+    gs_gc_forget_count();
 }
 
 void gs_python_begin_run(void) {
     gs_heap_begin_run();
-    if (py.attached)
-        gs_gil_begin_run();
+    if (!py.attached)
+        return;
+    gs_gil_begin_run();
+    gs_seeds_begin_run();
+    gs_late_imports_start_here();
 }
 
 void gs_python_update_phase(void) {

@@ -6,7 +6,8 @@
 
 #define FIRST_HIDDEN_OWNER 3 /* frames that the interpreter puts between calls from C */
 #define MAX_FRAMES 200
-#define ENTRY_BYTES 4 /* room for the instructions that come before the first check */
+#define RUNNER_FRAMES 3 /* below a script: launch.py, the runner, and the function that executes it */
+#define ENTRY_BYTES 4   /* room for the instructions that come before the first check */
 
 static void *visible(void *frame) {
     while (frame && py.layout->frame_owner >= 0 && GS_FIELD(frame, frame_owner, char) >= FIRST_HIDDEN_OWNER)
@@ -41,6 +42,21 @@ PyObject *gs_outermost_code(void) {
     for (void *frame = gs_top_frame(py.PyGILState_GetThisThreadState()); frame; frame = frame_before(frame))
         code = code_of(frame);
     return code;
+}
+
+void gs_refund_runner_depth(void) {
+    static bool refunded;
+    char file[1024] = "";
+    PyObject *code = gs_outermost_code();
+    if (code)
+        gs_append_str(file, 0, sizeof file, GS_FIELD(code, code_file, PyObject *));
+    if (refunded || gs.settings.revision < 2 || !gs_is_our_python_file(file))
+        return;
+    refunded = true;
+    /* Up to 3.11 the call of exec() counts too. Up to 3.10 the field is the depth, not what is left. */
+    int levels = RUNNER_FRAMES + (py.version < GS_PYTHON(12));
+    GS_FIELD(py.PyGILState_GetThisThreadState(), state_recursion, int) +=
+        py.version >= GS_PYTHON(11) ? levels : -levels;
 }
 
 static uint64_t identity_of(PyObject *code) {

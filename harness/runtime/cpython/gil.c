@@ -10,15 +10,17 @@
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/decide.h"
 
-#define DROP_REQUEST_BIT 1
-#define CALIBRATION_DEPTH 16
+#define DROP_REQUEST_BIT 1   /* _PY_GIL_DROP_REQUEST_BIT */
+#define CALIBRATION_DEPTH 16 /* native frames; the evaluation loop is only a few above our wrapper */
 
 struct gs_gil gs_gil;
 
 static const volatile int *locked;
 static bool armed, arm_at_allocation, standing_back;
 
-/* A tick and a real release end in the same function. They differ in a return address further up. */
+/* A tick and a real release of the GIL reach our wrapper through the same function, and differ only in a
+ * return address further up the stack. We provoke one tick at start-up, and keep its return addresses in
+ * `chain`, each with its distance from the wrapper's frame. */
 static struct {
     struct gs_native_frame drop[CALIBRATION_DEPTH];
     size_t drop_depth;
@@ -153,6 +155,7 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
 
 static void set_taken(struct gs_thread *self) {
     self->python.holds_gil = true;
+    armed = false; /* Taking the GIL clears a request that was made while the thread kept the gate. */
     gs_gil.holder = self;
     if (gs.settings.chaos || standing_back)
         return;
@@ -175,6 +178,9 @@ int gs_gil_mutex_unlock(void) {
     int result = GS_REAL(pthread_mutex_unlock)(gs_gil.mutex);
     if (released && !gs.settings.chaos) {
         self->gated = self->python.in_tick;
+        /* With the gate kept, only threads that do not need the GIL can run at this point. */
+        if (gs_switch_interval_protects(self))
+            gs_sched.gate_holder = self;
         gs_point(self, self->python.in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE, NULL, NULL);
     }
     return result;
@@ -202,7 +208,7 @@ void gs_gil_attach(struct gs_thread *self) {
 }
 
 void gs_gil_begin_run(void) {
-    if (gs.settings.chaos && gs.plan.strategy != GS_STRATEGY_GIVEN)
+    if (gs.settings.chaos && gs.plan.strategy != GS_STRATEGY_GIVEN && !gs_switch_interval_is_long())
         GS_FIELD(gs_gil_state(), gil_interval, long) = 1L << gs.plan.seed % 10; /* microseconds */
 }
 

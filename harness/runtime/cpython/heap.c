@@ -4,7 +4,10 @@
  * come out the same whatever ASLR, the environment or set-up did.
  *
  * A freed block is held back and filled with a pointer into a region that faults. That pointer encodes
- * which block it was, so a later use names the object. The GIL guards all of this. */
+ * which block it was, so a later use names the object. The GIL guards all of this.
+ *
+ * The heap and that region lie far from where Linux puts anything. So the heap is mapped only as it grows,
+ * and the region not at all, and they take little from a limit on the program's address space. */
 #include "runtime/cpython/api.h"
 
 #include <sys/mman.h>
@@ -14,6 +17,7 @@
 #define POISON_ADDRESS 0x210000000000ull
 #define POISON_SPAN 0x10000ull /* for each block: any field of what it "points to" lies within */
 #define POISON_SERIALS 32768   /* the low half of the word stays positive, or 3.12 takes it for immortal */
+#define CHUNK (2 << 20)        /* mapped at a time; most runs need no second one */
 #define PAGE 4096
 #define GRAIN 16
 #define CLASSES (GS_HEAP_LARGEST / GRAIN + 1)
@@ -21,6 +25,8 @@
 #define PREFETCHED 4 /* by the time that a block is verified, it has left the cache */
 
 static char *heap, *poison, *run_half, *next_page, *end;
+static char *mapped_end; /* of the half in use; NULL if the whole heap is mapped */
+static long live_blocks;
 static uint8_t *class_of_page;
 static struct size_class {
     uintptr_t *spare;
@@ -37,14 +43,24 @@ static struct freed {
 static uint32_t serial, first_serial;
 static gs_ref watched_stack;
 
+static bool map_chunk(uintptr_t address) {
+    return gs_try_reserve(address, CHUNK, PROT_READ | PROT_WRITE) != NULL;
+}
+
 void gs_heap_init(void) {
     if (heap)
         return;
-    next_page = heap = gs_reserve(HEAP_ADDRESS, 2 * HALF, PROT_READ | PROT_WRITE);
-    end = heap + HALF;
-    poison = gs_reserve(POISON_ADDRESS, POISON_SERIALS * POISON_SPAN, PROT_NONE);
+    if (map_chunk(HEAP_ADDRESS) && map_chunk(HEAP_ADDRESS + HALF)) {
+        heap = (char *)HEAP_ADDRESS;
+        poison = (char *)POISON_ADDRESS;
+        mapped_end = heap + CHUNK;
+    } else { /* A sanitizer may have taken our addresses. Anywhere else, we must claim all the room now. */
+        heap = gs_reserve(0, 2 * HALF, PROT_READ | PROT_WRITE);
+        poison = gs_reserve(POISON_ADDRESS, POISON_SERIALS * POISON_SPAN, PROT_NONE);
+    }
     class_of_page = gs_reserve(0, 2 * HALF / PAGE, PROT_READ | PROT_WRITE);
-    run_half = heap;
+    run_half = next_page = heap;
+    end = heap + HALF;
 }
 
 void gs_heap_begin_run(void) {
@@ -52,8 +68,20 @@ void gs_heap_begin_run(void) {
         return;
     run_half = next_page = heap + HALF;
     end = run_half + HALF;
+    if (mapped_end)
+        mapped_end = run_half + CHUNK;
     __builtin_memset(classes, 0, sizeof classes);
     first_serial = serial = 0;
+}
+
+static bool has_next_page(void) {
+    if (next_page != end && next_page == mapped_end && map_chunk((uintptr_t)mapped_end))
+        mapped_end += CHUNK;
+    return next_page != end && next_page != mapped_end;
+}
+
+long gs_heap_live_blocks(void) {
+    return live_blocks;
 }
 
 bool gs_heap_owns(const void *block) {
@@ -74,15 +102,17 @@ void *gs_heap_allocate(size_t size) {
     uintptr_t *block = class->spare;
     if (block) {
         class->spare = (uintptr_t *)*block;
+        live_blocks++;
         return block;
     }
     if ((size_t)(class->end - class->next) < index * GRAIN) {
-        if (next_page == end)
+        if (!has_next_page())
             return NULL;
         class_of_page[(next_page - heap) / PAGE] = index;
         class->next = next_page;
         class->end = next_page += PAGE;
     }
+    live_blocks++;
     class->next += index * GRAIN;
     return class->next - index * GRAIN;
 }
@@ -145,6 +175,7 @@ void gs_heap_free(void *block) {
     if (words[1] - (uintptr_t)poison < POISON_SERIALS * POISON_SPAN && words[2 * grains - 1] == words[1])
         fail_if_held_back(block);
 
+    live_blocks--;
     struct freed *slot = &held[serial % HELD_BACK];
     if (serial - first_serial == HELD_BACK)
         recycle(slot);

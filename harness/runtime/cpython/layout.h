@@ -12,7 +12,7 @@
     X(function_definition) X(method_definition)                                                             \
     X(str_length) X(str_hash) X(str_state) X(str_ascii_mask) X(str_kind_unit) X(str_ascii_data) X(str_data) \
     X(code_file) X(code_name) X(code_first_line) X(code_instructions)                                       \
-    X(state_frame) X(state_breaker) X(state_trace) X(state_profile) X(cframe_frame)                         \
+    X(state_frame) X(state_breaker) X(state_trace) X(state_profile) X(state_recursion) X(cframe_frame)      \
     X(frame_previous) X(frame_code) X(frame_instruction) X(frame_owner)                                     \
     /* The GIL is in _PyRuntime up to 3.11. From 3.12 the interpreter has a pointer to it. */               \
     X(gil) X(gil_enabled) X(gil_interval) X(gil_last_holder) X(gil_locked) X(gil_cond) X(gil_mutex)         \

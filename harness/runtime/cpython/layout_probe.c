@@ -48,6 +48,13 @@ static void probe_objects(void) {
 }
 
 static void probe_frames(void) {
+#if AT_LEAST(12)
+    row.state_recursion = offsetof(PyThreadState, py_recursion_remaining);
+#elif AT_LEAST(11)
+    row.state_recursion = offsetof(PyThreadState, recursion_remaining);
+#else
+    row.state_recursion = offsetof(PyThreadState, recursion_depth);
+#endif
     row.state_trace = offsetof(PyThreadState, c_tracefunc);
     row.state_profile = offsetof(PyThreadState, c_profilefunc);
 #if AT_LEAST(11)

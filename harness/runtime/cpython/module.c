@@ -11,6 +11,7 @@
 #define ARGUMENT(index) py.PyTuple_GetItem(arguments, index)
 
 FUNCTION(snapshot) {
+    gs_refund_runner_depth();
     gs_snapshot();
     return gs_none();
 }
@@ -20,9 +21,11 @@ static PyObject *deferred_snapshot;
 /* defer(snapshot): whether the snapshot is to be taken at the first thread, by a call of that function. */
 FUNCTION(defer) {
     struct gs_thread *self = gs_known();
+    gs_refund_runner_depth();
     if (!self || gs.running)
         return py.PyBool_FromLong(false);
     py.Py_IncRef(deferred_snapshot = ARGUMENT(0));
+    gs_late_imports_watch();
     if (gs.settings.late)
         gs_python_collect_garbage(self);
     return py.PyBool_FromLong(gs.settings.late);
@@ -31,10 +34,12 @@ FUNCTION(defer) {
 void gs_module_before_thread(void) {
     PyObject *function = deferred_snapshot;
     deferred_snapshot = NULL;
-    if (function && !gs.running)
+    if (function && !gs.running) {
         py.Py_DecRef(py.PyObject_CallObject(function, NULL));
-    else if (function && gs.plan.calibrate && gs_known() && !gs_why_not_forkable())
+    } else if (function && gs.plan.calibrate && gs_known() && !gs_why_not_forkable()) {
         gs_note_milestone(GS_AT_FIRST_THREAD);
+        gs_late_imports_start_here(); /* After a heavy import, the supervisor moves the snapshot to here. */
+    }
 }
 
 /* refuse(status, message) */
@@ -53,6 +58,7 @@ FUNCTION(fail) {
 FUNCTION(finalizes) {
     bool finalizes = !gs.running || gs.is_child || !gs_self || gs.plan.finalize == GS_FINALIZE_ALWAYS ||
                      (gs.plan.finalize == GS_FINALIZE_IF_THREADS_REMAIN && py.PyObject_IsTrue(ARGUMENT(0)));
+    gs_late_imports_report();
     if (finalizes && !gs.settings.chaos)
         gs_hint_ending();
     return py.PyBool_FromLong(finalizes);

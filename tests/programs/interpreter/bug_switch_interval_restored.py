@@ -1,0 +1,28 @@
+# expect: exception
+# interpreters: gil
+"""A program that has put the usual switch interval back is preempted again."""
+
+import sys
+import threading
+
+sys.setswitchinterval(1000)
+sys.setswitchinterval(0.005)
+total = 0
+
+
+def same(value: int) -> int:
+    return value
+
+
+def work() -> None:
+    global total
+    for _ in range(20):
+        total = same(total) + 1
+
+
+threads = [threading.Thread(target=work) for _ in range(2)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+assert total == 40, total

@@ -1,0 +1,27 @@
+# expect: clean
+# interpreters: gil
+"""With a switch interval of 1000 s, no thread is preempted. CPython's own tests rely on that."""
+
+import sys
+import threading
+
+sys.setswitchinterval(1000)
+total = 0
+
+
+def same(value: int) -> int:
+    return value
+
+
+def work() -> None:
+    global total
+    for _ in range(20):
+        total = same(total) + 1
+
+
+threads = [threading.Thread(target=work) for _ in range(2)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+assert total == 40, total
