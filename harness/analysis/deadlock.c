@@ -14,15 +14,14 @@ static bool matters(const struct wait_graph *graph, const struct waiter *waiter)
     return own_frame(&waiter->python) || waiter->dump->holds_gil || waiter->kind == GS_WAIT_GIL;
 }
 
-static char *fingerprint(const struct wait_graph *graph) {
+static char *name_waiters(const struct wait_graph *graph) {
     struct strings parts = {0};
     for (const struct waiter *waiter = graph->waiters; waiter < graph->waiters + graph->count; waiter++) {
         const struct frame *frame = own_frame(&waiter->python);
         const char *part = graph->culprits && waiter->kind == GS_WAIT_GIL ? "GIL"
                            : frame                                        ? frame->function
                                                                           : NULL;
-        bool bystander = waiter->kind == GS_WAIT_JOIN || waiter->kind == GS_WAIT_GIL || !waiter->for_good;
-        if (part && (graph->culprits ? waiter->culprit : !bystander) && !strings_contain(&parts, part))
+        if (part && is_part_of_deadlock(graph, waiter) && !strings_contain(&parts, part))
             strings_add(&parts, "%s", part);
     }
     strings_sort(&parts);
@@ -53,7 +52,7 @@ void name_wait(struct inquiry *inquiry) {
     enum ending ending = inquiry->outcome->ending;
     const struct waiter *first = culprit_waiting_for(&graph, GS_WAIT_NONE);
     bool at_size_limit = ending == ENDED_OUTPUT_LIMIT || ending == ENDED_MEMORY_LIMIT;
-    AUTO_FREE char *parts = fingerprint(&graph);
+    AUTO_FREE char *parts = name_waiters(&graph);
     if (ending == ENDED_STUCK || (first && !at_size_limit))
         finding->kind = GS_FAIL_DEADLOCK;
 

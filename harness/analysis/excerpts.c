@@ -34,7 +34,7 @@ static int by_file_and_line(const void *left, const void *right) {
 }
 
 /* The program chooses these names, so pass over pipes, devices and /proc, whose files have no size. */
-static char *read_source(const char *path) {
+char *read_source(const char *path) {
     struct stat status;
     bool plain = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
                  status.st_size <= LARGEST_SOURCE;

@@ -73,6 +73,7 @@ static struct finding finish(struct inquiry *inquiry) {
 
 struct finding finding_identify(const struct outcome *outcome) {
     struct inquiry inquiry = begin(outcome, true);
+    inquiry.finding.fingerprint = fingerprint_of(&inquiry);
     return finish(&inquiry);
 }
 
@@ -92,11 +93,13 @@ struct finding finding_explain(const struct outcome *outcome) {
     struct finding *finding = &inquiry.finding;
     free(finding->signature);
     finding->signature = copy_text(plain.signature);
+    finding->fingerprint = copy_text(plain.fingerprint);
     finding_free(&plain);
 
     kinds[finding->kind].tell(&inquiry);
     tell_forced_events(&inquiry);
     sort_story(finding);
+    finding->suspected_timeout = suspect_a_timeout(&inquiry);
     AUTO_FREE char *output = read_tail(outcome->output[0], OUTPUT_KEPT);
     AUTO_FREE char *errors = read_tail(outcome->output[1], OUTPUT_KEPT);
     finding->output = format("--- standard output ---\n%s\n--- standard error ---\n%s", output, errors);

@@ -39,6 +39,8 @@ struct finding {
     struct story_line *story;
     size_t story_count;
     char *cause; /* NULL where the evidence shows none */
+    char *
+        suspected_timeout; /* the cause, if an experiment shows that the failure needs a stall to take time */
     struct thread_view *threads;
     size_t thread_count;
     char *output; /* the end of what the program printed */
@@ -131,6 +133,9 @@ bool target_as_expected(const struct target_result *target, bool strict);
 enum exit_status result_status(const struct result *result);
 /* Adds the note, unless the target has it already. */
 PRINTF_LIKE(3) void add_note(struct target_result *target, enum gs_note_kind kind, const char *summary, ...);
+bool has_note(const struct target_result *target, enum gs_note_kind kind);
+/* Forgets the runs made so far and what they showed, but not the findings or why the search starts again. */
+void forget_runs(struct target_result *target);
 void note_run_number(struct target_result *target, uint64_t number, uint64_t step);
 void target_result_free(struct target_result *target);
 void result_free(struct result *result);

@@ -23,9 +23,13 @@ struct frames parse_python_frames(const struct gs_channel *channel, gs_ref text)
 static struct frames frames_copy(const struct frames *frames) {
     struct frames copy = {0};
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
-        *APPEND(copy.items, copy.count) =
-            (struct frame){copy_text(frame->function), copy_text(frame->file), frame->line,
-                           copy_text(frame->module),   frame->offset,          frame->own};
+        *APPEND(copy.items, copy.count) = (struct frame){copy_text(frame->function),
+                                                         copy_text(frame->file),
+                                                         frame->line,
+                                                         copy_text(frame->module),
+                                                         frame->offset,
+                                                         frame->address,
+                                                         frame->own};
     return copy;
 }
 

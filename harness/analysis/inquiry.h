@@ -41,8 +41,17 @@ void sign(struct inquiry *inquiry, const char *first, const char *second, const 
 /* timeline.c: `finding` has its story, which may be from another trace of the inquiry's run. */
 void add_timeline(struct inquiry *inquiry, struct finding *finding);
 /* excerpts.c */
+/* The text of a source file that the program has named; NULL unless it is a plain file of modest size. */
+char *read_source(const char *path);
 void add_excerpts(struct finding *finding);
 void excerpts_free(struct finding *finding);
+
+/* fingerprint.c: for a finding that has its signature. */
+char *fingerprint_of(struct inquiry *inquiry);
+
+/* timeouts.c: how to say that a stall made one of the program's timeouts expire; NULL if nothing suggests it.
+ */
+char *suspect_a_timeout(struct inquiry *inquiry);
 
 /* forced.c */
 enum gs_action forced_action(const struct gs_event_record *event);

@@ -27,6 +27,7 @@ static const char *const phrases[GS_MARK_END] = {
     [GS_EV_EDGE] = "runs native code",
     [GS_MARK_GC_STOP] = "ends the collection",
     [GS_MARK_DYING] = "is destroying an object that the collector still tracks",
+    [GS_MARK_TIMED_OUT] = "gives up waiting at its timeout",
     [GS_MARK_FORK] = "forks",
 };
 

@@ -49,6 +49,27 @@ void add_note(struct target_result *target, enum gs_note_kind kind, const char *
         *APPEND(target->notes, target->note_count) = (struct note){kind, copy_text(text)};
 }
 
+bool has_note(const struct target_result *target, enum gs_note_kind kind) {
+    for (size_t i = 0; i < target->note_count; i++)
+        if (target->notes[i].kind == kind)
+            return true;
+    return false;
+}
+
+void forget_runs(struct target_result *target) {
+    size_t kept = 0;
+    for (struct note *note = target->notes; note < target->notes + target->note_count; note++)
+        if (note->kind == GS_NOTE_SETTING || note->kind == GS_NOTE_DISMISSED)
+            target->notes[kept++] = *note;
+        else
+            free(note->summary);
+    target->note_count = kept;
+    while (target->warning_count)
+        free(target->warnings[--target->warning_count].summary);
+    target->runs = target->finalized_runs = target->chaos_runs = target->schedules = target->choices = 0;
+    target->range_count = target->collection_sites = 0;
+}
+
 bool finding_is_listed(const struct finding *finding, const struct strings *list) {
     return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint);
 }
@@ -93,6 +114,7 @@ void finding_free(struct finding *finding) {
         stack_free(&finding->threads[i].stack);
     }
     free(finding->fingerprint);
+    free(finding->suspected_timeout);
     free(finding->input_file);
     free(finding->script_text);
     free(finding->script);

@@ -10,7 +10,8 @@ struct frame {
     int line;
     char *module; /* the library's file name; NULL for a Python frame */
     uint64_t offset;
-    bool own; /* of a Python frame: it is in the program's own code */
+    uint64_t address; /* of a native frame, in its process */
+    bool own;         /* of a Python frame: it is in the program's own code */
 };
 
 /* Innermost first. */
@@ -51,6 +52,8 @@ void symbols_close(struct symbols *symbols);
 struct stack stack_of_dump(struct symbols *symbols, const struct gs_dump_record *dump);
 /* `ref` is a stack record. */
 struct stack stack_of_ref(struct symbols *symbols, gs_ref ref);
+/* The symbol at `address`, even with `modules_only`; NULL if there is none. */
+char *function_at(struct symbols *symbols, unsigned process, uint64_t address);
 /* The file name of the library that holds `address`, or NULL. */
 const char *module_at(struct symbols *symbols, unsigned process, uint64_t address);
 

@@ -133,5 +133,4 @@ void sign(struct inquiry *inquiry, const char *first, const char *second, const 
     for (char *c = signature; *c; c++)
         *c = strchr(" \t\n<>#", *c) ? '_' : *c;
     inquiry->finding.signature = printable(signature);
-    inquiry->finding.fingerprint = format("%s@000000", inquiry->finding.signature);
 }

@@ -103,6 +103,18 @@ static char *readable_name(const char *symbol) {
     return printable(demangled ? demangled : bare);
 }
 
+static char *function_in(Dwfl_Module *module, uint64_t address) {
+    GElf_Off offset;
+    return readable_name(dwfl_module_addrinfo(module, address, &offset, &(GElf_Sym){0}, NULL, NULL, NULL));
+}
+
+char *function_at(struct symbols *symbols, unsigned process, uint64_t address) {
+    const char *name;
+    Dwarf_Addr start;
+    Dwfl_Module *module = find_module(open_process(symbols, process), address, &name, &start);
+    return module ? function_in(module, address) : NULL;
+}
+
 static char *name_of_scope(Dwarf_Die *scope) {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
@@ -123,9 +135,13 @@ static void add_inlined(struct frames *frames, struct frame *frame, Dwfl_Module 
         Dwarf_Word file = 0, line = 0;
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
-        *APPEND(frames->items, frames->count) =
-            (struct frame){name_of_scope(&scopes[i]), frame->file,   frame->line,
-                           copy_text(frame->module),  frame->offset, false};
+        *APPEND(frames->items, frames->count) = (struct frame){name_of_scope(&scopes[i]),
+                                                               frame->file,
+                                                               frame->line,
+                                                               copy_text(frame->module),
+                                                               frame->offset,
+                                                               pc,
+                                                               false};
         dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &file);
         dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &line);
         frame->file = copy_text(dwarf_filesrc(files, file, NULL, NULL));
@@ -139,11 +155,10 @@ static void add_frame(struct symbols *symbols, struct frames *frames, Dwfl *dwfl
     const char *name;
     Dwarf_Addr start = 0;
     Dwfl_Module *module = find_module(dwfl, pc, &name, &start);
-    struct frame frame = {.module = printable(name ? name : "?"), .offset = module ? pc - start : pc};
+    struct frame frame = {
+        .module = printable(name ? name : "?"), .offset = module ? pc - start : pc, .address = pc};
     if (module && !symbols->modules_only) {
-        GElf_Off offset;
-        frame.function =
-            readable_name(dwfl_module_addrinfo(module, pc, &offset, &(GElf_Sym){0}, NULL, NULL, NULL));
+        frame.function = function_in(module, pc);
         Dwfl_Line *line = is_system_module(name) ? NULL : dwfl_module_getsrc(module, pc);
         frame.file = copy_text(line ? dwfl_lineinfo(line, NULL, &frame.line, NULL, NULL, NULL) : NULL);
         if (line && !is_interpreter_module(name))

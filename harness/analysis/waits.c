@@ -11,6 +11,12 @@ struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *w
     return NULL;
 }
 
+bool is_part_of_deadlock(const struct wait_graph *graph, const struct waiter *waiter) {
+    if (graph->culprits)
+        return waiter->culprit;
+    return waiter->for_good && waiter->kind != GS_WAIT_JOIN && waiter->kind != GS_WAIT_GIL;
+}
+
 unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter) {
     unsigned count = 0, number = 0;
     for (const struct waiter *other = graph->waiters; other < graph->waiters + graph->count; other++)

@@ -26,6 +26,8 @@ struct wait_graph wait_graph_build(const struct inquiry *inquiry);
 void wait_graph_free(struct wait_graph *graph);
 /* From 1, where a cycle has several locks to tell apart and this waiter waits for one; else 0. */
 unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter);
+/* Whether it is on the cycle; or, with no cycle, waits for good for something other than a thread's end. */
+bool is_part_of_deadlock(const struct wait_graph *graph, const struct waiter *waiter);
 struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *waiter);
 
 #endif

@@ -29,6 +29,19 @@ double timeout_after(double seconds) {
     return SLOWDOWN_ALLOWED * seconds > SHORTEST_TIMEOUT ? SLOWDOWN_ALLOWED * seconds : SHORTEST_TIMEOUT;
 }
 
+/* Gives all controlled runs the costs that run 1 has measured. Returns whether any of them is new. */
+static bool adopt_costs(struct campaign *campaign, const struct gs_profile *profile) {
+    struct gs_settings costs = campaign->jobs->workers[RUN_WHOLE]->settings;
+    bool news = (profile->step_cost && !costs.step_cost) || (profile->reading_cost && !costs.reading_cost);
+    for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
+        for (int kind = RUN_WHOLE; kind <= RUN_LATE; kind++) {
+            job->workers[kind]->settings.step_cost = costs.step_cost ? costs.step_cost : profile->step_cost;
+            job->workers[kind]->settings.reading_cost =
+                costs.reading_cost ? costs.reading_cost : profile->reading_cost;
+        }
+    return news;
+}
+
 bool calibrate(struct campaign *campaign, struct target *target) {
     struct search *search = &campaign->search;
     struct worker *worker = campaign->jobs->workers[search->mode == MODE_CHAOS ? RUN_IN_CHAOS : RUN_WHOLE];
@@ -44,11 +57,7 @@ bool calibrate(struct campaign *campaign, struct target *target) {
         worker_stop(worker);
         outcome = worker_run(worker, &schedule, limits);
     }
-    uint64_t step_cost = outcome.channel->profile.step_cost;
-    if (step_cost && !worker->settings.step_cost && outcome.ending == ENDED_BY_ITSELF) {
-        for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
-            job->workers[RUN_WHOLE]->settings.step_cost = job->workers[RUN_LATE]->settings.step_cost =
-                step_cost;
+    if (outcome.ending == ENDED_BY_ITSELF && adopt_costs(campaign, &outcome.channel->profile)) {
         worker_stop(worker);
         outcome = worker_run(worker, &schedule, limits);
     }
@@ -59,12 +68,14 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     /* In chaos mode a sleep takes its real time, for which the limits would not allow. */
     search->suits_chaos = outcome.channel->free_threaded && campaign->profile->slept < LONGEST_SLEEP_IN_CHAOS;
     search->finalize_every = finalize_interval(campaign->profile);
-    campaign->late_is_untried = !search->fuzzer && !search->near && search->mode != MODE_CHAOS &&
+    campaign->late_is_untried = !search->fuzzer && !search->near && !search->never_late &&
+                                !search->settings.cold && search->mode != MODE_CHAOS &&
                                 !outcome.channel->tally.outside && is_worth_starting_late(campaign->profile);
     campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
     if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
         limits.timeout = timeout_after(outcome.seconds);
     search->limits = limits;
+    search->has_passed |= outcome.ending == ENDED_BY_ITSELF && !outcome_failed(&outcome);
     for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
         job->workers[RUN_WHOLE]->profile = campaign->profile;
     if (search->shard == 0)

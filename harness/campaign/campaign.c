@@ -10,6 +10,7 @@
 #include <time.h>
 
 #define MOST_DISTINCT_FAILURES 32
+#define LEAST_SECONDS_AFTER_CURE 2.0
 #define PROGRESS_NANOSECONDS 100000000
 
 static void set_cancelled(struct job *job, bool cancelled) {
@@ -26,9 +27,19 @@ static void record_failure(struct campaign *campaign, const struct worker *worke
     bool stops = !finding.ignored && !campaign->search.keep_going;
 
     pthread_mutex_lock(&campaign->lock);
+    struct target_result *result = campaign->result;
+    for (struct finding *settled = result->findings; settled < result->findings + result->finding_count;
+         settled++)
+        if (strcmp(settled->fingerprint, finding.fingerprint) == 0) {
+            settled->count++;
+            pthread_mutex_unlock(&campaign->lock);
+            finding_free(&finding);
+            return;
+        }
+    campaign->paused |= !finding.ignored;
     struct failure *known = NULL;
     for (size_t i = 0; i < campaign->failure_count; i++)
-        if (strcmp(campaign->failures[i].finding.signature, finding.signature) == 0)
+        if (strcmp(campaign->failures[i].finding.fingerprint, finding.fingerprint) == 0)
             known = &campaign->failures[i];
     finding.count = known ? known->finding.count + 1 : 1;
     if (known && known->finding.first_run < number) {
@@ -43,7 +54,8 @@ static void record_failure(struct campaign *campaign, const struct worker *worke
             failure_from(worker, outcome, campaign->search.limits, finding);
     }
     /* Runs with lower numbers go on, so that the first failure does not depend on the number of jobs. */
-    if ((stops || campaign->failure_count >= MOST_DISTINCT_FAILURES) && number < campaign->last_number)
+    if ((stops || result->finding_count + campaign->failure_count >= MOST_DISTINCT_FAILURES) &&
+        number < campaign->last_number)
         campaign->last_number = number;
     for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
         if (job->number > campaign->last_number)
@@ -64,14 +76,18 @@ void account_for(struct campaign *campaign, struct worker *worker, struct outcom
         campaign->last_number = 0;
     }
     pthread_mutex_unlock(&campaign->lock);
-    if (!outcome_failed(&outcome) && !campaign->search.fuzzer && plan_steered_run(&outcome, number, &child))
+    if (!outcome_failed(&outcome) && !campaign->search.fuzzer && plan_steered_run(&outcome, number, &child)) {
         outcome = worker_run(worker, &child, campaign->search.limits);
+        pthread_mutex_lock(&campaign->lock);
+        coverage_add_lock_orders(campaign->coverage, &outcome);
+        pthread_mutex_unlock(&campaign->lock);
+    }
     if (outcome_failed(&outcome))
         record_failure(campaign, worker, &outcome, number);
 }
 
 static bool has_more_runs(const struct campaign *campaign) {
-    return campaign->next_number <= campaign->last_number && !interrupted &&
+    return campaign->next_number <= campaign->last_number && !campaign->paused && !interrupted &&
            seconds_now() < campaign->deadline;
 }
 
@@ -155,58 +171,88 @@ static int by_first_run(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Returns false if the failure that stopped the search was none, so that it should go on. */
-static bool settle_failures(struct campaign *campaign) {
+enum sequel { SEARCH_ENDS, SEARCH_GOES_ON, SEARCH_STARTS_AGAIN };
+
+static enum sequel settle_one(struct campaign *campaign, struct failure *failure) {
+    struct search *search = &campaign->search;
     struct target_result *result = campaign->result;
-    bool stopped = false, dismissed = false;
+    const struct gs_settings *settings = &failure->replay.settings;
+    enum run_kind kind = settings->chaos                            ? RUN_IN_CHAOS
+                         : settings->late && !search->settings.late ? RUN_LATE
+                                                                    : RUN_WHOLE;
+    report_progress(campaign, "shrinking and confirming");
+    enum ruling ruling = failure->finding.ignored || search->only_detect
+                             ? FAILURE_STANDS
+                             : settle_failure_of_any_kind(failure, campaign->jobs->workers[kind], search);
+    if (ruling == FAILURE_STANDS) {
+        bool ends = (!failure->finding.ignored && !search->keep_going) ||
+                    result->finding_count + 1 >= MOST_DISTINCT_FAILURES;
+        *APPEND(result->findings, result->finding_count) = failure->finding;
+        failure->finding = (struct finding){0};
+        return ends ? SEARCH_ENDS : SEARCH_GOES_ON;
+    }
+    if (apply_ruling(ruling, &failure->finding, search, result))
+        return SEARCH_STARTS_AGAIN;
+    return ruling == FAILURE_IS_LEFT_OVER || ruling == CURED_BY_CHAOS ? SEARCH_ENDS : SEARCH_GOES_ON;
+}
+
+/* The time that this takes is not the search's. */
+static enum sequel settle_failures(struct campaign *campaign) {
+    enum sequel sequel = SEARCH_GOES_ON;
+    double start = seconds_now();
     if (campaign->failure_count)
         qsort(campaign->failures, campaign->failure_count, sizeof *campaign->failures, by_first_run);
     for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
         set_cancelled(job, false);
     for (struct failure *failure = campaign->failures; failure < campaign->failures + campaign->failure_count;
          failure++) {
-        const struct gs_settings *settings = &failure->replay.settings;
-        bool late = settings->late && !campaign->search.settings.late;
-        struct worker *worker = campaign->jobs->workers[settings->chaos ? RUN_IN_CHAOS
-                                                        : late          ? RUN_LATE
-                                                                        : RUN_WHOLE];
-        report_progress(campaign, "shrinking and confirming");
-        bool kept = !stopped && (failure->finding.ignored || campaign->search.only_detect ||
-                                 settle_failure_of_any_kind(failure, worker, campaign->search.out));
-        dismissed |= !stopped && !kept;
-        campaign->search.late &= stopped || kept || !late;
-        stopped |= kept && !failure->finding.ignored && !campaign->search.keep_going;
+        if (sequel == SEARCH_GOES_ON)
+            sequel = settle_one(campaign, failure);
+        /* Nor is the time of a run that hung by our doing. */
+        campaign->deadline +=
+            sequel == SEARCH_STARTS_AGAIN && failure == campaign->failures ? failure->seconds : 0;
         replay_free(&failure->replay);
-        if (kept)
-            *APPEND(result->findings, result->finding_count) = failure->finding;
-        else
-            finding_free(&failure->finding);
+        finding_free(&failure->finding);
     }
     campaign->failure_count = 0;
-    return stopped || !dismissed || campaign->search.keep_going;
+    campaign->deadline += seconds_now() - start;
+    return sequel;
 }
 
-void run_campaign(struct target *target, const struct search *search, struct target_result *result) {
+static enum sequel search_until_settled(struct campaign *campaign) {
+    uint64_t last_number = campaign->search.runs ? campaign->search.runs : UINT64_MAX;
+    for (;;) {
+        search_on_all_jobs(campaign);
+        if (campaign->late_is_untried && has_more_runs(campaign)) {
+            try_late_snapshot(campaign);
+            search_on_all_jobs(campaign);
+        }
+        enum sequel sequel = settle_failures(campaign);
+        if (sequel != SEARCH_GOES_ON)
+            return sequel;
+        if (!campaign->paused || campaign->result->skipped.message)
+            return SEARCH_ENDS;
+        campaign->paused = false;
+        campaign->last_number = last_number;
+    }
+}
+
+/* Returns true if `search` now has another setting, in which it must be made again. */
+static bool search_in_one_setting(struct target *target, struct search *search, double start,
+                                  struct target_result *result) {
+    unsigned jobs = search->jobs;
     struct campaign campaign = {.target = target,
                                 .search = *search,
                                 .profile = allocate(sizeof *campaign.profile),
                                 .late_profile = allocate(sizeof *campaign.late_profile),
-                                .start = seconds_now(),
-                                .jobs = allocate(search->jobs * sizeof *campaign.jobs),
+                                .start = start,
+                                .jobs = allocate(jobs * sizeof *campaign.jobs),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .result = result,
                                 .coverage = coverage_new(),
-                                .next_number = 1 + (search->shard ? search->shard : search->shards)};
-    struct search *own = &campaign.search;
-    /* Shards that share a folder meet the same failure in different runs, and each keeps its own replay. */
-    AUTO_FREE char *shard_folder = format("%s/shard-%u", search->out, search->shard + 1);
-    own->out = search->shards > 1 ? shard_folder : search->out;
-    if (!own->runs && !own->seconds && !(own->runs = target->runs))
-        own->seconds = DEFAULT_SECONDS;
-    if (own->finalize == FINALIZE_UNSTATED)
-        own->finalize = target->finalize;
-    campaign.last_number = own->runs ? own->runs : UINT64_MAX;
-    for (unsigned i = 0; i < search->jobs; i++)
+                                .next_number = 1 + (search->shard ? search->shard : search->shards),
+                                .last_number = search->runs ? search->runs : UINT64_MAX};
+    for (unsigned i = 0; i < jobs; i++)
         for (int kind = 0; kind < RUN_KINDS; kind++) {
             struct gs_settings settings = settings_for(&target->spec, search->settings);
             settings.chaos = kind == RUN_IN_CHAOS;
@@ -214,28 +260,47 @@ void run_campaign(struct target *target, const struct search *search, struct tar
             campaign.jobs[i].campaign = &campaign;
             campaign.jobs[i].workers[kind] = worker_new(target, &settings, claim_processor(i));
         }
-
     report_progress(&campaign, "setting up");
-    for (bool going = calibrate(&campaign, target); going;) {
-        search_on_all_jobs(&campaign);
-        if (campaign.late_is_untried && has_more_runs(&campaign)) {
-            try_late_snapshot(&campaign);
-            search_on_all_jobs(&campaign);
-        }
-        going = !settle_failures(&campaign);
-        campaign.last_number = own->runs ? own->runs : UINT64_MAX;
-        own->limits.timeout *= 2;
+    bool again = calibrate(&campaign, target) && search_until_settled(&campaign) == SEARCH_STARTS_AGAIN;
+    if (again) {
+        double left = campaign.deadline - seconds_now(), least = search->seconds < LEAST_SECONDS_AFTER_CURE
+                                                                     ? search->seconds
+                                                                     : LEAST_SECONDS_AFTER_CURE;
+        campaign.search.seconds = search->seconds && left > least ? left : least;
+        campaign.search.limits = search->limits;
+        campaign.search.late = false;
+        *search = campaign.search;
+        forget_runs(result);
+    } else {
+        if (!result->runs && !result->skipped.message && search->shards == 1)
+            refuse(&result->skipped, EXIT_CANNOT_TEST, "no run was made");
+        note_orders_tried(target, search, result);
+        coverage_conclude(campaign.coverage, result);
     }
-    if (!result->runs && !result->skipped.message && search->shards == 1)
-        refuse(&result->skipped, EXIT_CANNOT_TEST, "no run was made");
-    note_orders_tried(target, search, result);
-    for (unsigned i = 0; i < RUN_KINDS * search->jobs; i++)
+    for (unsigned i = 0; i < RUN_KINDS * jobs; i++)
         worker_free(campaign.jobs[i / RUN_KINDS].workers[i % RUN_KINDS]);
-    move_to_processor(-1);
-    result->seconds = seconds_now() - campaign.start;
     coverage_free(campaign.coverage);
     free(campaign.failures);
     free(campaign.jobs);
     free(campaign.profile);
     free(campaign.late_profile);
+    return again;
+}
+
+void run_campaign(struct target *target, const struct search *search, struct target_result *result) {
+    struct search own = *search;
+    double start = seconds_now();
+    /* Shards that share a folder meet the same failure in different runs, and each keeps its own replay. */
+    AUTO_FREE char *shard_folder = format("%s/shard-%u", search->out, search->shard + 1);
+    own.out = search->shards > 1 ? shard_folder : search->out;
+    if (!own.runs && !own.seconds && !(own.runs = target->runs))
+        own.seconds = DEFAULT_SECONDS;
+    if (own.finalize == FINALIZE_UNSTATED)
+        own.finalize = target->finalize;
+    own.timeout_is_given = search->limits.timeout != 0;
+    /* Each cure turns one fiction off for good, so this ends. */
+    while (search_in_one_setting(target, &own, start, result))
+        continue;
+    move_to_processor(-1);
+    result->seconds = seconds_now() - start;
 }

@@ -33,6 +33,10 @@ struct search {
     const char *out;
     void (*progress)(const struct target_result *so_far, const char *activity);
 
+    bool timeout_is_given; /* by the user, so that it is never changed */
+    bool never_late;
+    bool has_passed; /* run 1 has, in this setting or in an earlier one */
+
     /* Calibration sets these. */
     bool suits_chaos, late;
     unsigned finalize_every;
@@ -59,25 +63,73 @@ struct coverage;
 struct coverage *coverage_new(void);
 void coverage_free(struct coverage *coverage);
 void coverage_add(struct coverage *coverage, struct target_result *result, const struct outcome *outcome);
-/* Adds the run's warnings and counts, except those that need a struct coverage. */
+/* Takes only the lock orders that a run saw, for one that is not counted. */
+void coverage_add_lock_orders(struct coverage *coverage, const struct outcome *outcome);
+/* Adds the run's warnings, notes and counts, except those that need a struct coverage. */
 void note_coverage(struct target_result *result, const struct outcome *outcome);
+/* Adds what can be said only once all runs are made. */
+void coverage_conclude(const struct coverage *coverage, struct target_result *result);
 
 /* A failure as the search met it. */
 struct failure {
     struct finding finding;
     struct replay replay; /* as it happened, not shrunk */
     double seconds;
-    bool at_limit; /* each repetition takes a whole timeout */
+    double skipped; /* seconds of sleep, which would be real on the real clock */
+    bool at_limit;  /* each repetition takes a whole timeout */
+    bool timed_out; /* the limit was that of time */
+    bool was_cold;  /* its run was no fork */
+    bool drew_entropy;
+    bool may_be_race_in_set_up; /* where no schedule has a say */
+    bool has_python;
 };
+
+/* What the controls make of a failure. From CURED_BY_WHOLE_RUNS on, we caused it, and that setting cures it.
+ */
+enum ruling {
+    FAILURE_STANDS,
+    FAILURE_WAS_SLOW_RUN,
+    FAILURE_ENDS_WHEN_RELEASED, /* a hang, though the clock is real already */
+    FAILURE_IS_LEFT_OVER,       /* from an earlier run, whose files or the like no setting takes away */
+    CURED_BY_WHOLE_RUNS,
+    CURED_BY_ONE_JOB,
+    CURED_BY_COLD_RUNS,
+    CURED_BY_REAL_CLOCK,
+    CURED_BY_REAL_ENTROPY,
+    CURED_BY_PATIENCE,
+    CURED_BY_CHAOS,
+    RULINGS
+};
+
+/* controls.c. `worker` is the one that met the failure, and `schedule` the smallest known to give it. */
+struct control {
+    struct failure *failure;
+    struct worker *worker;
+    const struct search *search;
+    const struct schedule *schedule;
+};
+enum ruling control_hang(const struct control *control);
+/* For a failure that a new process has not repeated. */
+enum ruling control_unrepeated(const struct control *control);
+/* For one that it has repeated. */
+enum ruling control_repeated(const struct control *control);
+enum ruling control_chaos(const struct control *control);
+/* Gives the finding its suspected timeout as the cause, if the run passes when stalls take no time. */
+void test_suspected_timeout(struct finding *finding, struct worker *worker, struct schedule schedule,
+                            struct limits limits);
+
+/* cures.c */
+/* Tells the user of a failure that does not stand, and changes the search to the setting that cures it, if
+ * there is one. Returns whether the search must start again in that setting. */
+bool apply_ruling(enum ruling ruling, const struct finding *finding, struct search *search,
+                  struct target_result *result);
 
 /* confirm.c */
 /* Takes over `finding`, which identifies the outcome. */
 struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
                             struct finding finding);
-/* Shrinks it on `worker`, confirms it, explains it and saves it under `out`. Returns false if it turns out to
- * be no failure: a run that was only slow, or a late one that no new process repeats. Either way, only the
- * finding is left to free. */
-bool settle_failure(struct failure *failure, struct worker *worker, const char *out);
+/* Shrinks it on `worker`, puts it through the controls, and if it stands, confirms, explains and saves it. */
+enum ruling settle_failure(struct failure *failure, struct worker *worker, const struct search *search);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 
 /* save.c: writes the replay and the output under `out`, and puts their names in the finding. A failure may be
@@ -93,8 +145,11 @@ bool a_file_was_lost(void);
 void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
                      struct limits limits);
 
-/* shrink.c: leaves in `schedule` the fewest overrides found that still fail with `signature`. */
-void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits);
-bool fails_with(const struct outcome *outcome, const char *signature);
+/* shrink.c */
+/* Leaves in `schedule` the fewest overrides found that still give the failure with this fingerprint. The
+ * caller has tried the empty schedule. */
+void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits);
+/* `id` is a signature or a fingerprint. */
+bool fails_with(const struct outcome *outcome, const char *id);
 
 #endif

@@ -1,6 +1,7 @@
 /* From a failure that the search met to a replay file. The shrunk schedule runs in a new process with no
  * fork, which exposes anything that the snapshot caused, and gives the trace for the story. The file that
- * comes of it is then read back and followed in another new process, from a fork. */
+ * comes of it is then read back and followed in another new process, from a fork. In between, the
+ * controls decide whether the failure is the program's at all. */
 #include "campaign/campaign.h"
 
 #include <stdlib.h>
@@ -35,7 +36,9 @@ static struct replay replay_of(const struct worker *worker, const struct outcome
         .fingerprint = copy_text(finding->fingerprint),
         .summary = copy_text(finding->headline),
         .python_version = format("%.*s", (int)sizeof channel->python_version, channel->python_version),
-        .attempts = channel->tally.outside || worker->settings.real_time ? ATTEMPTS_WITH_OUTSIDE : 1};
+        .attempts = channel->tally.outside || worker->settings.real_time || worker->settings.real_entropy
+                        ? ATTEMPTS_WITH_OUTSIDE
+                        : 1};
     strings_free(&replay.spec.order);
     strings_add_all(&replay.spec.order, &worker->order);
     replay.plan.watched_free = finding->free_serial;
@@ -50,17 +53,26 @@ static void explain(struct finding *finding, const struct outcome *outcome) {
     explained.first_seconds = finding->first_seconds;
     explained.count = finding->count;
     explained.ignored = finding->ignored;
+    /* The search has counted it under this one. */
+    free(explained.fingerprint);
+    explained.fingerprint = copy_text(finding->fingerprint);
     finding_free(finding);
     *finding = explained;
 }
 
 struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
                             struct finding finding) {
-    struct failure failure = {.finding = finding,
-                              .replay = replay_of(worker, outcome, limits, &finding),
-                              .seconds = outcome->seconds,
-                              .at_limit =
-                                  outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
+    struct failure failure = {
+        .finding = finding,
+        .replay = replay_of(worker, outcome, limits, &finding),
+        .seconds = outcome->seconds,
+        .skipped = (double)outcome->channel->tally.skipped / 1e9,
+        .timed_out = outcome->ending == ENDED_TIMEOUT,
+        .was_cold = worker->settings.cold || *outcome->channel->why_cold || !outcome->channel->started,
+        .drew_entropy = outcome->channel->drew_entropy,
+        .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
+        .has_python = *outcome->channel->python_version,
+        .at_limit = outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
     /* It may never come again, so keep what can be said of it now. */
     if (worker->settings.chaos || failure.replay.attempts > 1 || failure.at_limit)
         explain(&failure.finding, outcome);
@@ -117,6 +129,7 @@ static bool repeats_traced(struct failure *failure, struct worker *tracer, struc
     }
     explain(&failure->finding, &outcome);
     struct replay traced = replay_of(tracer, &outcome, replay->limits, &failure->finding);
+    traced.settings = replay->settings;
     replay_free(replay);
     *replay = traced;
     retrace_the_end(&failure->finding, tracer, schedule, limits);
@@ -136,58 +149,104 @@ static bool file_repeats(const char *path, struct worker *fresh) {
     return repeated;
 }
 
-/* A hang is a run that took too long, which a busy machine can cause as well as a bug. */
-static bool was_only_slow(const struct failure *failure, struct worker *worker,
-                          const struct schedule *schedule) {
-    if (!failure->at_limit || failure->finding.first_run == 1 || interrupted)
-        return false;
-    struct outcome outcome = worker_run(worker, schedule, failure->replay.limits);
-    return outcome.ending == ENDED_BY_ITSELF && !outcome_failed(&outcome);
+static void save_controlled(struct failure *failure, const struct control *control) {
+    struct schedule saved = replay_schedule(&failure->replay, false);
+    save_failure(failure, control->worker->target, control->search->out);
+    count_forced_events(&saved, &failure->finding);
+    failure->finding.unstressed = !saved.count && !saved.plan.withhold;
+    schedule_free(&saved);
 }
 
-static bool settle_controlled(struct failure *failure, struct worker *worker, const char *out) {
+/* A hang is neither shrunk nor traced. Its control is the new process that confirms it. */
+static enum ruling settle_hang(const struct control *control) {
+    enum ruling ruling = interrupted ? FAILURE_STANDS : control_hang(control);
+    if (ruling == FAILURE_STANDS)
+        save_controlled(control->failure, control);
+    return ruling;
+}
+
+/* Empties the schedule if the failure comes without it. */
+static bool try_unstressed(const struct failure *failure, struct worker *worker, struct schedule *schedule) {
+    struct schedule empty = {.plan = schedule->plan};
+    empty.plan.withhold = false;
+    if (schedule->count || schedule->plan.withhold) {
+        struct outcome outcome = worker_run(worker, &empty, brisk_limits(failure));
+        if (!fails_with(&outcome, failure->finding.fingerprint))
+            return false;
+    }
+    schedule_free(schedule);
+    *schedule = empty;
+    return true;
+}
+
+static enum ruling settle_unrepeated(const struct control *control, const struct schedule *whole) {
+    struct failure *failure = control->failure;
+    struct outcome outcome;
+    if (failure->at_limit && failure->finding.first_run > 1) {
+        outcome = worker_run(control->worker, whole, failure->replay.limits);
+        if (outcome.ending == ENDED_BY_ITSELF && !outcome_failed(&outcome))
+            return FAILURE_WAS_SLOW_RUN;
+    }
+    enum ruling ruling = control_unrepeated(control);
+    if (ruling == FAILURE_STANDS && !failure->finding.output &&
+        repeats(control->worker, whole, &failure->replay, brisk_limits(failure), &outcome))
+        explain(&failure->finding, &outcome);
+    return ruling;
+}
+
+static enum ruling settle_controlled(struct control control) {
+    struct failure *failure = control.failure;
     struct finding *finding = &failure->finding;
+    struct worker *worker = control.worker;
+    const struct schedule *whole = control.schedule;
     struct gs_settings traced = worker->settings;
     traced.cold = true;
     traced.trace = is_worth_tracing(finding->signature);
     struct worker *tracer = worker_new(worker->target, &traced, claim_processor(1));
     struct worker *fresh = worker_new(worker->target, &worker->settings, claim_processor(1));
-    struct schedule whole = replay_schedule(&failure->replay, false),
-                    small = replay_schedule(&failure->replay, false);
-    struct limits brisk = brisk_limits(failure);
-    struct outcome outcome;
-    worker_launch(tracer);
-    if (!failure->at_limit)
-        shrink(worker, &small, finding->signature, brisk);
-    worker_launch(fresh);
-
-    bool repeated = repeats_traced(failure, tracer, small) ||
-                    (small.count < whole.count && repeats_traced(failure, tracer, whole));
-    /* Late runs share what their program did before its first thread, and may have spoilt it for each other.
-     */
-    bool real = repeated || (worker->settings.late ? interrupted : !was_only_slow(failure, worker, &whole));
-    if (!repeated && !finding->output && repeats(worker, &whole, &failure->replay, brisk, &outcome))
-        explain(finding, &outcome);
-    if (real) {
-        struct schedule saved = replay_schedule(&failure->replay, false);
-        save_failure(failure, worker->target, out);
-        count_forced_events(&saved, finding);
-        finding->unstressed = !saved.count && !saved.plan.withhold;
+    struct schedule small = replay_schedule(&failure->replay, false);
+    /* The two new processes set themselves up while we shrink. But what fails with nothing forced may fail on
+     * the files of other runs, so there each process starts only when the one before it has ended. */
+    if (!failure->at_limit && !try_unstressed(failure, worker, &small)) {
+        worker_launch(tracer);
+        shrink(worker, &small, finding->fingerprint, brisk_limits(failure));
+        worker_launch(fresh);
+    }
+    control.schedule = &small;
+    bool repeated = repeats_traced(failure, tracer, small);
+    if (!repeated && small.count < whole->count && (repeated = repeats_traced(failure, tracer, *whole)))
+        control.schedule = whole;
+    enum ruling ruling = interrupted ? FAILURE_STANDS
+                         : repeated  ? control_repeated(&control)
+                                     : settle_unrepeated(&control, whole);
+    if (ruling == FAILURE_STANDS) {
+        test_suspected_timeout(finding, worker, *control.schedule, brisk_limits(failure));
+        save_controlled(failure, &control);
         finding->confirmed =
             repeated && (failure->at_limit || !finding->replay || file_repeats(finding->replay, fresh));
-        schedule_free(&saved);
     }
-    schedule_free(&whole);
     schedule_free(&small);
     worker_free(tracer);
     worker_free(fresh);
-    return real;
+    return ruling;
 }
 
-bool settle_failure(struct failure *failure, struct worker *worker, const char *out) {
-    if (!worker->settings.chaos)
-        return settle_controlled(failure, worker, out);
-    measure_rate(failure, worker);
-    save_failure(failure, worker->target, out);
-    return true;
+static enum ruling settle_chaotic(const struct control *control) {
+    enum ruling ruling = interrupted ? FAILURE_STANDS : control_chaos(control);
+    if (ruling != FAILURE_STANDS)
+        return ruling;
+    measure_rate(control->failure, control->worker);
+    save_failure(control->failure, control->worker->target, control->search->out);
+    return FAILURE_STANDS;
+}
+
+enum ruling settle_failure(struct failure *failure, struct worker *worker, const struct search *search) {
+    struct schedule whole = replay_schedule(&failure->replay, false);
+    struct control control = {failure, worker, search, &whole};
+    enum ruling ruling = worker->settings.chaos ? settle_chaotic(&control)
+                         : failure->timed_out && failure->finding.kind == GS_FAIL_HANG
+                             ? settle_hang(&control)
+                             : settle_controlled(control);
+    schedule_free(&whole);
+    return ruling;
 }

@@ -8,9 +8,18 @@
 #define SCHEDULE_BITS (1u << 27)
 #define SITE_BITS (1u << 20)
 #define MOST_WARNINGS 32
+#define FEW_RUNS 20 /* Each strategy has had only a turn or two by then. */
 
 struct coverage {
     uint8_t schedules[SCHEDULE_BITS / 8], sites[SITE_BITS / 8];
+    /* Pairs of places that take two locks in opposite orders. One whose sides always come in the same order
+     * is most likely kept so by a join or a queue, and then cannot deadlock. */
+    struct lock_order {
+        uint32_t sides[2];
+        bool overtaken; /* the second side has also been seen first */
+        char *summary;
+    } lock_orders[MOST_WARNINGS];
+    size_t lock_order_count;
 };
 
 struct coverage *coverage_new(void) {
@@ -18,6 +27,8 @@ struct coverage *coverage_new(void) {
 }
 
 void coverage_free(struct coverage *coverage) {
+    for (size_t i = 0; i < coverage->lock_order_count; i++)
+        free(coverage->lock_orders[i].summary);
     free(coverage);
 }
 
@@ -39,7 +50,8 @@ void note_coverage(struct target_result *result, const struct outcome *outcome) 
     const struct gs_channel *channel = outcome->channel;
     const struct gs_warning_record *warning;
     FOR_EACH_RECORD (warning, channel, GS_REC_WARNING)
-        add_warning(result, warning->kind, log_text(channel, warning->text));
+        if (warning->kind != GS_WARN_LOCK_ORDER)
+            add_warning(result, warning->kind, log_text(channel, warning->text));
     const struct gs_note_record *note;
     FOR_EACH_RECORD (note, channel, GS_REC_NOTE)
         add_note(result, note->kind, "%s", log_text(channel, note->text));
@@ -50,8 +62,59 @@ void note_coverage(struct target_result *result, const struct outcome *outcome) 
     result->threads = channel->tally.threads > result->threads ? channel->tally.threads : result->threads;
     if (!result->python_version && *channel->python_version)
         result->python_version = format("%.*s", (int)sizeof channel->python_version, channel->python_version);
-    if (!result->why_cold && *channel->why_cold && !channel->settings.chaos)
-        result->why_cold = format("%.*s", (int)sizeof channel->why_cold, channel->why_cold);
+    if (!*channel->why_cold)
+        return;
+    AUTO_FREE char *why = format("%.*s", (int)sizeof channel->why_cold, channel->why_cold);
+    /* Beside controlled runs, which come first, those in chaos mode have obstacles of their own. */
+    bool mixed = channel->settings.chaos && result->chaos_runs < result->runs;
+    if (!result->why_cold && !mixed)
+        result->why_cold = copy_text(why);
+    if (!has_note(result, GS_NOTE_COLD))
+        add_note(result, GS_NOTE_COLD,
+                 "Each run%s was a new process, which is slower, because %s at the snapshot.",
+                 mixed ? " in chaos mode" : "", why);
+}
+
+void coverage_add_lock_orders(struct coverage *coverage, const struct outcome *outcome) {
+    const struct gs_warning_record *warning;
+    FOR_EACH_RECORD (warning, outcome->channel, GS_REC_WARNING) {
+        const uint32_t *sides = warning->sides;
+        struct lock_order *known = coverage->lock_orders, *end = known + coverage->lock_order_count;
+        if (warning->kind != GS_WARN_LOCK_ORDER)
+            continue;
+        while (known < end && (known->sides[0] ^ known->sides[1]) != (sides[0] ^ sides[1]))
+            known++;
+        if (known < end)
+            known->overtaken |= known->sides[0] != sides[0];
+        else if (coverage->lock_order_count < MOST_WARNINGS)
+            coverage->lock_orders[coverage->lock_order_count++] = (struct lock_order){
+                {sides[0], sides[1]}, false, copy_text(log_text(outcome->channel, warning->text))};
+    }
+}
+
+void coverage_conclude(const struct coverage *coverage, struct target_result *result) {
+    bool deadlocked = false, lost_control = false;
+    for (size_t i = 0; i < result->finding_count; i++)
+        deadlocked |= result->findings[i].kind == GS_FAIL_DEADLOCK;
+    for (size_t i = 0; i < coverage->lock_order_count; i++)
+        if (coverage->lock_orders[i].overtaken || deadlocked)
+            add_warning(result, GS_WARN_LOCK_ORDER, coverage->lock_orders[i].summary);
+    for (size_t i = 0; i < result->warning_count; i++)
+        lost_control |= result->warnings[i].kind == GS_WARN_UNCONTROLLED;
+    if (lost_control)
+        add_note(
+            result, GS_NOTE_CONTROL_LOST,
+            "Part of the program ran outside our control, and the orders of events there were not searched.");
+    if (result->skipped.message || target_failed(result, false))
+        return;
+    if (result->runs < FEW_RUNS && !result->note)
+        add_note(result, GS_NOTE_FEW_RUNS,
+                 "Only %lu run%s made, and run 1 forces nothing, so this verdict says little. Allow more "
+                 "with --time or --runs, or make the program shorter.",
+                 result->runs, result->runs == 1 ? " was" : "s were");
+    if (!result->choices && !result->chaos_runs)
+        add_note(result, GS_NOTE_ONE_THREAD,
+                 "There was nothing to interleave: no two threads could ever run at once.");
 }
 
 void coverage_add(struct coverage *coverage, struct target_result *result, const struct outcome *outcome) {
@@ -60,5 +123,6 @@ void coverage_add(struct coverage *coverage, struct target_result *result, const
     for (size_t i = 0; i < channel->made_count && i < GS_MAX_OVERRIDES; i++)
         if (channel->made[i].action == GS_COLLECT)
             result->collection_sites += is_new(coverage->sites, channel->made[i].site % SITE_BITS);
+    coverage_add_lock_orders(coverage, outcome);
     note_coverage(result, outcome);
 }

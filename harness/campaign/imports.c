@@ -181,10 +181,11 @@ void explain_imports(const struct replay *replay, const struct target *target, s
     strings_free(&logged.environment);
 }
 
-bool settle_failure_of_any_kind(struct failure *failure, struct worker *worker, const char *out) {
+enum ruling settle_failure_of_any_kind(struct failure *failure, struct worker *worker,
+                                       const struct search *search) {
     const struct target *searched = worker->target;
     if (!searched->imports.count)
-        return settle_failure(failure, worker, out);
+        return settle_failure(failure, worker, search);
     struct schedule schedule = replay_schedule(&failure->replay, false);
     if (!worker->settings.chaos) /* where one pass proves nothing */
         shrink_order(failure, worker, &schedule);
@@ -195,12 +196,12 @@ bool settle_failure_of_any_kind(struct failure *failure, struct worker *worker, 
     pinned.spec = spec_copy(&failure->replay.spec);
     give_order(worker, &pinned.spec.order);
     worker->target = &pinned;
-    bool real = settle_failure(failure, worker, out);
+    enum ruling ruling = settle_failure(failure, worker, search);
     worker->target = searched;
     spec_free(&pinned.spec);
-    if (real)
+    if (ruling == FAILURE_STANDS)
         explain_imports(&failure->replay, searched, &failure->finding);
-    return real;
+    return ruling;
 }
 
 void note_orders_tried(const struct target *target, const struct search *search,

@@ -24,7 +24,8 @@ bool check_imports_alone(struct worker *worker, struct search *search, struct pr
 /* plan_run(), which also gives the worker its order. */
 struct schedule plan_run_on(struct worker *worker, const struct search *search, uint64_t number);
 /* settle_failure(), after shrinking the order. The explanation gains what the loader did. */
-bool settle_failure_of_any_kind(struct failure *failure, struct worker *worker, const char *out);
+enum ruling settle_failure_of_any_kind(struct failure *failure, struct worker *worker,
+                                       const struct search *search);
 /* Adds what the loader did to a finding that `replay` gives. */
 void explain_imports(const struct replay *replay, const struct target *target, struct finding *finding);
 void note_orders_tried(const struct target *target, const struct search *search,

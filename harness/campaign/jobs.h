@@ -25,6 +25,7 @@ struct campaign {
     struct target_result *result;
     struct coverage *coverage;
     uint64_t next_number, last_number;
+    bool paused; /* A new failure is settled and saved before the search keeps going. */
     struct failure *failures;
     size_t failure_count;
 };

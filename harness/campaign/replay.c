@@ -204,8 +204,10 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
         result->note =
             copy_text("The run diverged from the recorded steps, and failed in the same way all the same.");
     note_coverage(result, &outcome);
-    if (result->finding_count && !debugger)
+    if (result->finding_count && !debugger) {
         retrace_the_end(result->findings, worker, schedule, limits);
+        test_suspected_timeout(result->findings, worker, schedule, limits);
+    }
     schedule_free(&schedule);
     worker_free(worker);
 }

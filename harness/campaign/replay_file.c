@@ -53,6 +53,7 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                            json_pack("{sI si sb sb}", "reading_cost", (json_int_t)settings->reading_cost,
                                      "revision", settings->revision, "real_entropy", settings->real_entropy,
                                      "patient", settings->patient));
+    json_object_set_new(world, "no_fork", json_boolean(settings->cold));
     json_t *run =
         json_pack("{so so ss sb ss sI si sf sf}", "entropy", hexadecimal(plan->entropy), "seed",
                   hexadecimal(plan->seed), "strategy", gs_strategy_names[plan->strategy], "withhold",
@@ -119,6 +120,7 @@ static bool read_world(json_t *object, struct gs_settings *settings) {
         .reading_cost = (uint32_t)json_integer_value(json_object_get(object, "reading_cost")),
         .revision = json_integer_value(json_object_get(object, "revision")),
         .real_entropy = json_is_true(json_object_get(object, "real_entropy")),
+        .cold = json_is_true(json_object_get(object, "no_fork")),
         .patient = json_is_true(json_object_get(object, "patient")),
         .cpus = cpus,
         .late = json_is_true(json_object_get(object, "late_snapshot")),

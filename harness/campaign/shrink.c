@@ -17,17 +17,17 @@
 struct shrinker {
     struct worker *worker;
     struct schedule *best;
-    const char *signature;
+    const char *fingerprint;
     struct limits limits;
     double start;
     unsigned trials;
 };
 
-bool fails_with(const struct outcome *outcome, const char *signature) {
+bool fails_with(const struct outcome *outcome, const char *id) {
     if (!outcome_failed(outcome))
         return false;
     struct finding finding = finding_identify(outcome);
-    bool same = strcmp(finding.signature, signature) == 0;
+    bool same = strcmp(finding.signature, id) == 0 || strcmp(finding.fingerprint, id) == 0;
     finding_free(&finding);
     return same;
 }
@@ -44,7 +44,7 @@ static bool attempt(struct shrinker *shrinker, struct schedule candidate, size_t
     if (has_time(shrinker)) {
         struct outcome outcome = worker_run(shrinker->worker, &candidate, shrinker->limits);
         shrinker->trials++;
-        better = outcome.channel->made_count <= most && fails_with(&outcome, shrinker->signature);
+        better = outcome.channel->made_count <= most && fails_with(&outcome, shrinker->fingerprint);
         if (better) {
             schedule_free(shrinker->best);
             *shrinker->best = schedule_of(&outcome);
@@ -122,10 +122,10 @@ static void search_again(struct shrinker *shrinker, uint64_t first, uint64_t end
     }
 }
 
-void shrink(struct worker *worker, struct schedule *schedule, const char *signature, struct limits limits) {
-    struct shrinker shrinker = {worker, schedule, signature, limits, seconds_now(), 0};
+void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits) {
+    struct shrinker shrinker = {worker, schedule, fingerprint, limits, seconds_now(), 0};
     size_t last_collection = 0;
-    if (!try_without(&shrinker, ALL, 0, SIZE_MAX) && schedule->count)
+    if (schedule->count)
         attempt(&shrinker, without(schedule, ALL, 0, 0), schedule->count); /* this counts the visits */
     if (!try_without(&shrinker, COLLECTIONS, 0, SIZE_MAX)) {
         for (size_t i = 0; i < schedule->count; i++)

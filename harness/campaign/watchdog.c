@@ -17,6 +17,14 @@
 #define CHECK_INTERVAL 0.008          /* seconds between the costlier checks */
 #define CHAOS_STUCK_CHECKS 40
 #define CAPTURE_PATIENCE 2.0
+#define HANG_SAMPLES 64
+#define SAMPLE_NANOSECONDS 300000
+/* A run that is no longer wanted gets this many seconds to end by itself, since one that is killed does not
+ * remove its files. One that has failed with an exception gets longer, and then Ctrl-C before it is killed.
+ */
+#define CANCELLED_PATIENCE 0.1
+#define UNWINDING_PATIENCE 1.0
+#define INTERRUPTED_PATIENCE 0.5
 #define MEGABYTE (1024.0 * 1024.0)
 
 struct watched {
@@ -65,10 +73,11 @@ static bool nudge_if_still(struct watch *watch, unsigned index) {
     if (!still || !tid || !(pid = checked_pid(watch, index)) || !read_process_status(tid, &status))
         return !still;
     long call = status.state == 'S' ? sleeping_in(tid) : -1;
-    /* A restarted call starts its timeout again, so one sleep gets one nudge. */
+    /* A restarted call starts its timeout again, so one sleep gets one nudge unless it asks for more. */
     uint64_t sleep = GS_NUDGE_VALUE(steps, call);
+    bool asked = process->nudge_at && (double)process->nudge_at / 1e9 <= seconds_now();
     if (call >= 0 && (call == SYS_futex || process->contended || process->has_threads) &&
-        watched->nudged_at != sleep)
+        (watched->nudged_at != sleep || asked))
         send_nudge(pid, tid, watched->nudged_at = sleep);
     else if (status.state == 'R' && process->contended)
         send_nudge(pid, tid, 0);
@@ -149,6 +158,36 @@ static void nap(struct gs_channel *channel, uint32_t state, long nanoseconds) {
     syscall(SYS_futex, &channel->state, FUTEX_WAIT, state, &(struct timespec){0, nanoseconds});
 }
 
+/* Where a thread is at one moment does not show which of its loops is the endless one. */
+static void sample_running_threads(struct watch *watch, enum gs_state state) {
+    watch->channel->request = GS_REQUEST_SAMPLE;
+    for (int round = 0; round < HANG_SAMPLES && watch->channel->state == state; round++) {
+        for (unsigned i = 0; i < process_count(watch); i++) {
+            pid_t tid = watch->channel->processes[i].running, pid = tid ? checked_pid(watch, i) : 0;
+            if (pid && sleeping_in(tid) < 0)
+                send_nudge(pid, tid, 0);
+        }
+        nap(watch->channel, state, SAMPLE_NANOSECONDS);
+    }
+}
+
+static bool ends_within(struct watch *watch, enum gs_state state, double seconds) {
+    for (double deadline = seconds_now() + seconds;
+         watch->channel->state == state && seconds_now() < deadline && !interrupted;) {
+        nap(watch->channel, state, TICK_NANOSECONDS);
+        for (unsigned i = 0; i < process_count(watch) && !watch->worker->settings.chaos; i++)
+            nudge_if_still(watch, i);
+    }
+    return watch->channel->state != state;
+}
+
+static bool unwinds(struct watch *watch, enum gs_state state) {
+    if (ends_within(watch, state, UNWINDING_PATIENCE))
+        return true;
+    pid_t pid = checked_pid(watch, 0);
+    return pid && kill(pid, SIGINT) == 0 && ends_within(watch, state, INTERRUPTED_PATIENCE);
+}
+
 static void capture_all(struct watch *watch) {
     double deadline = seconds_now() + CAPTURE_PATIENCE;
     watch->channel->request = GS_REQUEST_CAPTURE;
@@ -195,6 +234,8 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
         worker->needs_nudges |= channel->tally.hidden_waits || channel->tally.spins;
         if (channel->state != state)
             return ENDED_BY_ITSELF;
+        if (worker->cancelled && state == GS_START)
+            ends_within(&watch, state, CANCELLED_PATIENCE);
         if (interrupted || worker->cancelled)
             return ENDED_CANCELLED;
         moving = true;
@@ -209,11 +250,18 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
             forced = channel->made_count;
             start = now;
         }
+        if (worker->releases && now - start > limits.timeout / 2)
+            channel->released = true;
         if (keeper_has_ended(worker))
             return ENDED_BY_ITSELF;
         if (!worker->settings.debugger && (channel->failed || (ending = check(&watch, limits, now - start))))
             break;
     }
+    if (ending == ENDED_TIMEOUT && !worker->settings.chaos)
+        sample_running_threads(&watch, state);
+    if (channel->state != state ||
+        (ending == ENDED_BY_ITSELF && channel->unwinding && unwinds(&watch, state)))
+        return ENDED_BY_ITSELF;
     if (ending != ENDED_BY_ITSELF)
         capture_all(&watch);
     end_run(&watch, state);

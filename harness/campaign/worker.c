@@ -240,7 +240,7 @@ struct outcome worker_run(struct worker *worker, const struct schedule *schedule
     channel->process_count = worker->mark.process_count;
     channel->made_count = 0;
     channel->latest_time = 0;
-    channel->failed = false;
+    channel->failed = channel->unwinding = channel->released = false;
     channel->request = GS_REQUEST_PROGRESS;
     uint32_t ready = GS_READY;
     atomic_compare_exchange_strong(&channel->state, &ready, GS_START);

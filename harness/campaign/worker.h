@@ -29,6 +29,7 @@ struct worker {
     const struct gs_profile *profile; /* for the strategies; may be NULL */
     struct strings order;             /* of the imports in its next run; at first its target's */
     int processor;                    /* or -1 for any */
+    bool releases;                    /* all threads run freely once half of the time limit has passed */
     atomic_bool cancelled;            /* any thread may set it, to end the current run */
 
     struct gs_channel *channel;

@@ -60,13 +60,14 @@ struct gs_settings {
     char preload[1024];   /* modules to import before an automatic snapshot, with commas between */
 };
 
-enum gs_request { GS_REQUEST_PROGRESS, GS_REQUEST_CAPTURE };
+enum gs_request { GS_REQUEST_PROGRESS, GS_REQUEST_SAMPLE, GS_REQUEST_CAPTURE };
 
 /* A controlled process. The first is the run itself. */
 struct gs_process {
     _Atomic int32_t pid;
     _Atomic int32_t running; /* kernel id of the thread whose turn it is; 0 while all wait */
     _Atomic uint64_t steps;
+    _Atomic uint64_t nudge_at; /* not 0: from this real time on, its running thread wants another nudge */
     _Atomic uint32_t idle_polls;
     _Atomic uint8_t contended; /* a thread other than the running one could go on, now or later */
     _Atomic uint8_t has_threads;
@@ -77,6 +78,7 @@ struct gs_process {
 struct gs_tally {
     uint64_t choices;  /* points at which more than one thread could run */
     uint64_t schedule; /* hash of the switches and forced collections */
+    uint64_t skipped;  /* nanoseconds of virtual time that the first process jumped over */
     _Atomic uint32_t threads, execs, hidden_waits, spins;
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
@@ -92,6 +94,9 @@ struct gs_channel {
     _Atomic uint8_t loaded;         /* the runtime is inside the program */
     _Atomic uint8_t started;        /* the run has begun */
     _Atomic uint8_t failed;         /* a failure is in the log, whole */
+    _Atomic uint8_t unwinding;      /* that failure is an exception, and the program may still clean up */
+    _Atomic uint8_t released;       /* the supervisor wants all threads to run freely from now on */
+    _Atomic uint8_t drew_entropy;   /* the program has asked for random bytes */
     _Atomic uint8_t wrote_cache;    /* a file was renamed into place, as .pyc files and kernel caches are */
     _Atomic uint8_t refusal_status; /* not 0: the program cannot be tested, and this is our exit status */
     uint8_t free_threaded;

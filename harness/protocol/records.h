@@ -60,17 +60,18 @@ struct gs_thread_record {
 };
 
 /* What a traced run logs beside its scheduling points, numbered on from enum gs_event. */
-#define GS_MARKS(X)                                                         \
-    X(SWITCH, "switch")     /* other: the thread that runs next */          \
-    X(FORCED, "forced")     /* object: GS_FORCED(); other: the argument */  \
-    X(ACQUIRED, "acquired") /* other: enum gs_wait_kind */                  \
-    X(BLOCKED, "blocked")   /* other: enum gs_wait_kind */                  \
-    X(LOCK_MADE, "lock-made")                                               \
-    X(GIL_HELD, "gil-held") /* the GIL has a new holder */                  \
-    X(GC_START, "gc-start") /* other: the generation */                     \
-    X(GC_STOP, "gc-stop")                                                   \
-    X(DYING, "dying") /* the object's count is 0 and it is still tracked */ \
-    X(FORK, "fork")                                                         \
+#define GS_MARKS(X)                                                                       \
+    X(SWITCH, "switch")     /* other: the thread that runs next */                        \
+    X(FORCED, "forced")     /* object: GS_FORCED(); other: the argument */                \
+    X(ACQUIRED, "acquired") /* other: enum gs_wait_kind */                                \
+    X(BLOCKED, "blocked")   /* other: enum gs_wait_kind */                                \
+    X(LOCK_MADE, "lock-made")                                                             \
+    X(GIL_HELD, "gil-held") /* the GIL has a new holder */                                \
+    X(GC_START, "gc-start") /* other: the generation */                                   \
+    X(GC_STOP, "gc-stop")                                                                 \
+    X(DYING, "dying")         /* the object's count is 0 and it is still tracked */       \
+    X(TIMED_OUT, "timed-out") /* a stall was part of the wait; other: its length, or 0 */ \
+    X(FORK, "fork")                                                                       \
     X(PHASE, "phase") /* other: enum gs_phase */
 
 enum gs_mark {
@@ -201,6 +202,8 @@ struct gs_warning_record {
     uint32_t kind;
     gs_ref text;
     uint32_t places[2]; /* lock-order: where each of the two locks is taken first */
+    uint32_t sides[2];  /* lock-order: hashes of the two threads and their places, in the order in which they
+                           came */
 };
 
 /* A note says what a search left out or gave up. Result files hold the names, so a name never changes. */

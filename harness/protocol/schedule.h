@@ -78,15 +78,16 @@ struct gs_plan {
     uint64_t sweep;      /* of 2^64: where in the profile its first target is; 0 for anywhere */
     uint64_t trace_from; /* a trace leaves out the steps before this one */
     uint32_t strategy;
-    uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
-    uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
-    uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
-    uint8_t withhold;      /* put off the program's own collections until the first forced one */
-    uint8_t finalize;      /* enum gs_finalize */
-    uint8_t by_site;       /* count visits, and find given overrides by theirs: it survives more change */
-    uint8_t calibrate;     /* count the visits to each place into the profile */
-    uint8_t scan_all;      /* look for dying objects in the oldest generation too */
-    struct gs_input input; /* a fuzzer's; under any other strategy only its operations count */
+    uint32_t focus[2];       /* places, for GS_STRATEGY_STEER */
+    uint32_t gc_threshold;   /* collect whenever this many containers are young; 0: the strategy chooses */
+    uint32_t watched_free;   /* log the stack that frees the Python object with this serial number */
+    uint8_t withhold;        /* put off the program's own collections until the first forced one */
+    uint8_t finalize;        /* enum gs_finalize */
+    uint8_t by_site;         /* count visits, and find given overrides by theirs: it survives more change */
+    uint8_t calibrate;       /* count the visits to each place into the profile */
+    uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
+    uint8_t scan_all;        /* look for dying objects in the oldest generation too */
+    struct gs_input input;   /* a fuzzer's; under any other strategy only its operations count */
 };
 
 enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };
@@ -121,6 +122,7 @@ struct gs_effort {
 struct gs_profile {
     struct gs_effort efforts[GS_MILESTONES]; /* the first thread counts only if a snapshot could be there */
     uint64_t step_cost;                      /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost;                   /* the same for gs_settings.reading_cost */
     uint64_t slept;                          /* nanoseconds of virtual time in which no thread ran */
     uint64_t points;                         /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];

@@ -177,10 +177,10 @@ static char *describe_coverage(const struct target_result *target) {
     extend(&text, "\n");
     if (target->expect == EXPECT_FAILURE)
         add_paragraph(&text, "Note", "A failure was expected.");
-    if (!target->choices && !target->chaos_runs)
+    if (!target->choices && !target->chaos_runs && !has_note(target, GS_NOTE_ONE_THREAD))
         add_paragraph(&text, "Note",
                       "There was nothing to interleave: no two threads could ever run at once.");
-    if (target->why_cold)
+    if (target->why_cold && !has_note(target, GS_NOTE_COLD))
         extend(&text, "  Note    Each run was a new process, which is slower, because %s at the snapshot.\n",
                target->why_cold);
     return text;

@@ -37,7 +37,7 @@ static void add_row(char **text, const struct target_result *type, enum verdict 
                type->warnings[i].summary);
 }
 
-static bool has_note(const struct target_result *type, const char *summary) {
+static bool shares_note(const struct target_result *type, const char *summary) {
     for (size_t i = 0; i < type->note_count; i++)
         if (strcmp(type->notes[i].summary, summary) == 0)
             return true;
@@ -55,7 +55,7 @@ static void add_notes(char **text, const struct result *result) {
             strings_add(&given, "%s", note->summary);
             size_t others = 0;
             for (const struct target_result *other = type + 1; other < end; other++)
-                others += has_note(other, note->summary);
+                others += shares_note(other, note->summary);
             extend(text, "Note on %s", type->name);
             if (others)
                 extend(text, " and %zu more", others);

@@ -50,5 +50,6 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
                 namespace[name.partition(".")[0]] = __import__(name)
             except SystemExit as leaving:  # even with status 0, the rest would go untested
                 fail(leaving)
+                return
 
     return run

@@ -56,7 +56,7 @@ def flush() -> None:
 
 
 def fail(error: BaseException) -> None:
-    """Print an uncaught exception as python would, and end the run with it."""
+    """Print an uncaught exception as python would, and fail the run with it. The program may then unwind."""
     package = os.path.dirname(__file__)
     while error.__traceback__ and error.__traceback__.tb_frame.f_code.co_filename.startswith(package):
         error.__traceback__ = error.__traceback__.tb_next
@@ -82,7 +82,12 @@ def end(status: object) -> NoReturn:
 def report_thread_exceptions_on_3_7() -> None:
     """That version has no hook for them, but formats each in one place."""
     threading: Any = __import__("threading")
-    threading._format_exc = lambda: fail(sys.exc_info()[1])  # type: ignore[arg-type]
+
+    def report() -> str:
+        fail(sys.exc_info()[1])  # type: ignore[arg-type]
+        return ""
+
+    threading._format_exc = report
 
 
 def main(dont_write_bytecode: bool) -> None:
@@ -103,4 +108,5 @@ def main(dont_write_bytecode: bool) -> None:
         if engine().is_child():
             raise
         fail(error)
+        status = 1
     end(status)

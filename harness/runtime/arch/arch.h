@@ -4,6 +4,7 @@
 
 #include "protocol/records.h"
 
+#include <setjmp.h>
 #include <ucontext.h>
 
 struct gs_context {
@@ -29,11 +30,18 @@ long gs_raw_fork(unsigned long flags, int *child_tid);
 /* The system call that a signal interrupted, as seen from its handler. */
 struct gs_interrupted_call {
     long number, arguments[6];
+    bool restarts; /* the kernel makes it again after a handler that has SA_RESTART */
 };
 
 /* If the signal broke into the system call `number`, arranges that it is made again when the handler
  * returns, describes it, and returns true. */
 bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_interrupted_call *call);
+
+/* Undoes that, so that the call fails with EINTR. */
+void gs_interrupt_system_call(ucontext_t *signal_context);
+
+/* The stack pointer that longjmp() would restore from this buffer. */
+uintptr_t gs_stack_of_jump(const jmp_buf buffer);
 
 void gs_cpu_relax(void);
 

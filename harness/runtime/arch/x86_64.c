@@ -48,7 +48,8 @@ bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_i
     static const unsigned char instruction[] = {0x0f, 0x05};
     greg_t *r = signal_context->uc_mcontext.gregs;
     /* The instruction leaves its return address in rcx, which tells a call from code that looks like one. */
-    if (r[REG_RAX] == -EINTR && r[REG_RCX] == r[REG_RIP] && number != SYS_restart_syscall) {
+    bool restarts = r[REG_RAX] != -EINTR;
+    if (!restarts && r[REG_RCX] == r[REG_RIP] && number != SYS_restart_syscall) {
         r[REG_RIP] -= sizeof instruction;
         r[REG_RAX] = number;
     }
@@ -56,8 +57,21 @@ bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_i
         memcmp((const void *)r[REG_RIP], instruction, sizeof instruction) != 0)
         return false;
     *call = (struct gs_interrupted_call){
-        number, {r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], r[REG_R8], r[REG_R9]}};
+        number, {r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], r[REG_R8], r[REG_R9]}, restarts};
     return true;
+}
+
+void gs_interrupt_system_call(ucontext_t *signal_context) {
+    greg_t *r = signal_context->uc_mcontext.gregs;
+    r[REG_RIP] = r[REG_RCX];
+    r[REG_RAX] = -EINTR;
+}
+
+/* glibc keeps it in the seventh word, mixed with the thread's pointer guard and rotated left. */
+uintptr_t gs_stack_of_jump(const jmp_buf buffer) {
+    uintptr_t guard, mangled = buffer->__jmpbuf[6];
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    return (mangled >> 17 | mangled << 47) ^ guard;
 }
 
 void gs_cpu_relax(void) {

@@ -82,10 +82,10 @@ static PyObject *fail_after(gs_builtin *print, PyObject *self, PyObject *argumen
     struct gs_failure_record *failure = gs_log_exception(value, gs_peek(arguments, "exc_traceback"));
     if ((failure->provisional = gs_parent_reads_stderr()))
         return print(self, arguments, NULL, NULL);
-    gs_fail_and_unwind();
     PyObject *result = print(self, arguments, NULL, NULL);
     if (result)
         py.Py_DecRef(gs_execute("import sys\ntry: sys.stdout.flush()\nexcept Exception: pass"));
+    gs_fail_and_unwind();
     return result;
 }
 

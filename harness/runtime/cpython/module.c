@@ -51,7 +51,8 @@ FUNCTION(refuse) {
 /* fail(exception): it was not caught, and has been printed. */
 FUNCTION(fail) {
     gs_log_exception(ARGUMENT(0), gs_peek(ARGUMENT(0), "__traceback__"));
-    gs_fail(NULL);
+    gs_fail_and_unwind();
+    return gs_none();
 }
 
 /* finalizes(daemons_remain): whether this run goes through Py_Finalize() and exit(). */

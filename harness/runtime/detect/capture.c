@@ -12,6 +12,8 @@
 #define PAGE 4096
 #define MAPS_LIMIT (1 << 20)
 #define PYTHON_TEXT_LIMIT (24 << 10)
+#define SAMPLE_TEXT_LIMIT (8 << 10)
+#define MOST_SAMPLES 4096
 #define ANSWER_PATIENCE (500 * GS_MILLISECOND)
 
 static const uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
@@ -102,6 +104,8 @@ static void dump(struct gs_thread *thread, const struct gs_context *context) {
 
 static void dump_own(const ucontext_t *signal_context) {
     struct gs_context context = {0};
+    if (!signal_context && gs_self)
+        signal_context = gs_self->nudged;
     if (signal_context)
         gs_context_from_signal(&context, signal_context);
     else
@@ -109,9 +113,10 @@ static void dump_own(const ucontext_t *signal_context) {
     dump(gs_self, &context);
 }
 
-static _Noreturn void sleep_for_good(void) {
-    for (;;)
-        gs_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+/* After most captures the process is ended, so this returns only if the program is allowed to unwind. */
+static void await_end_of_capture(void) {
+    while (capturer)
+        gs_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = GS_MILLISECOND});
 }
 
 static void dump_others(void) {
@@ -121,7 +126,10 @@ static void dump_others(void) {
         if (thread == gs_self || !thread->handle)
             continue;
         if (thread->parked) {
-            dump(thread, &thread->context);
+            struct gs_context context = thread->context;
+            if (thread->nudged)
+                gs_context_from_signal(&context, thread->nudged);
+            dump(thread, &context);
         } else if (gs_syscall(SYS_tgkill, gs.process->pid, *gs_thread_tid(thread), GS_NUDGE_SIGNAL) == 0) {
             for (uint64_t start = gs_real_time();
                  !thread->dumped && gs_real_time() - start < ANSWER_PATIENCE;)
@@ -137,8 +145,8 @@ void gs_capture(const ucontext_t *context) {
         gs_set_busy(gs_self, true);
     if (gs_self && capturer == gs_self)
         return; /* capturing has itself crashed */
-    if (!atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger))
-        sleep_for_good();
+    for (; !atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger); nobody = NULL)
+        await_end_of_capture();
     gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
 
     if (!gs_self || gs_self->state != GS_UNUSED) /* a thread that has ended may find the others stuck */
@@ -153,7 +161,8 @@ void gs_capture(const ucontext_t *context) {
 }
 
 void gs_fail(const ucontext_t *context) {
-    gs_capture(context);
+    if (!gs_is_unwinding())
+        gs_capture(context);
     gs.channel->failed = true;
     if (gs.settings.debugger && !gs.is_child) {
         gs_real_sigaction(SIGTRAP, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
@@ -162,22 +171,43 @@ void gs_fail(const ucontext_t *context) {
     gs_exit_now(1);
 }
 
-void gs_fail_and_unwind(void) {
-    gs_capture(NULL);
-    gs.channel->failed = true;
+void gs_end_capture(void) {
+    FOR_EACH_THREAD (thread)
+        thread->dumped = false;
+    capturer = NULL;
 }
 
-bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context) {
+void gs_sample(const struct gs_thread *self) {
+    static unsigned count;
+    char python[SAMPLE_TEXT_LIMIT];
+    if (count++ >= MOST_SAMPLES)
+        return;
+    gs_python_frames(self, python, sizeof python);
+    gs_ref text = gs_log_text(python);
+    struct gs_sample_record *record = gs_log_add(GS_REC_SAMPLE, sizeof *record);
+    if (record)
+        *record = (struct gs_sample_record){record->head, self->id, text};
+}
+
+bool gs_answer_request(struct gs_thread *self, const ucontext_t *context) {
     if (capturer == self)
         return true;
     if (capturer) {
         if (!self->dumped)
             dump_own(context);
-    } else if (gs.channel->request == GS_REQUEST_CAPTURE) {
-        gs_failure_begin(GS_FAIL_HANG);
-        gs_capture(context);
-    } else {
-        return false;
+        await_end_of_capture();
+        return true;
     }
-    sleep_for_good();
+    /* A loop that only calls a function spends nearly no time in its own frame, but it has a tick there. */
+    if (gs.channel->request == GS_REQUEST_SAMPLE) {
+        gs_sched.sampling = true;
+        gs_note_contention();
+        gs_sample(self);
+    }
+    if (gs.channel->request != GS_REQUEST_CAPTURE)
+        return false;
+    gs_failure_begin(GS_FAIL_HANG);
+    gs_capture(context);
+    await_end_of_capture();
+    return true;
 }

@@ -56,6 +56,10 @@ static unsigned cycle_through(const struct gs_thread *start, bool true_owners_on
 }
 
 void gs_report_deadlock(void) {
+    if (gs_is_unwinding()) {
+        gs_hurry_unwinding();
+        return;
+    }
     gs_failure_begin(GS_FAIL_DEADLOCK);
     gs_fail(NULL);
 }

@@ -11,14 +11,26 @@ struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind);
 void gs_capture(const ucontext_t *context);
 /* Captures, and ends the run. */
 _Noreturn void gs_fail(const ucontext_t *context);
-/* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
-void gs_fail_and_unwind(void);
-/* In the nudge handler: does what a capture wants of this thread, and returns whether there was one. */
-bool gs_answer_capture(struct gs_thread *self, const ucontext_t *context);
+/* Logs where the calling thread is in a run that is about to be stopped as hung. */
+void gs_sample(const struct gs_thread *self);
+/* Lets the threads that a capture has stopped go on. */
+void gs_end_capture(void);
+/* In the nudge handler: does what the supervisor or a capture wants of this thread. Returns whether the
+ * thread was captured. */
+bool gs_answer_request(struct gs_thread *self, const ucontext_t *context);
 /* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */
 bool gs_try(void (*function)(void *), void *data);
 /* In a fault handler: leaves it for the innermost gs_try(), if there is one. */
 void gs_escape_try(void);
+
+/* unwinding.c */
+/* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
+void gs_fail_and_unwind(void);
+bool gs_is_unwinding(void);
+/* Interrupts or ends a program that has had long enough for that. */
+void gs_check_unwinding(void);
+/* The same for one that can get no further by itself. */
+void gs_hurry_unwinding(void);
 
 /* crash.c */
 void gs_on_crash(int signal, siginfo_t *info, void *context);
@@ -45,7 +57,8 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread);
 void gs_check_for_lock_cycle(struct gs_thread *self);
 /* Time is about to jump. Does not return if a cycle of Python locks has outlasted all doubt. */
 void gs_check_for_lasting_cycle(void);
-_Noreturn void gs_report_deadlock(void);
+/* Returns only if the program is unwinding, and has now been interrupted. */
+void gs_report_deadlock(void);
 
 /* lock_order.c. `self` is about to wait for `lock`. */
 void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);

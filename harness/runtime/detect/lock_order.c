@@ -1,6 +1,8 @@
 /* Predicts deadlocks from a run that passes: one thread waits for B while it holds A, another waits for A
  * while it holds B, and no third lock keeps the two apart. The GIL counts as a lock, except that CPython
- * lets go of it before it waits for one of its own. The supervisor steers later runs to the two places. */
+ * lets go of it before it waits for one of its own. The supervisor steers later runs to the two places.
+ * It passes the warning on only once it has seen each side come first, since a join or a queue may order
+ * them. */
 #include "runtime/cpython/python.h"
 #include "runtime/detect/detect.h"
 #include "runtime/sched/holds.h"
@@ -68,6 +70,10 @@ static const char *name_of(enum gs_wait_kind kind) {
                                          : "a native lock";
 }
 
+static uint32_t side_of(const struct edge *edge) {
+    return gs_mix(gs_hash_text(edge->where), (uint64_t)edge->thread << 32 | edge->place);
+}
+
 static void add_edge(struct gs_thread *self, const struct edge *model, const struct gs_hold *hold,
                      enum gs_wait_kind wanted_kind) {
     const void *held = hold->object;
@@ -87,6 +93,8 @@ static void add_edge(struct gs_thread *self, const struct edge *model, const str
                 name_of(wanted_kind), name_of(hold->kind), edge->where, reverse->where);
     if (warning) {
         warning->places[0] = edge->place ? edge->place : reverse->place;
+        warning->sides[0] = side_of(reverse);
+        warning->sides[1] = side_of(edge);
         warning->places[1] = reverse->place ? reverse->place : edge->place;
     }
 }

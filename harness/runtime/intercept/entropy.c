@@ -1,10 +1,17 @@
 /* Randomness belongs to the schedule. Each thread draws from a stream of its own. */
+#include "runtime/cpython/python.h"
 #include "runtime/intercept/intercept.h"
 
 #include <string.h>
 #include <sys/random.h>
 
 long gs_getrandom(struct gs_thread *self, void *buffer, size_t size) {
+    /* An interpreter that is starting draws its hash seed, on which the names of sites depend. */
+    if (!gs_python_is_starting()) {
+        gs.channel->drew_entropy = true;
+        if (gs.settings.real_entropy && gs_syscall(SYS_getrandom, buffer, size, 0) == (long)size)
+            return (long)size;
+    }
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
         uint64_t word = gs_mix(self->random++, 0);
         memcpy((char *)buffer + done, &word, size - done < sizeof word ? size - done : sizeof word);

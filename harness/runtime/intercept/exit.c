@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 GS_EXPORT void exit(int status) {
+    gs_before_exit();
     if (gs_known() && status)
         gs_check_exit_from_fault();
     GS_REAL(exit)(status);

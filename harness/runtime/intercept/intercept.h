@@ -52,6 +52,8 @@ bool gs_await_descriptor(struct gs_thread *self, int fd, short events);
 
 /* signal.c */
 void gs_signals_init(void);
+/* Exit handlers need the turn, which a signal handler that calls exit() may lack. */
+void gs_before_exit(void);
 void gs_signal_own_process(int signal);
 /* The kernel's own sigaction(). */
 int gs_real_sigaction(int signal, const struct sigaction *action, struct sigaction *old);

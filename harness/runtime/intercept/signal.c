@@ -27,24 +27,101 @@ int gs_real_sigaction(int signal, const struct sigaction *action, struct sigacti
     return GS_REAL(sigaction)(signal, action, old);
 }
 
+/* A handler may have interrupted a wait or a point, to which it will now never return. */
+static void leave_handler_for_good(struct gs_thread *self) {
+    self->handler_frame = 0;
+    self->wants_turn_back = self->parked;
+    gs_sched.poked = true;
+    delivered++;
+    gs_abandon_wait(self);
+}
+
+void gs_before_exit(void) {
+    if (gs_self && gs_self->handler_frame)
+        leave_handler_for_good(gs_self);
+}
+
+struct handler_call {
+    struct gs_thread *self; /* NULL unless the handler runs on top of the runtime's own code */
+    bool was_busy, returned;
+};
+
+static void end_handler_call(const struct handler_call *call) {
+    if (!call->self || !call->self->handler_frame)
+        return;
+    if (!call->returned) {
+        leave_handler_for_good(call->self);
+        return;
+    }
+    call->self->handler_frame = 0;
+    gs_set_busy(call->self, call->was_busy);
+}
+
+static bool interrupts_runtime(const struct gs_thread *self, const ucontext_t *signal_context) {
+    struct gs_context context;
+    gs_context_from_signal(&context, signal_context);
+    return self->busy || gs_is_our_code(context.registers[GS_REGISTER_PC]);
+}
+
+/* On top of the runtime's own code, whose tables may be half changed, a handler passes no point: its calls go
+ * straight to libc. The clean-up also runs if the handler throws or ends its thread. */
+static void call_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context) {
+    __attribute__((cleanup(end_handler_call))) struct handler_call call = {0};
+    if (gs_self && !gs_self->handler_frame && !gs.settings.chaos && interrupts_runtime(gs_self, context)) {
+        call = (struct handler_call){gs_self, gs_set_busy(gs_self, true), false};
+        gs_self->handler_frame = (uintptr_t)&call;
+    }
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(signal, info, context);
+    else
+        action->sa_handler(signal);
+    call.returned = true;
+}
+
 static void gs_run_handler(int signal, siginfo_t *info, void *context) {
     if (is_fatal(signal))
         gs_note_fault(signal, info, context);
     struct sigaction action = programs[signal];
+    uint64_t steps = gs_sched.steps;
+    bool controlled = gs_self && !gs_self->busy;
     if (action.sa_flags & SA_RESETHAND)
         sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(signal, info, context);
-    else if (has_handler(signal) || (action.sa_flags & SA_RESETHAND))
-        action.sa_handler(signal);
+    if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+        call_handler(&action, signal, info, context);
     if (is_fatal(signal))
         gs_fault_handler_returned(signal, info, context);
     if (gs_self) {
         gs_self->signalled = action.sa_flags & SA_RESTART ? GS_SIGNALLED_RESTART : GS_SIGNALLED;
+        gs_self->reentered |= controlled && gs_sched.steps != steps;
         gs_sched.poked = true;
     }
     delivered++;
 }
+
+/* A jump stays within the handler if its target lies between this frame and the handler's. */
+static void before_jump(const jmp_buf buffer) {
+    struct gs_thread *self = gs_self;
+    if (!self)
+        return;
+    uintptr_t target = gs_stack_of_jump(buffer), here = (uintptr_t)__builtin_frame_address(0);
+    if (self->handler_frame && (target < here || target > self->handler_frame))
+        leave_handler_for_good(self);
+    if (self->nudged && (target < here || target > (uintptr_t)self->nudged))
+        self->nudged = NULL;
+}
+
+_Noreturn void __longjmp_chk(jmp_buf buffer, int value);
+
+#define JUMP(function)                                   \
+    GS_EXPORT void function(jmp_buf buffer, int value) { \
+        before_jump(buffer);                             \
+        GS_REAL(function)(buffer, value);                \
+        __builtin_unreachable();                         \
+    }
+JUMP(longjmp)
+JUMP(_longjmp)
+JUMP(siglongjmp)
+JUMP(__longjmp_chk)
 
 static int install(int signal, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
@@ -64,7 +141,8 @@ void gs_signals_init(void) {
         if (gs_real_sigaction(signal, NULL, &programs[signal]) == 0 &&
             (is_fatal(signal) || has_handler(signal)))
             install(signal, &programs[signal]);
-    struct sigaction nudge = {.sa_sigaction = gs_on_nudge, .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER};
+    struct sigaction nudge = {.sa_sigaction = gs_on_nudge,
+                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER | SA_ONSTACK};
     gs_real_sigaction(GS_NUDGE_SIGNAL, &nudge, NULL);
     installed = true;
 }

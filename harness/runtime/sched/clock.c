@@ -1,7 +1,6 @@
 #include "runtime/intercept/intercept.h"
 
 #define START (100000 * GS_SECOND)
-#define READING_COST GS_MICROSECOND   /* so that even gettimeofday() never reads the same twice */
 #define LONGEST (100 * 365 * 86400ll) /* seconds; a wait past this has no deadline */
 
 struct gs_clock gs_clock;
@@ -58,7 +57,7 @@ static void agree_with_relatives(void) {
 }
 
 uint64_t gs_clock_read(clockid_t clock) {
-    gs_clock_advance(READING_COST);
+    gs_clock_advance(gs_cost_of_reading());
     if (gs.is_child || gs.spawned)
         agree_with_relatives();
     if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID || clock < 0)

@@ -66,6 +66,13 @@ void gs_decide_after_fork(void) {
     gs_decide_new_thread(gs_self);
 }
 
+void gs_decide_nothing_more(void) {
+    strategy = NULL;
+    given_count = 0;
+    by_site = false;
+    gs.plan.calibrate = false;
+}
+
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other) {
     struct gs_event_record *record = gs_trace(moment->self, what, object, other);
     if (record) {
@@ -208,7 +215,8 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     else if (strategy && (moment->rival || gs_contended()))
         choice = ask_strategy(moment);
 
-    uint64_t stall_left = moment->event == GS_EV_BLOCK ? 0 : gs.settings.max_stall - gs_sched.stalled;
+    uint64_t stall_left =
+        moment->event == GS_EV_BLOCK || gs_sched.computing ? 0 : gs.settings.max_stall - gs_sched.stalled;
     if (choice.stall > stall_left)
         choice.stall = stall_left;
     if (choice.stall)

@@ -27,6 +27,8 @@ struct gs_choice {
 
 void gs_decide_begin_run(void);
 void gs_decide_after_fork(void);
+/* The rest of the run follows the default policy. */
+void gs_decide_nothing_more(void);
 void gs_decide_new_thread(struct gs_thread *thread);
 struct gs_choice gs_decide(const struct gs_moment *moment);
 

@@ -9,6 +9,7 @@
 
 #define SHORTEST_NAP (20 * GS_MICROSECOND)
 #define LONGEST_NAP GS_MILLISECOND
+#define DEADLOCK_PATIENCE (250 * GS_MILLISECOND) /* of a patient run */
 #define STRANGER_PATIENCE (2 * GS_MILLISECOND)
 
 bool gs_has_relatives(void) {
@@ -69,10 +70,52 @@ static void keep_pace(bool stuck, bool strangers) {
     gs.process->running = *gs_thread_tid(gs_self);
 }
 
+static void note_what_is_outside(bool related, bool strangers) {
+    static bool noted_relatives, noted_strangers;
+    if (related && !noted_relatives && gs.running && !gs.is_child) {
+        noted_relatives = true;
+        gs_note(GS_NOTE_UNSEARCHED, "The order of events between the program's processes was not searched.");
+    }
+    if (strangers && !noted_strangers && gs.running) {
+        noted_strangers = true;
+        gs_note(GS_NOTE_CONTROL_LOST, "A thread that pthread_create() did not start ran outside our control, "
+                                      "and its races were not searched.");
+    }
+}
+
+/* Something that no wrapper saw may have freed a lock, or may yet send a signal or wake a futex. So each
+ * thread that waits for a lock tries it once more, and then all wait a while on the real clock. Conditions
+ * are left alone, since waking those would hide a lost signal. Returns whether to go on idling. */
+static bool hold_out(void) {
+    static uint64_t step = GS_FOREVER, end;
+    if (step != gs_sched.steps) {
+        step = gs_sched.steps;
+        end = gs_real_time() + DEADLOCK_PATIENCE;
+        FOR_EACH_THREAD (thread) {
+            enum gs_wait_kind kind = thread->state == GS_BLOCKED ? thread->wait->kind : GS_WAIT_NONE;
+            if ((kind >= GS_WAIT_MUTEX && kind <= GS_WAIT_SPINLOCK) || kind == GS_WAIT_SEMAPHORE ||
+                kind == GS_WAIT_PYTHON_LOCK)
+                gs_end_wait(thread, GS_WOKEN);
+        }
+    }
+    gs_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = LONGEST_NAP});
+    gs_show_progress();
+    return gs_real_time() < end;
+}
+
+static bool end_a_stall_early(void) {
+    const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
+    return first && first->wait->kind != GS_WAIT_SLEEP && gs_end_stalls(1);
+}
+
 void gs_idle(void) {
     uint64_t epoch = gs_sched.epoch;
+    if (gs.channel->released)
+        gs_run_freely();
+    if (gs.settings.patient)
+        gs_syscall(SYS_sched_yield); /* A thread that the kernel has woken needs a moment to say so. */
     gs_check_waits(true);
-    if (gs_sched.epoch != epoch)
+    if (gs_sched.epoch != epoch || (gs.plan.timeless_stalls && end_a_stall_early()))
         return;
 
     bool timed = gs_sched.next_deadline != GS_FOREVER;
@@ -80,11 +123,16 @@ void gs_idle(void) {
     bool strangers = has_strangers(!timed);
     bool open = reach == GS_REACH_WORLD || gs_sched.loose || strangers;
     bool related = gs_has_relatives() || (gs.spawned && reach == GS_REACH_FAMILY);
+    if (!open && !timed && gs.settings.patient && hold_out())
+        return;
     if (open || related || (timed && gs.settings.real_time)) {
+        note_what_is_outside(related, strangers && !timed);
         keep_pace(!open && !timed, strangers);
     } else if (timed) {
         gs_check_for_lasting_cycle();
-        gs_clock_skip(gs_sched.next_deadline - gs_clock.now);
+        uint64_t length = gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0;
+        gs.channel->tally.skipped += length;
+        gs_clock_skip(length);
         gs_check_waits(false);
     } else {
         gs_report_deadlock();

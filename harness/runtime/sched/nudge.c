@@ -4,7 +4,10 @@
  *     for the word to change. That is as repeatable as any other wait.
  *   - A loop whose registers repeat can go nowhere until another thread runs, so it yields. It is in the
  *     same state whenever the signal comes, so that is repeatable too.
- *   - Any other sleep, and a very long computation, lets the thread loose. That is not, and we warn. */
+ *   - Any other sleep, and a very long computation, lets the thread loose. That is not, and we warn.
+ *   - A timer that is due in the meantime goes off, since time passes in a sleep or a computation too.
+ *
+ * The handler runs on the signal stack, because a small or segmented stack has no room for it. */
 #include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 
@@ -18,10 +21,12 @@
 #define TIGHT_LOOP_BYTES 128
 #define TIGHT_LOOP_LIMIT (100 * GS_MILLISECOND)
 #define COMPUTATION_LIMIT (2 * GS_SECOND)
+#define REAL_TIME_LIMIT (10 * GS_MILLISECOND)     /* replaces both where a run cannot repeat exactly anyway */
+#define SHORTEST_TIMED_STEP (50 * GS_MILLISECOND) /* No timer goes off in a shorter one, so those repeat. */
 
 static struct {
     const struct gs_thread *thread;
-    uint64_t step, first_time, last_time;
+    uint64_t step, first_time, last_time, timer_time;
     uintptr_t lowest_pc, highest_pc;
     uint64_t hashes[SAMPLES];
     unsigned count, repeats;
@@ -31,8 +36,30 @@ static bool word_has_changed(const struct gs_wait *wait) {
     return *(const volatile int *)wait->object != (int)wait->detail[0];
 }
 
+static void pass_time_to(struct gs_thread *self, uint64_t moment) {
+    gs.channel->tally.outside = true;
+    gs_set_busy(self, true);
+    gs_clock_skip(moment > gs_clock.now ? moment - gs_clock.now : 0);
+    gs_check_waits(true);
+    gs_set_busy(self, false);
+}
+
+/* With no other thread to do the idling, the sleeper keeps the turn, and asks for a nudge when its timer is
+ * due. */
+static void sleep_with_turn(struct gs_thread *self) {
+    static uint64_t step = GS_FOREVER, due;
+    bool fresh = step != gs_sched.steps, rings = !fresh && gs_clock.alarm && gs_real_time() >= due;
+    if (rings)
+        pass_time_to(self, gs_clock.alarm);
+    if (fresh || rings)
+        due = gs_real_time() + (gs_clock.alarm > gs_clock.now ? gs_clock.alarm - gs_clock.now : 0);
+    step = gs_sched.steps;
+    atomic_compare_exchange_strong(&gs.process->nudge_at, &(uint64_t){0}, gs_clock.alarm ? due : 0);
+}
+
 static void attend_to_sleep(struct gs_thread *self, const struct gs_interrupted_call *call) {
     long operation = call->arguments[1] & FUTEX_CMD_MASK;
+    gs.process->nudge_at = 0;
     if (call->number == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
         !call->arguments[3] && (call->arguments[1] & FUTEX_PRIVATE_FLAG)) {
         struct gs_wait wait = {.kind = GS_WAIT_FUTEX,
@@ -46,11 +73,14 @@ static void attend_to_sleep(struct gs_thread *self, const struct gs_interrupted_
         while (!word_has_changed(&wait))
             gs_block(self, &wait);
     } else if (gs_contended() || gs_thread_count > 1) {
-        gs_warn(GS_WARN_UNCONTROLLED,
+        if (gs_thread_count > 1)
+            gs_warn(
+                GS_WARN_UNCONTROLLED,
                 "a thread slept in system call %ld where gilstress cannot control it; the others went on, "
                 "and such a run may not repeat exactly",
                 call->number);
-        gs_sched_let_loose(self);
+        if (!gs_let_loose(self, false))
+            sleep_with_turn(self);
     }
 }
 
@@ -62,6 +92,27 @@ static void give_way(struct gs_thread *self) {
     gs_point(self, GS_EV_SPIN, NULL, NULL);
 }
 
+static void attend_to_computation(struct gs_thread *self, uint64_t time) {
+    uint64_t length = time - watch.first_time, untimed = time - watch.timer_time;
+    bool tight = watch.highest_pc - watch.lowest_pc <= TIGHT_LOOP_BYTES;
+    bool others_wait = gs_thread_count > 1 && (gs_sched.runnable_ungated || !gs_sched.gate_holder ||
+                                               gs_sched.next_deadline != GS_FOREVER);
+    if (gs_clock.alarm && length > SHORTEST_TIMED_STEP && gs_clock.now + untimed >= gs_clock.alarm) {
+        watch.timer_time = time;
+        pass_time_to(self, gs_clock.alarm);
+    } else if (others_wait && (gs.settings.real_time || gs.channel->released) && length > REAL_TIME_LIMIT) {
+        gs_note(GS_NOTE_CONTROL_LOST,
+                "Other threads went on beside long computations, in an order that was not ours to choose.");
+        gs_clock_advance(0);
+        gs_let_loose(self, true);
+    } else if (others_wait && gs.running && watch.count > SAMPLES &&
+               length > (tight ? TIGHT_LOOP_LIMIT : COMPUTATION_LIMIT)) {
+        gs_warn(GS_WARN_UNCONTROLLED, "a thread computed or spun for long without a scheduling point; the "
+                                      "others went on beside it, and such a run may not repeat exactly");
+        gs_let_loose(self, true);
+    }
+}
+
 static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_context) {
     struct timespec used;
     struct gs_context context;
@@ -69,15 +120,13 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
     gs_context_from_signal(&context, signal_context);
     uint64_t time = used.tv_sec * GS_SECOND + used.tv_nsec, hash = 0;
     uintptr_t pc = context.registers[GS_REGISTER_PC];
-    /* Nudges that queued up while the thread had no processor interrupt each other, always with the same
-     * registers. */
     if (gs_is_our_code(pc))
         return;
     if (watch.step != gs_sched.steps || watch.thread != self) {
         memset(&watch, 0, sizeof watch);
         watch.thread = self;
         watch.step = gs_sched.steps;
-        watch.first_time = time;
+        watch.first_time = watch.timer_time = time;
         watch.lowest_pc = pc;
     } else if (time - watch.last_time < SAMPLE_GAP) {
         return;
@@ -94,22 +143,21 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
         }
     watch.hashes[watch.count++ % SAMPLES] = hash;
 
-    bool tight = watch.highest_pc - watch.lowest_pc <= TIGHT_LOOP_BYTES;
     if (gs_sched.gate_holder == self && gs_sched.gate_stuck && gs_sched.gate_stuck())
         return;
-    if (watch.repeats >= REPEATS_OF_A_SPIN && 2 * watch.repeats >= watch.count - 1) {
+    if (watch.repeats >= REPEATS_OF_A_SPIN && 2 * watch.repeats >= watch.count - 1)
         give_way(self);
-    } else if (watch.count > SAMPLES &&
-               time - watch.first_time > (tight ? TIGHT_LOOP_LIMIT : COMPUTATION_LIMIT) && gs.running &&
-               (gs_sched.runnable_ungated || !gs_sched.gate_holder || gs_sched.next_deadline != GS_FOREVER)) {
-        gs_warn(GS_WARN_UNCONTROLLED, "a thread computed or spun for long without a scheduling point; the "
-                                      "others went on beside it, and such a run may not repeat exactly");
-        gs_sched_let_loose(self);
-    }
+    else
+        attend_to_computation(self, time);
 }
 
 void gs_on_nudge(int signal, siginfo_t *info, void *context) {
     (void)signal;
+    struct gs_context interrupted;
+    gs_context_from_signal(&interrupted, context);
+    /* Nudges that queued up interrupt each other, and only the first knows where the program was. */
+    if (interrupted.registers[GS_REGISTER_PC] == (uintptr_t)gs_on_nudge)
+        return;
     int saved_errno = errno;
     struct gs_interrupted_call call;
     uintptr_t value = info->si_code == SI_QUEUE ? (uintptr_t)info->si_value.sival_ptr : 0;
@@ -117,12 +165,18 @@ void gs_on_nudge(int signal, siginfo_t *info, void *context) {
     bool asleep = number >= 0 && value == GS_NUDGE_VALUE(gs.process->steps, number) &&
                   gs_restart_system_call(context, number, &call);
     struct gs_thread *self = gs_self;
-    if (self && !gs_answer_capture(self, context) && !self->busy && self->state == GS_RUNNING &&
-        !gs.settings.chaos) {
+    if (self && !gs_answer_request(self, context) && !self->busy && !self->nudged &&
+        self->state == GS_RUNNING && !gs.settings.chaos) {
+        self->nudged = context;
+        self->signalled = asleep ? GS_NOT_SIGNALLED : self->signalled;
         if (asleep)
             attend_to_sleep(self, &call);
         else if (gs_contended())
             attend_to_loop(self, context);
+        /* The program's own signal would have broken into the call, had we not been there first. */
+        if (asleep && self->signalled > (call.restarts ? GS_SIGNALLED_RESTART : GS_NOT_SIGNALLED))
+            gs_interrupt_system_call(context);
+        self->nudged = NULL;
     }
     errno = saved_errno;
 }

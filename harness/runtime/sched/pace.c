@@ -14,6 +14,11 @@
 #define MAGNITUDES 64
 #define FIRST_SLOW_MAGNITUDE 10 /* under a microsecond, the usual cost is near enough */
 #define USUAL_COST 80
+#define USUAL_READING_COST GS_MICROSECOND /* so that even gettimeofday() never reads the same twice */
+#define READINGS_OF_A_LOOP 16
+#define READINGS_ALL_SAMPLED 1024 /* A slow loop makes few, and must not wait long for a sample. */
+#define READING_LAG_ALLOWED \
+    (400 * GS_MILLISECOND) /* Short runs keep a cost that is the same on all machines. */
 
 static uint64_t last_step, last_used, last_now, stride = SAMPLE_STEPS, counted;
 static int64_t lag;
@@ -70,4 +75,37 @@ void gs_keep_up(void) {
         return;
     counted = 0;
     take_sample();
+}
+
+/* The same trouble comes of a loop that works until the clock says stop, even on one thread. Only readings in
+ * such a loop get the measured cost, which is half of the processor time from one of them to the next. */
+static uint64_t measure_reading(void) {
+    static uint64_t readings, behind, used_before, now_before;
+    if (++readings > READINGS_ALL_SAMPLED && readings % SAMPLE_STEPS)
+        return 0;
+    struct timespec time;
+    gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
+    uint64_t used = time.tv_sec * GS_SECOND + time.tv_nsec;
+    uint64_t due = used_before && used > used_before ? (used - used_before) / 2 : 0;
+    uint64_t missing = due > gs_clock.now - now_before ? due - (gs_clock.now - now_before) : 0;
+    uint64_t cost = behind > READING_LAG_ALLOWED ? missing : 0;
+    behind += missing;
+    used_before = used;
+    now_before = gs_clock.now + cost;
+    if (cost && gs.plan.calibrate)
+        gs.channel->profile.reading_cost = 1ull << (63 - __builtin_clzll(behind / readings | 1));
+    return cost;
+}
+
+uint64_t gs_cost_of_reading(void) {
+    if (gs.channel->released) {
+        bool was_busy = gs_set_busy(gs_self, true);
+        gs_run_freely();
+        gs_set_busy(gs_self, was_busy);
+    }
+    if (!gs.running || gs.settings.real_time || ++gs_self->readings_in_a_row < READINGS_OF_A_LOOP)
+        return USUAL_READING_COST;
+    if (gs.is_child || (gs.plan.calibrate && !gs.settings.reading_cost))
+        return USUAL_READING_COST + measure_reading();
+    return USUAL_READING_COST + gs.settings.reading_cost;
 }

@@ -33,7 +33,7 @@ static uint64_t cost_of(enum gs_event event) {
 
 static void reset_queues(struct gs_thread *self) {
     TAILQ_INIT(&gs_sched.runnable);
-    gs_sched.runnable_ungated = gs_sched.loose = 0;
+    gs_sched.runnable_ungated = gs_sched.loose = gs_sched.computing = 0;
     gs_sched.turn_began = gs_clock.now - gs_clock.asleep;
     gs_waits_reset();
     self->state = GS_RUNNING;
@@ -58,7 +58,7 @@ void gs_sched_begin_run(void) {
     gs.channel->tally.threads += gs_thread_count;
     FOR_EACH_THREAD (thread) {
         memset(thread->counts, 0, sizeof thread->counts);
-        thread->clock_readings = 0;
+        thread->clock_readings = thread->readings_in_a_row = 0;
         thread->random = gs_mix(gs.plan.entropy, thread->id);
     }
 }
@@ -99,7 +99,7 @@ void gs_note_contention(void) {
     atomic_store_explicit(&gs.process->contended, true, memory_order_relaxed);
 }
 
-static struct gs_thread *oldest_that_can_run(void) {
+struct gs_thread *gs_oldest_that_can_run(void) {
     if (gs_sched.gate_holder && gs_sched.gate_holder->state != GS_RUNNABLE && !gs_sched.runnable_ungated)
         return NULL;
     struct gs_thread *thread = TAILQ_FIRST(&gs_sched.runnable);
@@ -108,13 +108,37 @@ static struct gs_thread *oldest_that_can_run(void) {
     return thread;
 }
 
-static void switch_to(struct gs_thread *self, struct gs_thread *next, bool park) {
+static struct gs_thread *await_any(void) {
+    struct gs_thread *next;
+    if (gs_sched.io_happened || gs_sched.poked)
+        gs_check_waits(true);
+    while (!(next = gs_oldest_that_can_run()))
+        gs_idle();
+    return next;
+}
+
+static void make_running(struct gs_thread *next) {
     TAILQ_REMOVE(&gs_sched.runnable, next, in_queue);
     gs_sched.runnable_ungated -= !next->gated;
     next->state = GS_RUNNING;
     gs_sched.epoch++;
     gs_sched.repeats = 0;
     atomic_store_explicit(&gs.process->contended, gs_contended(), memory_order_relaxed);
+}
+
+/* A thread that cannot go on may be given the turn all the same, by one that has become loose. It then does
+ * the idling, and passes the turn on to the first thread that can run. */
+void gs_await_turn(struct gs_thread *self, struct gs_thread *next) {
+    gs_thread_park(self, next);
+    while ((self = gs_self)->state != GS_RUNNING) {
+        make_running(next = await_any());
+        if (next != self)
+            gs_thread_park(self, next);
+    }
+}
+
+void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park) {
+    make_running(next);
     if (next == self)
         return;
     self->used += gs_clock.now - gs_clock.asleep - gs_sched.turn_began;
@@ -124,18 +148,9 @@ static void switch_to(struct gs_thread *self, struct gs_thread *next, bool park)
     if (gs.settings.trace)
         gs_trace(self, GS_MARK_SWITCH, NULL, next->id);
     if (park)
-        gs_thread_park(self, next);
+        gs_await_turn(self, next);
     else
         gs_thread_unpark(next);
-}
-
-static struct gs_thread *await_any(void) {
-    struct gs_thread *next;
-    if (gs_sched.io_happened || gs_sched.poked)
-        gs_check_waits(true);
-    while (!(next = oldest_that_can_run()))
-        gs_idle();
-    return next;
 }
 
 static void describe(struct gs_moment *moment, struct gs_thread *self, enum gs_event event,
@@ -162,7 +177,7 @@ static struct gs_thread *choose_successor(struct gs_thread *self) {
 }
 
 void gs_pass_turn(struct gs_thread *self, bool park) {
-    switch_to(self, choose_successor(self), park);
+    gs_switch_to(self, choose_successor(self), park);
 }
 
 static void advance(enum gs_event event) {
@@ -175,8 +190,12 @@ static void advance(enum gs_event event) {
         gs_keep_up();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
                 atomic_load_explicit(&gs_sched.poked, memory_order_relaxed);
-    if (poll || gs_clock.now >= gs_sched.next_deadline)
-        gs_check_waits(poll);
+    if (!poll && gs_clock.now < gs_sched.next_deadline)
+        return;
+    if (gs.channel->released)
+        gs_run_freely();
+    gs_check_unwinding();
+    gs_check_waits(poll);
 }
 
 /* A thread that goes round the same few places, and allocates nothing, is probably waiting for another. */
@@ -203,8 +222,10 @@ static bool must_give_way(const struct gs_moment *moment) {
 static void stall(struct gs_thread *self, uint64_t length) {
     struct gs_wait wait = {.kind = GS_WAIT_STALL, .deadline = gs_clock.now + length};
     gs_sched.stalled += length;
+    if (wait.deadline > gs_sched.stalled_until)
+        gs_sched.stalled_until = wait.deadline;
     gs_enter_wait(self, &wait);
-    switch_to(self, await_any(), true);
+    gs_switch_to(self, await_any(), true);
 }
 
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller) {
@@ -213,6 +234,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     advance(event);
     if (gs_sched.locate)
         gs_sched.locate(self);
+    if (gs_sched.sampling)
+        gs_sample(self);
 
     struct gs_moment moment;
     describe(&moment, self, event, caller);
@@ -222,6 +245,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     count_repeats(moment.place);
     self->place = moment.place;
     self->retries = 0;
+    self->reentered = false;
     struct gs_thread *owed = gs_sched.owed;
     gs_sched.owed = NULL;
 
@@ -237,7 +261,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         if (gs.settings.trace && (!frequent || moment.count % TRACE_SAMPLING == 1))
             gs_trace_moment(&moment, event, object, 0);
         bool is_owed = owed && owed->state == GS_RUNNABLE && gs_can_run(owed);
-        moment.rival = is_owed ? owed : oldest_that_can_run();
+        moment.rival = is_owed ? owed : gs_oldest_that_can_run();
         moment.obligatory = is_owed || (moment.rival && must_give_way(&moment));
         moment.standard = moment.obligatory ? moment.rival : self;
         struct gs_choice choice = gs_decide(&moment);
@@ -245,7 +269,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
             stall(self, choice.stall);
         } else if (choice.next != self) {
             gs_make_runnable(self);
-            switch_to(self, choice.next, true);
+            gs_switch_to(self, choice.next, true);
         }
     }
     gs_set_busy(self, false);
@@ -265,40 +289,10 @@ void gs_sched_end_thread(struct gs_thread *self) {
     gs_thread_free(self);
     gs_self = NULL;
     if (next)
-        switch_to(self, next, false);
-}
-
-void gs_sched_let_loose(struct gs_thread *self) {
-    gs_set_busy(self, true);
-    gs.channel->tally.outside = true;
-    self->state = GS_LOOSE;
-    gs_sched.loose++;
-    gs_sched.io_happened = true;
-    /* With nobody to run just now, a thread that is waiting keeps the watch in our place. */
-    struct gs_thread *next = oldest_that_can_run();
-    if (!next) {
-        FOR_EACH_THREAD (thread)
-            if (!next && thread->state == GS_BLOCKED && thread->wait->kind != GS_WAIT_STALL)
-                gs_end_wait(next = thread, GS_WOKEN);
-    }
-    if (next) {
-        switch_to(self, next, false);
-    } else {
-        self->state = GS_RUNNING;
-        gs_sched.loose--;
-    }
-    gs_set_busy(self, false);
-}
-
-void gs_rejoin(struct gs_thread *self) {
-    gs_set_busy(self, true);
-    self->wants_turn_back = true;
-    gs_sched.poked = true;
-    gs_thread_park(self, NULL);
-    gs_set_busy(self, false);
+        gs_switch_to(self, next, false);
 }
 
 void gs_sched_settle(struct gs_thread *self) {
-    for (uint64_t limit = gs_sched.steps + SETTLE_STEPS; gs_sched.steps < limit && oldest_that_can_run();)
+    for (uint64_t limit = gs_sched.steps + SETTLE_STEPS; gs_sched.steps < limit && gs_oldest_that_can_run();)
         gs_point(self, GS_EV_YIELD, NULL, NULL);
 }

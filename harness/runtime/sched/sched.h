@@ -29,14 +29,17 @@ struct gs_sched {
     struct gs_thread_list runnable; /* oldest first; without the running thread */
     unsigned runnable_ungated;
     unsigned loose;
+    unsigned computing; /* those of the loose threads that compute */
     struct gs_thread_list timers, polled;
     uint64_t next_deadline; /* of timers and the alarm */
     uint64_t turn_began;    /* the virtual processor time of the process when this turn began */
     uint64_t stalled;       /* virtual time that stalls have added */
+    uint64_t stalled_until; /* the latest end of a stall */
     uint64_t epoch;         /* changes whenever the set of threads that could run does */
     unsigned repeats;       /* points in a row that look like a spin */
     enum gs_hint hint;      /* about the next point */
     bool io_happened;       /* polled waits may be over */
+    bool sampling;          /* the run is about to be stopped as hung, and each point is logged */
     _Atomic bool poked;
     const int *loader_owner; /* kernel id of the thread inside the dynamic loader */
 
@@ -52,7 +55,6 @@ extern struct gs_sched gs_sched;
 void gs_sched_init(const char *path);
 void gs_sched_begin_run(void);
 void gs_sched_after_fork(void);
-void gs_rejoin(struct gs_thread *self);
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller);
 /* Gives the turn away, after the caller has changed self->state. With `park`, waits to have it again. */
 void gs_pass_turn(struct gs_thread *self, bool park);
@@ -60,9 +62,22 @@ void gs_make_runnable(struct gs_thread *thread);
 /* Something other than the running thread now wants its turn, at once or later. */
 void gs_note_contention(void);
 void gs_sched_end_thread(struct gs_thread *self);
-void gs_sched_let_loose(struct gs_thread *self);
+/* Makes a thread that can run the running one. With `park`, waits until the caller is that again. */
+void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park);
+/* Gives the turn to `next`, if any, and sleeps until the caller is the running thread again. */
+void gs_await_turn(struct gs_thread *self, struct gs_thread *next);
+struct gs_thread *gs_oldest_that_can_run(void);
 /* Lets the other threads run until each is blocked, within a bound. */
 void gs_sched_settle(struct gs_thread *self);
+
+/* loose.c */
+/* Lets the other threads go on beside this one. Returns false if there is none that could. */
+bool gs_let_loose(struct gs_thread *self, bool computing);
+void gs_rejoin(struct gs_thread *self);
+/* A signal handler will not return to the wait or the point that it interrupted. Gets the thread the turn. */
+void gs_abandon_wait(struct gs_thread *self);
+/* Call it while gs.channel->released is set. It ends all stalls, and keeps time up with the real clock. */
+void gs_run_freely(void);
 
 /* wait.c */
 enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait);
@@ -72,6 +87,8 @@ int gs_wake(const void *object, int count);
 void gs_end_wait(struct gs_thread *thread, enum gs_woke reason);
 /* Ends the waits that time, the kernel or a signal has ended. */
 void gs_check_waits(bool poll);
+/* Ends up to `most` stalls, those that would end soonest first, and returns whether there was one. */
+bool gs_end_stalls(unsigned most);
 void gs_wake_all_spuriously(void);
 void gs_waits_reset(void);
 void gs_update_next_deadline(void);
@@ -83,6 +100,8 @@ bool gs_has_relatives(void);
 /* pace.c: called at each step while another thread waits, if settings.step_cost is still to be found. */
 void gs_keep_up(void);
 uint64_t gs_charge_for(uint64_t real_time);
+/* The virtual time that the calling thread's reading of the clock takes. */
+uint64_t gs_cost_of_reading(void);
 
 /* nudge.c: the handler of GS_NUDGE_SIGNAL. */
 void gs_on_nudge(int signal, siginfo_t *info, void *context);
@@ -109,7 +128,7 @@ static inline bool gs_can_run(const struct gs_thread *thread) {
 /* Whether a thread other than the running one could go on, now or by itself later. */
 static inline bool gs_contended(void) {
     return !TAILQ_EMPTY(&gs_sched.runnable) || gs_sched.next_deadline != GS_FOREVER ||
-           !TAILQ_EMPTY(&gs_sched.polled) || gs_sched.loose;
+           !TAILQ_EMPTY(&gs_sched.polled) || gs_sched.loose || gs_sched.sampling;
 }
 
 /* The calling thread, unless it is unknown or inside the runtime. */

@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#define LISTENING_LIMIT (50 * GS_MILLISECOND)
+
 struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
 unsigned gs_thread_count;
 GS_THREAD_LOCAL struct gs_thread *gs_self;
@@ -133,11 +135,31 @@ static void await_ended_thread(void) {
     ending_tid = NULL;
 }
 
+static uint32_t wake_bit(const struct gs_thread *thread) {
+    return 1u << (thread - table) % 32;
+}
+
+/* Sleeps on the program's own futex, where a wake-up by an inline system call arrives as it would without us.
+ * The turn arrives there too, under the thread's own bit. The time limit is for a turn that came first. */
+static void listen(struct gs_thread *self) {
+    struct timespec limit = gs_timespec(gs_real_time() + LISTENING_LIMIT);
+    long result = gs_syscall(SYS_futex, self->listens.word, FUTEX_WAIT_BITSET_PRIVATE, self->listens.value,
+                             &limit, NULL, wake_bit(self));
+    if (result == -ETIMEDOUT || result == -EINTR || self->turn)
+        return;
+    self->listens.word = NULL;
+    self->woken_by_kernel = true;
+    gs_sched.poked = true;
+}
+
 void gs_thread_unpark(struct gs_thread *thread) {
     gs.process->running = 0;
     if (thread->dormant)
         gs_revive(thread);
+    const void *word = thread->listens.word;
     thread->turn = 1;
+    if (word)
+        gs_syscall(SYS_futex, word, FUTEX_WAKE_BITSET_PRIVATE, INT32_MAX, NULL, NULL, wake_bit(thread));
     gs_syscall(SYS_futex, &thread->turn, FUTEX_WAKE_PRIVATE, 1);
 }
 
@@ -149,7 +171,10 @@ __attribute__((noinline)) void gs_thread_park(struct gs_thread *self, struct gs_
     }
     /* A revived thread arrives here too, where only thread-local storage is sure to be right. */
     while (!atomic_exchange(&gs_self->turn, 0))
-        gs_syscall(SYS_futex, &gs_self->turn, FUTEX_WAIT_PRIVATE, 0);
+        if (gs_self->listens.word)
+            listen(gs_self);
+        else
+            gs_syscall(SYS_futex, &gs_self->turn, FUTEX_WAIT_PRIVATE, 0);
     gs_self->parked = false;
     gs.process->running = *gs_thread_tid(gs_self);
     await_ended_thread();

@@ -46,7 +46,10 @@ struct gs_thread {
     bool gated;         /* it cannot go on while another thread holds the gate */
     bool dormant;       /* the snapshot's fork left it without a kernel thread */
     _Atomic bool parked, wants_turn_back, dumped;
-    _Atomic uint8_t signalled; /* enum gs_signalled */
+    _Atomic bool woken_by_kernel; /* a wake-up that passed no wrapper has reached its futex */
+    volatile bool reentered;      /* a signal handler has passed points since the thread's own last one */
+    bool computing;               /* it is loose because it computes, and not because it sleeps */
+    _Atomic uint8_t signalled;    /* enum gs_signalled */
     uint32_t id;
     uint32_t retries;        /* times that it has blocked since its last point */
     uint32_t priority;       /* the strategy's */
@@ -75,6 +78,15 @@ struct gs_thread {
     struct {
         uint64_t draws, slept, lonely;
     } chaos;
+
+    struct { /* the program's futex, on which a patient run parks the thread in the place of `turn` */
+        const void *word;
+        uint32_t value;
+    } listens;
+    /* The frame of the outermost signal handler that runs on top of the runtime's own code, or 0. */
+    uintptr_t handler_frame;
+    const ucontext_t *nudged;   /* where the program was, while the thread is in the nudge's handler */
+    uint32_t readings_in_a_row; /* of the clock, since it last blocked */
 
     int *error; /* its errno */
     pthread_t handle;

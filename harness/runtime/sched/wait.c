@@ -48,6 +48,11 @@ void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
     self->state = GS_BLOCKED;
     self->wait = wait;
     self->since = gs_clock.now;
+    if (gs.settings.patient && wait->kind == GS_WAIT_FUTEX && !wait->is_over) {
+        self->woken_by_kernel = false;
+        self->listens.word = wait->object;
+        self->listens.value = wait->detail[0];
+    }
     TAILQ_INSERT_TAIL(bucket_of(wait->object), self, in_queue);
     if (is_timed(wait))
         add_timer(self);
@@ -73,21 +78,42 @@ static bool is_interrupted(const struct gs_thread *thread, const struct gs_wait 
     return wait->interruptible && thread->signalled > (wait->restartable ? GS_SIGNALLED_RESTART : 0);
 }
 
+/* Marks a timeout that ran out with the help of a stall, for the explanation of a failure. */
+static void trace_timeout(struct gs_thread *self, const struct gs_wait *wait, uint64_t start) {
+    if (gs_sched.stalled && gs_sched.stalled_until >= start && wait->kind != GS_WAIT_SLEEP &&
+        wait->kind != GS_WAIT_GIL)
+        gs_trace(self, GS_MARK_TIMED_OUT, NULL, wait->deadline > start ? wait->deadline - start : 0);
+}
+
 enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
-    if (is_timed(wait) && wait->deadline <= gs_clock.now)
+    uint64_t start = gs_clock.now;
+    if (is_timed(wait) && wait->deadline <= start) {
+        /* The thread itself may have been stalled between choosing its deadline and getting here. */
+        if (gs.settings.trace && wait->deadline < self->since && self->woke == GS_TIMED_OUT)
+            trace_timeout(self, wait, wait->deadline);
         return GS_TIMED_OUT;
+    }
     int saved_errno = errno;
     gs_set_busy(self, true);
-    self->woke = GS_INTERRUPTED;
     self->retries++;
-    if (!is_interrupted(self, wait)) {
+    self->readings_in_a_row = 0;
+    if (is_interrupted(self, wait)) {
+        self->woke = GS_INTERRUPTED;
+    } else if (self->reentered) {
+        /* Other threads have run since the caller tried its operation, and may have made their wake-up. */
+        self->woke = GS_WOKEN;
+    } else {
         if (gs.settings.trace)
             gs_trace(self, GS_MARK_BLOCKED, wait->lock ? wait->lock : wait->object, wait->kind);
         gs_enter_wait(self, wait);
         gs_check_for_lock_cycle(self);
         gs_pass_turn(self, true);
+        self->listens.word = NULL;
+        if (gs.settings.trace && self->woke == GS_TIMED_OUT)
+            trace_timeout(self, wait, start);
     }
     self->signalled = GS_NOT_SIGNALLED;
+    self->reentered = false;
     gs_set_busy(self, false);
     errno = saved_errno;
     return self->woke;
@@ -114,15 +140,35 @@ void gs_wake_all_spuriously(void) {
             gs_end_wait(thread, GS_WOKEN);
 }
 
+bool gs_end_stalls(unsigned most) {
+    unsigned ended = 0;
+    for (struct gs_thread *thread = TAILQ_FIRST(&gs_sched.timers), *next; thread && ended < most;
+         thread = next) {
+        next = TAILQ_NEXT(thread, in_timers);
+        if (thread->wait->kind == GS_WAIT_STALL) {
+            gs_end_wait(thread, GS_WOKEN);
+            ended++;
+        }
+    }
+    return ended;
+}
+
 static void attend_to_pokes(void) {
     FOR_EACH_THREAD (thread) {
         if (thread->state == GS_LOOSE && atomic_exchange(&thread->wants_turn_back, false)) {
             gs_sched.loose--;
+            gs_sched.computing -= thread->computing;
+            thread->computing = false;
             gs_make_runnable(thread);
-        } else if (thread->state == GS_BLOCKED && is_interrupted(thread, thread->wait)) {
+        } else if (thread->state != GS_BLOCKED) {
+            continue;
+        } else if (thread->wants_turn_back || is_interrupted(thread, thread->wait)) {
             gs_end_wait(thread, GS_INTERRUPTED);
-        } else if (thread->state == GS_BLOCKED && thread->wait->kind == GS_WAIT_SEMAPHORE) {
+        } else if (thread->wait->kind == GS_WAIT_SEMAPHORE) {
             gs_end_wait(thread, GS_WOKEN); /* sem_post() is the one wake-up that a handler may make */
+        } else if (thread->wait->kind == GS_WAIT_FUTEX && atomic_exchange(&thread->woken_by_kernel, false)) {
+            gs.channel->tally.outside = true;
+            gs_end_wait(thread, GS_WOKEN);
         }
     }
 }

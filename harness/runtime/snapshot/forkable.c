@@ -1,8 +1,11 @@
 /* Whether runs forked from this process would be independent of each other. */
 #include "runtime/snapshot/snapshot.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,6 +13,7 @@
 #include <unistd.h>
 
 #define MAX_FILES 256
+#define NAME_SIZE 300 /* bytes of a file's name that fit in the message */
 #define MAPS_SIZE (16 << 20)
 #define MEMORY_DEVICES 1 /* the major number of /dev/null, /dev/zero and /dev/urandom */
 
@@ -19,51 +23,86 @@ static struct {
 } files[MAX_FILES];
 static size_t file_count;
 
-static void inspect_descriptor(int fd, void *obstacle) {
+static char obstacle[sizeof gs.channel->why_cold];
+
+/* Keeps the first obstacle only, and returns it. */
+__attribute__((format(printf, 1, 2))) static const char *object(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!*obstacle)
+        vsnprintf(obstacle, sizeof obstacle, format, arguments);
+    va_end(arguments);
+    return obstacle;
+}
+
+static void object_to_descriptor(int fd, const char *why) {
+    char path[32], name[NAME_SIZE] = "";
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    gs_syscall(SYS_readlinkat, AT_FDCWD, path, name, sizeof name - 1);
+    /* The inode of a pipe or a socket differs in each process, and tells the reader nothing. */
+    if (strncmp(name, "pipe:", 5) == 0 || strncmp(name, "socket:", 7) == 0)
+        *strchr(name, ':') = 0;
+    object("%s (descriptor %d: %s)", why, fd, name);
+}
+
+static void inspect_descriptor(int fd, void *unused) {
+    (void)unused;
     struct stat file;
     if (fd <= STDERR_FILENO || gs_syscall(SYS_fstat, fd, &file) != 0 || S_ISDIR(file.st_mode) ||
         (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES))
         return;
-    if (!S_ISREG(file.st_mode) || file_count == MAX_FILES) {
-        *(const char **)obstacle = S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open";
-        return;
+    if (!S_ISREG(file.st_mode)) {
+        object_to_descriptor(fd, S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open");
+    } else if (file_count == MAX_FILES) {
+        object("more than %d files are open", MAX_FILES);
+    } else {
+        if ((gs_syscall(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+            object_to_descriptor(fd, "a file is open for reading and writing");
+        files[file_count].fd = fd;
+        files[file_count++].offset = gs_syscall(SYS_lseek, fd, 0, SEEK_CUR);
     }
-    long flags = gs_syscall(SYS_fcntl, fd, F_GETFL);
-    if ((flags & O_ACCMODE) == O_RDWR)
-        *(const char **)obstacle = "a file is open for reading and writing";
-    files[file_count].fd = fd;
-    files[file_count++].offset = gs_syscall(SYS_lseek, fd, 0, SEEK_CUR);
 }
 
-static bool has_shared_memory(void) {
+static void inspect_mappings(void) {
     char *maps = gs_reserve(0, MAPS_SIZE, PROT_READ | PROT_WRITE);
-    unsigned count = 0;
     gs_read_file("/proc/self/maps", maps, MAPS_SIZE);
-    for (const char *at = maps; (at = strstr(at, " rw-s ")); at++)
-        count++;
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+        const char *name = strchr(line, '/');
+        if (strstr(line, " rw-s ") && strtoull(line, NULL, 16) != (uintptr_t)gs.channel)
+            object("writable shared memory is mapped (%.*s)", NAME_SIZE, name ? name : "with no name");
+    }
     gs_syscall(SYS_munmap, maps, MAPS_SIZE);
-    return count > 1; /* one is the channel */
 }
 
-static void count_task(int tid, void *count) {
-    (void)tid;
-    ++*(unsigned *)count;
+/* In chaos mode no thread is parked, so none but the caller could come back in a fork. */
+static void inspect_task(int tid, void *unused) {
+    (void)unused;
+    char path[48], name[32];
+    FOR_EACH_THREAD (thread)
+        if (thread->handle && *gs_thread_tid(thread) == tid && thread->state != GS_LOOSE &&
+            (!gs.settings.chaos || thread == gs_self))
+            return;
+    snprintf(path, sizeof path, "/proc/self/task/%d/comm", tid);
+    if (!gs_read_file(path, name, sizeof name))
+        return;
+    Dl_info library = {.dli_fname = ""};
+    FOR_EACH_THREAD (thread)
+        if (thread->handle && *gs_thread_tid(thread) == tid)
+            dladdr((void *)thread->start, &library);
+    object("a thread that is not under control is running (%.*s%s%.*s)", (int)strcspn(name, "\n"), name,
+           *library.dli_fname ? ", in " : "", NAME_SIZE, basename(library.dli_fname));
 }
 
 const char *gs_why_not_forkable(void) {
-    const char *obstacle = NULL;
-    unsigned tasks = 0;
-    gs_for_each_number("/proc/self/task", count_task, &tasks);
-    if (gs_sched.loose || tasks > (gs.settings.chaos ? 1 : gs_thread_count))
-        return "a thread that is not under control is running";
+    *obstacle = 0;
+    gs_for_each_number("/proc/self/task", inspect_task, NULL);
     if (*gs_thread_tid(gs_self) != gs.process->pid)
-        return "the snapshot point is not on the main thread";
+        return object("the snapshot point is not on the main thread");
     if (gs_has_relatives())
-        return "a child process is running";
-    if (has_shared_memory())
-        return "writable shared memory is mapped";
-    gs_for_each_number("/proc/self/fd", inspect_descriptor, &obstacle);
-    return obstacle;
+        return object("a child process is running");
+    inspect_mappings();
+    gs_for_each_number("/proc/self/fd", inspect_descriptor, NULL);
+    return *obstacle ? obstacle : NULL;
 }
 
 void gs_rewind_files(void) {

@@ -7,7 +7,9 @@
 #include <sched.h>
 #include <sys/rseq.h>
 
-#define SCRATCH_GAP 512 /* below the saved stack pointer: the red zone, and to spare */
+#define SCRATCH_GAP 512  /* below the saved stack pointer: the red zone, and to spare */
+#define KIND_ROBUST 16   /* glibc's PTHREAD_MUTEX_ROBUST_NORMAL_NP */
+#define KIND_INHERITS 32 /* and its PTHREAD_MUTEX_PRIO_INHERIT_NP */
 
 void gs_prepare_revival(void) {
     FOR_EACH_THREAD (thread) {
@@ -19,13 +21,20 @@ void gs_prepare_revival(void) {
     }
 }
 
+/* A robust or priority-inheriting mutex has its owner in the futex word too, where the kernel reads it. */
+static void take_over_mutex(pthread_mutex_t *mutex, int tid) {
+    mutex->__data.__owner = tid;
+    if (mutex->__data.__kind & (KIND_ROBUST | KIND_INHERITS))
+        mutex->__data.__lock = (int)((mutex->__data.__lock & ~FUTEX_TID_MASK) | tid);
+}
+
 /* glibc's locks name their owner by its kernel id. */
 static void take_over(struct gs_thread *thread, int old_tid) {
     int tid = *gs_thread_tid(thread);
     struct gs_hold *hold;
     LIST_FOREACH(hold, &thread->holds, of_thread) {
         if (hold->kind == GS_WAIT_MUTEX)
-            ((pthread_mutex_t *)hold->object)->__data.__owner = tid;
+            take_over_mutex((pthread_mutex_t *)hold->object, tid);
         else if (hold->kind == GS_WAIT_WRITE_LOCK)
             ((pthread_rwlock_t *)hold->object)->__data.__cur_writer = tid;
     }
