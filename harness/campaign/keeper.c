@@ -25,7 +25,18 @@
 
 #define LIFELINE 3
 
-static _Noreturn void become_program(struct gs_channel *channel, const char *preload, char **arguments) {
+/* The program gets a process group of its own, but must not lead it: a leader cannot call setsid(), as a run
+ * that is forked from a snapshot can. So a child founds the group and ends at once. The group lasts as long
+ * as that child has not been awaited, or has other members. */
+static pid_t found_group(void) {
+    pid_t founder = fork();
+    if (founder == 0)
+        _exit(0);
+    return founder > 0 && setpgid(founder, founder) == 0 ? founder : 0;
+}
+
+static _Noreturn void become_program(struct gs_channel *channel, pid_t group, const char *preload,
+                                     char **arguments) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -34,11 +45,11 @@ static _Noreturn void become_program(struct gs_channel *channel, const char *pre
     if (!getenv("GILSTRESS_KEEP_ASLR"))
         personality(ADDR_NO_RANDOMIZE); /* containers forbid it, and we do without */
     if (!channel->settings.debugger) {
-        setpgid(0, 0);
+        setpgid(0, group);
         setenv("LD_PRELOAD", preload, 1);
     }
     /* A thread that wakes another is about to sleep, and being preempted first only costs time. */
-    if (!channel->settings.chaos)
+    if (!channel->settings.chaos && sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     execvp(arguments[0], arguments);
     snprintf(channel->refusal, sizeof channel->refusal, "cannot run %s: %s", arguments[0], strerror(errno));
@@ -87,9 +98,12 @@ int main(int count, char **arguments) {
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
+    pid_t group = channel == MAP_FAILED || channel->settings.debugger ? 0 : found_group();
     pid_t program = channel == MAP_FAILED ? -1 : fork();
     if (program == 0)
-        become_program(channel, arguments[2], arguments + 3);
+        become_program(channel, group, arguments[2], arguments + 3);
+    if (program > 0 && group)
+        setpgid(program, group); /* before the founder is awaited, whichever of us runs first */
     if (program < 0)
         perror("gilstress-keeper");
     int status = program < 0 ? 0 : await_program(program, signalfd(-1, &all, SFD_NONBLOCK));
