@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LIFELINE 3 /* where the keeper expects it */
@@ -79,12 +80,21 @@ static void cut_output(struct worker *worker) {
             die(EXIT_CANNOT_TEST, "cannot empty the program's output: %m");
 }
 
+static uint64_t began;
+
+__attribute__((constructor)) static void note_beginning(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    began = now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
 static void reset_channel(struct worker *worker) {
     struct gs_channel *channel = worker->channel;
     memset(channel, 0, offsetof(struct gs_channel, given));
     channel->version = GS_PROTOCOL_VERSION;
     channel->size = sizeof *channel;
     channel->settings = worker->settings;
+    channel->began = began;
     channel->process_count = 1;
     channel->log_size = GS_LOG_START;
     if (worker->profile)

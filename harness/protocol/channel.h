@@ -104,8 +104,9 @@ struct gs_channel {
     char refusal[1024];
     char why_cold[384];
     char stdlibs[GS_MAX_STDLIBS]
-                [512];            /* the standard library's folder for each interpreter, with its slash */
-    uint64_t stderr_inode;        /* of the first process, as it began */
+                [512];     /* the standard library's folder for each interpreter, with its slash */
+    uint64_t began;        /* nanoseconds since 1970 at which the supervisor started, by the real clock */
+    uint64_t stderr_inode; /* of the first process, as it began */
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
     _Atomic uint64_t widened_limits[GS_MAX_WIDENED_LIMITS]; /* see intercept/address_limit.c */
     _Atomic uint32_t widened_count;

@@ -200,6 +200,7 @@ __attribute__((constructor)) static void start(void) {
     gs_condition_init();
     gs_signals_init();
     gs_sched_init(path);
+    gs_alarm_take_from_kernel();
     gs_python_prepare();
     if (gs.channel->started) {
         gs_perturb_malloc();

@@ -4,6 +4,7 @@ expect        `clean`, or the kind of the failure. Always first
 summary       text that the failure's summary holds
 mentions      text that its summary or its explanation holds
 unstressed    `yes` if every schedule fails
+exact         `yes` if a clean program must also get no warning
 runs          how many runs a clean program gets, if not the usual number
 options       more options for ./stress
 needs         a module without which the test is skipped
@@ -31,6 +32,7 @@ class Program:
     summary: Optional[str] = None
     mentions: Optional[str] = None
     unstressed: Optional[str] = None
+    exact: Optional[str] = None
     runs: Optional[str] = None
     options: str = ""
     needs: Optional[str] = None
@@ -58,7 +60,9 @@ class Program:
         arguments = (*shlex.split(self.options), *arguments)
         if self.expect == "clean":
             runs = int(self.runs or usual_runs)
-            stress.search(*arguments, runs=runs).assert_clean(runs)
+            outcome = stress.search(*arguments, runs=runs)
+            outcome.assert_clean(runs)
+            assert not self.exact or outcome.target["warnings"] == []
             return
         failure = stress.search(*arguments, runs=SEARCH_RUNS).assert_found(self.expect)
         if self.summary:

@@ -72,7 +72,7 @@ __attribute__((always_inline)) static inline bool await_child(idtype_t type, id_
                            .data = (void *)(intptr_t)options};
     gs.channel->tally.outside = true;
     gs_interruptible_point(self, GS_EV_JOIN, NULL, GS_CALLER);
-    while (!(options & WNOHANG) && !child_has_news(&wait))
+    for (pthread_testcancel(); !(options & WNOHANG) && !child_has_news(&wait); pthread_testcancel())
         if (gs_block(self, &wait) == GS_INTERRUPTED && !child_has_news(&wait)) {
             errno = EINTR;
             return false;

@@ -36,6 +36,17 @@ static bool has(const pthread_cond_t *condition, struct attribute_bit bit) {
     return ((const unsigned char *)condition)[bit.byte] & bit.mask;
 }
 
+static void pass_wake_up_on(const void *const *object) {
+    if (*object)
+        gs_wake(*object, 1);
+}
+
+void gs_test_cancel_after_wait(const void *object) {
+    __attribute__((cleanup(pass_wake_up_on))) const void *if_cancelled = object;
+    pthread_testcancel();
+    if_cancelled = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it */
+}
+
 static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread_mutex_t *mutex,
                       uint64_t deadline, const void *caller) {
     if (mutex != gs_gil.mutex)
@@ -54,7 +65,7 @@ static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread
     bool timed_out = gs_block(self, &wait) == GS_TIMED_OUT && wait.deadline == deadline;
     gs_gil.waiters -= gs_is_gil_condition(condition) && gs_gil.waiters;
     result = gs_mutex_acquire(self, mutex, GS_FOREVER);
-    pthread_testcancel();
+    gs_test_cancel_after_wait(condition);
     return result ? result : timed_out ? ETIMEDOUT : 0;
 }
 
@@ -79,7 +90,7 @@ GS_EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t 
 GS_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                                      const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
-    if (!self || !gs_timespec_valid(time))
+    if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
         return GS_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
     return wait_until(self, condition, mutex, gs_deadline_at(clock, time), GS_CALLER);
 }

@@ -1,10 +1,8 @@
-/* syscall(), through which Rust, libstdc++ and others reach the futex. */
+/* The futex, as Rust, libstdc++ and others reach it through syscall(). */
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <stdarg.h>
-#include <unistd.h>
 
 static bool has_changed(const struct gs_wait *wait) {
     return *(const volatile uint32_t *)wait->object != (uint32_t)wait->detail[0];
@@ -29,7 +27,7 @@ static long wait_on(struct gs_thread *self, const long *arguments, const void *c
     const struct timespec *time = (const struct timespec *)arguments[3];
     clockid_t clock = operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
     bool relative = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT;
-    if (!gs_timespec_valid(time))
+    if (!gs_length_valid(time))
         return -EINVAL;
     struct gs_wait wait = {.kind = GS_WAIT_FUTEX,
                            .object = (void *)arguments[0],
@@ -61,7 +59,43 @@ static long wake(struct gs_thread *self, const long *arguments, const void *call
     return result;
 }
 
-static long futex(struct gs_thread *self, const long *a, const void *caller) {
+/* Has the kernel wait, by a real deadline as far off as the virtual one in arguments[3]. */
+static long wait_in_kernel(long number, const long *a, clockid_t clock) {
+    const struct timespec *time = (const struct timespec *)a[3];
+    if (!time || !gs_length_valid(time))
+        return gs_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    struct timespec real = gs_real_deadline(clock, time);
+    long result = gs_syscall6(number, a[0], a[1], a[2], (long)&real, a[4], a[5]);
+    uint64_t deadline = gs_deadline_at(clock, time);
+    if (result == -ETIMEDOUT && gs_controlled() && deadline > gs_clock.now)
+        gs_clock_skip(deadline - gs_clock.now);
+    return result;
+}
+
+static bool has_no_owner(const struct gs_wait *wait) {
+    return !(*(const volatile uint32_t *)wait->object & FUTEX_TID_MASK);
+}
+
+/* A lock with priority inheritance. Its owner may release it with no system call, so the word is polled. */
+static long lock_inheriting(struct gs_thread *self, const long *a, clockid_t clock, const void *caller) {
+    const struct timespec *time = (const struct timespec *)a[3];
+    if (!gs_length_valid(time))
+        return -EINVAL;
+    struct gs_wait wait = {.kind = GS_WAIT_FUTEX,
+                           .object = (void *)a[0],
+                           .deadline = gs_deadline_at(clock, time),
+                           .is_over = has_no_owner,
+                           .reach = gs_reaches_family};
+    gs_point(self, GS_EV_WAIT, wait.object, caller);
+    long result;
+    while ((result = gs_syscall(SYS_futex, a[0], FUTEX_TRYLOCK_PI | (a[1] & FUTEX_PRIVATE_FLAG))) == -EAGAIN)
+        if (gs_block(self, &wait) == GS_TIMED_OUT)
+            return -ETIMEDOUT;
+    return result;
+}
+
+long gs_futex(struct gs_thread *self, const long *a, const void *caller) {
+    clockid_t clock = a[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
     switch (a[1] & FUTEX_CMD_MASK) {
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:
@@ -72,32 +106,18 @@ static long futex(struct gs_thread *self, const long *a, const void *caller) {
     case FUTEX_REQUEUE:
     case FUTEX_CMP_REQUEUE:
         return wake(self, a, caller);
+    case FUTEX_LOCK_PI:
+        return lock_inheriting(self, a, CLOCK_REALTIME, caller);
+    case FUTEX_LOCK_PI2:
+        return lock_inheriting(self, a, clock, caller);
+    case FUTEX_WAIT_REQUEUE_PI:
+        return wait_in_kernel(SYS_futex, a, clock);
     default:
+        gs_sched.io_happened = true;
         return gs_syscall6(SYS_futex, a[0], a[1], a[2], a[3], a[4], a[5]);
     }
 }
 
-GS_EXPORT long syscall(long number, ...) {
-    long a[6], result;
-    va_list list;
-    va_start(list, number);
-    for (size_t i = 0; i < GS_LENGTH(a); i++)
-        a[i] = va_arg(list, long);
-    va_end(list);
-
-    bool ours = number == SYS_futex || number == SYS_getrandom || number == SYS_sched_yield;
-    struct gs_thread *self = ours ? gs_controlled() : NULL;
-    a[1] = number == SYS_futex ? (int)a[1] : a[1];
-    if (self && number == SYS_futex)
-        result = futex(self, a, GS_CALLER);
-    else if (self && number == SYS_getrandom)
-        result = gs_getrandom(self, (void *)a[0], a[1]);
-    else if (self)
-        result = sched_yield();
-    else
-        result = gs_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (result >= 0 || result < -4095)
-        return result;
-    errno = (int)-result;
-    return -1;
+long gs_futex_waitv(const long *arguments) {
+    return wait_in_kernel(SYS_futex_waitv, arguments, (clockid_t)arguments[4]);
 }

@@ -31,8 +31,18 @@ static int try_as_lock_would(pthread_mutex_t *mutex) {
     return result == ETIMEDOUT ? EBUSY : result;
 }
 
+/* A thread gets a new id at a fork, and its holds keep the old one. */
+void gs_forget_inherited_holds(struct gs_thread *self, const void *lock) {
+    const struct gs_hold *hold;
+    while (gs.is_child && (hold = gs_hold_find(lock, NULL)) &&
+           (!hold->owner || hold->owner->id != hold->owner_id))
+        gs_hold_drop(hold->owner ? hold->owner : self, lock);
+}
+
 int gs_mutex_acquire(struct gs_thread *self, pthread_mutex_t *mutex, uint64_t deadline) {
     int result;
+    if (gs.is_child && (mutex->__data.__kind & KIND_SHARED))
+        gs_forget_inherited_holds(self, mutex);
     while ((result = try_as_lock_would(mutex)) == EBUSY) {
         bool shared = (mutex->__data.__kind & KIND_SHARED) || mutex == gs_gil.mutex;
         struct gs_wait wait = {.kind = GS_WAIT_MUTEX,
@@ -96,7 +106,7 @@ GS_EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
 
 GS_EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
-    if (!self || !gs_timespec_valid(time))
+    if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
         return GS_REAL(pthread_mutex_clocklock)(mutex, clock, time);
     gs_point(self, GS_EV_LOCK, mutex, GS_CALLER);
     return gs_mutex_acquire(self, mutex, gs_deadline_at(clock, time));

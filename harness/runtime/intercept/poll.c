@@ -1,167 +1,166 @@
-/* Waiting for descriptors: poll, select, epoll, and what the calls in io.c need. */
-#include "runtime/intercept/intercept.h"
+/* poll, select and epoll. */
+#include "runtime/intercept/descriptors.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
-#include <sys/socket.h>
 #include <sys/time.h>
-#include <unistd.h>
 
-#define MAX_EPOLL_NESTING 4
+#define MILLISECONDS(timeout) \
+    ((timeout) < 0 ? NULL : &(struct timespec){(timeout) / 1000, (timeout) % 1000 * (long)GS_MILLISECOND})
 
-static enum gs_reach wider(enum gs_reach a, enum gs_reach b) {
-    return a > b ? a : b;
+/* The signal mask that a call sets for as long as it waits. */
+struct masked {
+    bool is_set;
+    sigset_t before;
+};
+
+static void unmask(const struct masked *masked) {
+    if (masked->is_set)
+        pthread_sigmask(SIG_SETMASK, &masked->before, NULL);
 }
 
-static enum gs_reach reach_of_socket(int fd) {
-    struct sockaddr_storage address = {0};
-    socklen_t own = sizeof address, peer = sizeof address;
-    gs_syscall(SYS_getsockname, fd, &address, &own);
-    /* Only the two ends of a socketpair() both lack a name. */
-    bool paired = address.ss_family == AF_UNIX && own == sizeof(sa_family_t) &&
-                  gs_syscall(SYS_getpeername, fd, &address, &peer) == 0 && peer == sizeof(sa_family_t);
-    return paired ? GS_REACH_FAMILY : GS_REACH_WORLD;
-}
-
-static enum gs_reach reach_of(int fd, int depth) {
-    char path[48], text[8192] = "";
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    gs_syscall(SYS_readlinkat, AT_FDCWD, path, text, 64);
-    if (fd < 0 || strncmp(text, "pipe:", 5) == 0 || strstr(text, ":[eventfd]") || strstr(text, "pidfd"))
-        return GS_REACH_FAMILY;
-    if (strncmp(text, "socket:", 7) == 0)
-        return reach_of_socket(fd);
-    if (!strstr(text, ":[eventpoll]") || depth == MAX_EPOLL_NESTING)
-        return GS_REACH_WORLD;
-    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
-    enum gs_reach reach =
-        gs_read_file(path, text, sizeof text) + 1 < sizeof text ? GS_REACH_FAMILY : GS_REACH_WORLD;
-    for (const char *at = text; (at = strstr(at, "tfd:")); at++)
-        reach = wider(reach, reach_of(atoi(at + 4), depth + 1));
-    return reach;
-}
-
-static enum gs_reach reach_of_set(const struct gs_wait *wait) {
-    const struct pollfd *set = wait->data;
-    enum gs_reach reach = GS_REACH_PROCESS;
-    for (long i = 0; i < wait->detail[0] && reach != GS_REACH_WORLD; i++)
-        reach = wider(reach, reach_of(set[i].fd, 0));
-    return reach;
-}
-
-static bool any_ready(const struct gs_wait *wait) {
-    return gs_syscall(SYS_ppoll, wait->data, wait->detail[0], &(struct timespec){0}) != 0;
-}
-
-static enum gs_woke await_set(struct gs_thread *self, struct pollfd *set, nfds_t count, uint64_t deadline,
-                              bool restartable) {
-    struct gs_wait wait = {.kind = GS_WAIT_IO,
-                           .deadline = deadline,
-                           .interruptible = true,
-                           .restartable = restartable,
-                           .is_over = count ? any_ready : NULL,
-                           .reach = reach_of_set,
-                           .detail = {(long)count},
-                           .data = set};
-    enum gs_woke woke = GS_WOKEN;
-    for (pthread_testcancel(); woke == GS_WOKEN && !any_ready(&wait); pthread_testcancel())
-        woke = gs_block(self, &wait);
-    return woke;
-}
-
-bool gs_await_descriptor(struct gs_thread *self, int fd, short events) {
-    struct pollfd one = {fd, events, 0};
-    if (fd < 0 || gs_syscall(SYS_ppoll, &one, 1, &(struct timespec){0}) != 0)
-        return true;
-    long flags = gs_syscall(SYS_fcntl, fd, F_GETFL);
-    if ((flags & O_NONBLOCK) || (flags & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY))
-        return true;
-    struct timeval limit = {0};
-    socklen_t size = sizeof limit;
-    gs_syscall(SYS_getsockopt, fd, SOL_SOCKET, events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
-    bool timed = limit.tv_sec || limit.tv_usec;
-    uint64_t deadline =
-        gs_deadline_after(timed ? &(struct timespec){limit.tv_sec, limit.tv_usec * 1000} : NULL);
-    enum gs_woke woke = await_set(self, &one, 1, deadline, !timed);
-    if (woke != GS_WOKEN)
-        errno = woke == GS_TIMED_OUT ? EAGAIN : EINTR;
-    return woke == GS_WOKEN;
-}
-
-/* Returns false, with errno set, after a signal. The caller then makes its call with no timeout. */
-static bool await_events(struct gs_thread *self, struct pollfd *set, nfds_t count,
-                         const struct timespec *timeout, const sigset_t *mask, const void *caller) {
+/* Sets the mask, passes the call's point, and returns its deadline. */
+static uint64_t begin(struct gs_thread *self, nfds_t count, const struct timespec *timeout,
+                      const sigset_t *mask, struct masked *masked, const void *caller) {
     uint64_t deadline = gs_deadline_after(timeout);
-    sigset_t old_mask;
     self->signalled = GS_NOT_SIGNALLED;
-    if (mask)
-        pthread_sigmask(SIG_SETMASK, mask, &old_mask);
+    masked->is_set = mask && pthread_sigmask(SIG_SETMASK, mask, &masked->before) == 0;
     /* Before 3.11, time.sleep(0) is a select() on nothing. */
     gs_point(self, !count && deadline <= gs_clock.now ? GS_EV_YIELD : GS_EV_IO, NULL, caller);
-    bool interrupted = await_set(self, set, count, deadline, false) == GS_INTERRUPTED;
-    if (mask)
-        pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return deadline;
+}
+
+/* Returns false, with errno set, after a signal. */
+static bool await_events(struct gs_thread *self, struct pollfd *set, nfds_t count, bool as_select,
+                         const struct timespec *timeout, const sigset_t *mask, const void *caller) {
+    struct masked masked;
+    uint64_t deadline = begin(self, count, timeout, mask, &masked, caller);
+    bool interrupted = gs_await_set(self, set, count, as_select, deadline) == GS_INTERRUPTED;
+    unmask(&masked);
     if (interrupted)
         errno = EINTR;
     return !interrupted;
 }
 
-#define MILLISECONDS(timeout) \
-    ((timeout) < 0 ? NULL : &(struct timespec){(timeout) / 1000, (timeout) % 1000 * (long)GS_MILLISECOND})
-
 GS_EXPORT int ppoll(struct pollfd *set, nfds_t count, const struct timespec *timeout, const sigset_t *mask) {
     struct gs_thread *self = gs_controlled();
-    if (!self || !gs_timespec_valid(timeout))
+    if (!self || !gs_length_valid(timeout))
         return GS_REAL(ppoll)(set, count, timeout, mask);
-    return await_events(self, set, count, timeout, mask, GS_CALLER) ? GS_REAL(poll)(set, count, 0) : -1;
+    return await_events(self, set, count, false, timeout, mask, GS_CALLER) ? GS_REAL(poll)(set, count, 0)
+                                                                           : -1;
 }
 
 GS_EXPORT int poll(struct pollfd *set, nfds_t count, int timeout) {
     return ppoll(set, count, MILLISECONDS(timeout), NULL);
 }
 
+/* What _FORTIFY_SOURCE makes of the two calls above. */
 GS_EXPORT int __poll_chk(struct pollfd *set, nfds_t count, int timeout, size_t size) {
-    if (size / sizeof *set < count)
-        abort();
-    return poll(set, count, timeout);
+    return poll(set, gs_fortified(count, size / sizeof *set), timeout);
+}
+
+GS_EXPORT int __ppoll_chk(struct pollfd *set, nfds_t count, const struct timespec *timeout,
+                          const sigset_t *mask, size_t size) {
+    return ppoll(set, gs_fortified(count, size / sizeof *set), timeout, mask);
+}
+
+static int await_epoll(struct gs_thread *self, int fd, struct epoll_event *events, int capacity,
+                       const struct timespec *timeout, const sigset_t *mask, const void *caller) {
+    GS_CALL(call, fd, GS_NEEDS_ANY);
+    struct masked masked;
+    uint64_t deadline = begin(self, 1, timeout, mask, &masked, caller);
+    /* Asking first also lets the kernel refuse wrong arguments. */
+    int result;
+    for (enum gs_woke woke = GS_WOKEN;; woke = gs_await_one(self, &call, POLLIN, deadline, false)) {
+        result = woke == GS_INTERRUPTED ? (int)gs_libc_result(-EINTR)
+                                        : GS_REAL(epoll_pwait)(call.fd, events, capacity, 0, NULL);
+        if (result != 0 || woke != GS_WOKEN || deadline <= gs_clock.now)
+            break;
+    }
+    int error = errno;
+    unmask(&masked);
+    errno = error;
+    return result;
 }
 
 GS_EXPORT int epoll_pwait(int fd, struct epoll_event *events, int capacity, int timeout,
                           const sigset_t *mask) {
     struct gs_thread *self = gs_controlled();
-    if (!self)
-        return GS_REAL(epoll_pwait)(fd, events, capacity, timeout, mask);
-    if (!await_events(self, &(struct pollfd){fd, POLLIN, 0}, 1, MILLISECONDS(timeout), mask, GS_CALLER))
-        return -1;
-    return GS_REAL(epoll_pwait)(fd, events, capacity, 0, NULL);
+    return self ? await_epoll(self, fd, events, capacity, MILLISECONDS(timeout), mask, GS_CALLER)
+                : GS_REAL(epoll_pwait)(fd, events, capacity, timeout, mask);
 }
 
 GS_EXPORT int epoll_wait(int fd, struct epoll_event *events, int capacity, int timeout) {
     return epoll_pwait(fd, events, capacity, timeout, NULL);
 }
 
+/* glibc has had it only since 2.35, so the real one is the system call. */
+GS_EXPORT int epoll_pwait2(int fd, struct epoll_event *events, int capacity, const struct timespec *timeout,
+                           const sigset_t *mask) {
+    struct gs_thread *self = gs_controlled();
+    if (self && gs_length_valid(timeout))
+        return await_epoll(self, fd, events, capacity, timeout, mask, GS_CALLER);
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+    long result = gs_syscall(SYS_epoll_pwait2, fd, events, capacity, timeout, mask, sizeof(uint64_t));
+    pthread_setcanceltype(type, NULL);
+    return (int)gs_libc_result(result);
+}
+
+/* The three sets of select(), and the event that each asks about. */
+enum { SET_COUNT = 3 };
+static const short set_events[SET_COUNT] = {POLLIN, POLLOUT, POLLPRI};
+
+static short events_asked(fd_set *const *sets, int fd) {
+    short events = 0;
+    for (size_t i = 0; i < SET_COUNT; i++)
+        if (sets[i] && FD_ISSET(fd, sets[i]))
+            events = (short)(events | set_events[i]);
+    return events;
+}
+
+/* Leaves in the sets what the last poll found, and returns how many bits that is. */
+static int report(fd_set *const *sets, const struct pollfd *set, nfds_t count) {
+    int found = 0;
+    for (const struct pollfd *entry = set; entry < set + count; entry++)
+        for (size_t i = 0; i < SET_COUNT; i++)
+            if (gs_selected_events(entry) & set_events[i])
+                found++;
+            else if (entry->events & set_events[i])
+                FD_CLR(entry->fd, sets[i]);
+    return found;
+}
+
+static bool any_closed(const struct pollfd *set, nfds_t count) {
+    for (nfds_t i = 0; i < count; i++)
+        if (set[i].revents & POLLNVAL)
+            return true;
+    return false;
+}
+
 GS_EXPORT int pselect(int limit, fd_set *reads, fd_set *writes, fd_set *errors,
                       const struct timespec *timeout, const sigset_t *mask) {
     struct gs_thread *self = gs_controlled();
-    if (!self || limit < 0 || limit > FD_SETSIZE || !gs_timespec_valid(timeout))
+    if (!self || limit < 0 || limit > FD_SETSIZE || !gs_length_valid(timeout))
         return GS_REAL(pselect)(limit, reads, writes, errors, timeout, mask);
-    struct pollfd set[limit + 1];
+    fd_set *const sets[SET_COUNT] = {reads, writes, errors};
     nfds_t count = 0;
-    for (int fd = 0; fd < limit; fd++) {
-        short events = (reads && FD_ISSET(fd, reads) ? POLLIN : 0) |
-                       (writes && FD_ISSET(fd, writes) ? POLLOUT : 0) |
-                       (errors && FD_ISSET(fd, errors) ? POLLPRI : 0);
-        if (events)
-            set[count++] = (struct pollfd){fd, events, 0};
-    }
-    if (!await_events(self, set, count, timeout, mask, GS_CALLER))
+    for (int fd = 0; fd < limit; fd++)
+        count += events_asked(sets, fd) != 0;
+    struct pollfd set[count + 1];
+    for (int fd = 0, filled = 0; fd < limit; fd++)
+        if (events_asked(sets, fd))
+            set[filled++] = (struct pollfd){fd, events_asked(sets, fd), 0};
+    if (!await_events(self, set, count, true, timeout, mask, GS_CALLER))
         return -1;
-    return GS_REAL(pselect)(limit, reads, writes, errors, &(struct timespec){0}, NULL);
+    /* A descriptor that was closed during the wait is no error, as one that was closed before it is. */
+    bool has_waited = self->retries > 0;
+    gs_syscall(SYS_ppoll, set, count, &(struct timespec){0});
+    return !has_waited && any_closed(set, count)
+               ? GS_REAL(pselect)(limit, reads, writes, errors, &(struct timespec){0}, NULL)
+               : report(sets, set, count);
 }
 
 GS_EXPORT int select(int limit, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout) {

@@ -10,6 +10,10 @@
 #include <limits.h>
 #include <stdio.h>
 
+/* A thread with less than ample stack gets more, for our wrappers, our thread-local storage and a capture. */
+#define AMPLE_STACK (1 << 20)
+#define OUR_STACK (64 << 10)
+
 static pthread_key_t exit_key;
 
 static void on_exit_round(void *data) {
@@ -49,6 +53,68 @@ static void *gs_thread_main(void *data) {
     return self->start(self->argument);
 }
 
+/* Returns whether the attributes name processors. With none named, glibc answers with all that there could
+ * be. */
+static bool has_affinity(const pthread_attr_t *attributes, cpu_set_t *set) {
+    return pthread_attr_getaffinity_np(attributes, sizeof *set, set) == 0 && CPU_COUNT(set) < CPU_SETSIZE;
+}
+
+/* Fills `copy` with all attributes but the affinity, which names virtual processors. */
+static void copy_without_affinity(const pthread_attr_t *attributes, pthread_attr_t *copy) {
+    struct sched_param parameters;
+    sigset_t mask;
+    size_t size;
+    void *stack;
+    int value;
+    pthread_attr_init(copy);
+    pthread_attr_getdetachstate(attributes, &value);
+    pthread_attr_setdetachstate(copy, value);
+    pthread_attr_getguardsize(attributes, &size);
+    pthread_attr_setguardsize(copy, size);
+    pthread_attr_getstack(attributes, &stack, &size);
+    if ((uintptr_t)stack + size)
+        pthread_attr_setstack(copy, stack, size);
+    else if (size)
+        pthread_attr_setstacksize(copy, size);
+    pthread_attr_getinheritsched(attributes, &value);
+    if (value == PTHREAD_EXPLICIT_SCHED) {
+        pthread_attr_setinheritsched(copy, value);
+        pthread_attr_getschedpolicy(attributes, &value);
+        pthread_attr_setschedpolicy(copy, value);
+        pthread_attr_getschedparam(attributes, &parameters);
+        pthread_attr_setschedparam(copy, &parameters);
+    }
+    if (pthread_attr_getsigmask_np(attributes, &mask) == 0)
+        pthread_attr_setsigmask_np(copy, &mask);
+}
+
+/* glibc keeps the top of a stack that the program provides, which is 0 if it provides none. */
+static void make_room_on_stack(pthread_attr_t *attributes) {
+    size_t size;
+    void *stack;
+    pthread_attr_getstack(attributes, &stack, &size);
+    if (size && size < AMPLE_STACK && (uintptr_t)stack + size == 0)
+        pthread_attr_setstacksize(attributes, size + OUR_STACK);
+}
+
+static int start_thread(pthread_t *handle, const pthread_attr_t *attributes, struct gs_thread *child) {
+    child->barred_cpus = gs_self->barred_cpus;
+    if (!attributes)
+        return GS_REAL(pthread_create)(handle, NULL, gs_thread_main, child);
+    cpu_set_t affinity;
+    pthread_attr_t copy = *attributes; /* It shares what the original points to, and is not destroyed. */
+    bool is_rebuilt = !gs.settings.chaos && has_affinity(attributes, &affinity);
+    if (is_rebuilt && gs_set_affinity(&child->barred_cpus, sizeof affinity, &affinity) != 0)
+        return EINVAL;
+    if (is_rebuilt)
+        copy_without_affinity(attributes, &copy);
+    make_room_on_stack(&copy);
+    int error = GS_REAL(pthread_create)(handle, &copy, gs_thread_main, child);
+    if (is_rebuilt)
+        pthread_attr_destroy(&copy);
+    return error;
+}
+
 GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
                              void *argument) {
     if (gs_known())
@@ -70,7 +136,7 @@ GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
     child->busy = true;
     child->state = gs.settings.chaos ? GS_RUNNING : GS_UNUSED;
     gs_log_thread(child, start, self->python.child_name ? self->python.child_name : "");
-    int result = GS_REAL(pthread_create)(handle, attributes, gs_thread_main, child);
+    int result = start_thread(handle, attributes, child);
     if (result) {
         gs_thread_free(child);
         return result;
@@ -113,7 +179,7 @@ GS_EXPORT int pthread_tryjoin_np(pthread_t handle, void **result) {
 GS_EXPORT int pthread_clockjoin_np(pthread_t handle, void **result, clockid_t clock,
                                    const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
-    if (!self || !gs_timespec_valid(time))
+    if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
         return GS_REAL(pthread_clockjoin_np)(handle, result, clock, time);
     return await_end(self, handle, gs_deadline_at(clock, time), GS_CALLER)
                ? GS_REAL(pthread_join)(handle, result)

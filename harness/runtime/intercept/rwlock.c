@@ -21,9 +21,16 @@ static bool writer_goes_first(const pthread_rwlock_t *lock) {
     return false;
 }
 
+/* glibc does not record whether a spinlock is shared between processes. */
+static bool may_be_shared(const void *lock, enum gs_wait_kind kind) {
+    return kind == GS_WAIT_SPINLOCK || ((const pthread_rwlock_t *)lock)->__data.__shared;
+}
+
 static int acquire(struct gs_thread *self, void *lock, enum gs_wait_kind kind, uint64_t deadline,
                    const void *caller) {
     gs_lock_point(self, lock, kind, caller);
+    if (gs.is_child && may_be_shared(lock, kind))
+        gs_forget_inherited_holds(self, lock);
     for (;;) {
         int result = kind == GS_WAIT_READ_LOCK && writer_goes_first(lock) ? EBUSY : try_lock(lock, kind);
         if (result == 0)
@@ -69,7 +76,7 @@ static int released(struct gs_thread *self, void *lock, int result, const void *
     GS_EXPORT int pthread_rwlock_clock##mode##lock(pthread_rwlock_t *lock, clockid_t clock,               \
                                                    const struct timespec *time) {                         \
         struct gs_thread *self = gs_controlled();                                                         \
-        return self && gs_timespec_valid(time)                                                            \
+        return self && gs_timespec_valid(time) && gs_is_wait_clock(clock)                                 \
                    ? acquire(self, lock, kind, gs_deadline_at(clock, time), GS_CALLER)                    \
                    : GS_REAL(pthread_rwlock_clock##mode##lock)(lock, clock, time);                        \
     }                                                                                                     \

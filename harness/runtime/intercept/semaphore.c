@@ -45,7 +45,8 @@ static int take(struct gs_thread *self, sem_t *semaphore, uint64_t deadline, con
                            .reach = gs_reaches_family};
     gs_interruptible_point(self, GS_EV_WAIT, semaphore, caller);
     int saved_errno = errno;
-    for (pthread_testcancel(); try_take(self, semaphore, kind_of(caller)) != 0; pthread_testcancel()) {
+    for (pthread_testcancel(); try_take(self, semaphore, kind_of(caller)) != 0;
+         gs_test_cancel_after_wait(semaphore)) {
         enum gs_woke woke = gs_block(self, &wait);
         if (woke != GS_WOKEN && value_of(semaphore) == 0) {
             errno = woke == GS_TIMED_OUT ? ETIMEDOUT : EINTR;
@@ -63,8 +64,9 @@ GS_EXPORT int sem_wait(sem_t *semaphore) {
 
 GS_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
-    return self && gs_timespec_valid(time) ? take(self, semaphore, gs_deadline_at(clock, time), GS_CALLER)
-                                           : GS_REAL(sem_clockwait)(semaphore, clock, time);
+    return self && gs_timespec_valid(time) && gs_is_wait_clock(clock)
+               ? take(self, semaphore, gs_deadline_at(clock, time), GS_CALLER)
+               : GS_REAL(sem_clockwait)(semaphore, clock, time);
 }
 
 GS_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *time) {

@@ -209,13 +209,21 @@ static void await_delivery(int signal, unsigned before) {
     gs_sched.io_happened = true;
 }
 
-void gs_signal_own_process(int signal) {
+void gs_signal_by(int signal, void (*send)(void *data), void *data) {
     FOR_EACH_THREAD (thread)
         if (thread->dormant)
             gs_revive(thread); /* it may be the only one that takes the signal */
     unsigned before = delivered;
-    gs_syscall(SYS_kill, gs.process->pid, signal);
+    send(data);
     await_delivery(signal, before);
+}
+
+static void kill_own_process(void *signal) {
+    gs_syscall(SYS_kill, gs.process->pid, *(int *)signal);
+}
+
+void gs_signal_own_process(int signal) {
+    gs_signal_by(signal, kill_own_process, &signal);
 }
 
 GS_EXPORT int kill(pid_t pid, int signal) {

@@ -1,9 +1,19 @@
 #include "runtime/intercept/intercept.h"
+#include "runtime/sched/timers.h"
 
 #define START (100000 * GS_SECOND)
 #define LONGEST (100 * 365 * 86400ll) /* seconds; a wait past this has no deadline */
 
+#define MAX_PASSAGES                                                                       \
+    4096 /* one for each of the kernel's ticks in which time was skipped: 4 s at the least \
+          */
+
 struct gs_clock gs_clock;
+
+/* How the two wall clocks have moved, as a ring. All that the kernel stamped with a time before `real` had
+ * happened when the virtual clock read `shown`. */
+static struct passage { uint64_t real, shown; } passages[MAX_PASSAGES];
+static size_t passage_count;
 
 static uint64_t read_real(clockid_t clock) {
     struct timespec time;
@@ -15,36 +25,57 @@ uint64_t gs_real_time(void) {
     return read_real(CLOCK_MONOTONIC);
 }
 
+uint64_t gs_real_wall_time(void) {
+    return read_real(CLOCK_REALTIME);
+}
+
+/* The kernel stamps files by its coarse clock, so only the first skip in each of its ticks tells anything. */
+static void note_passage(void) {
+    uint64_t real = read_real(CLOCK_REALTIME_COARSE);
+    if (!passage_count || passages[(passage_count - 1) % MAX_PASSAGES].real != real)
+        passages[passage_count++ % MAX_PASSAGES] = (struct passage){real, gs_clock_peek(CLOCK_REALTIME)};
+}
+
+uint64_t gs_wall_time_at(uint64_t stamp) {
+    uint64_t shown = gs_clock_peek(CLOCK_REALTIME);
+    for (size_t back = 1; back <= passage_count && back <= MAX_PASSAGES; back++) {
+        const struct passage *passage = &passages[(passage_count - back) % MAX_PASSAGES];
+        if (passage->real <= stamp)
+            break;
+        shown = passage->shown;
+    }
+    return shown;
+}
+
 void gs_clock_init(void) {
     if (gs.settings.real_time) {
         gs_clock.now = gs_real_time();
         gs_clock.wall_offset = read_real(CLOCK_REALTIME) - gs_clock.now;
     } else {
-        gs_clock.now = gs.is_child && gs.channel->latest_time > START ? gs.channel->latest_time : START;
+        bool goes_on = gs.is_child || gs.channel->started; /* from a parent, or from before an exec */
+        gs_clock.now = goes_on && gs.channel->latest_time > START ? gs.channel->latest_time : START;
         gs_clock.wall_offset = gs.settings.epoch * GS_SECOND - START;
     }
     gs_clock.asleep = gs_clock.now;
+    note_passage();
 }
 
 void gs_clock_after_fork(void) {
-    gs_clock.alarm = gs_clock.alarm_interval = 0;
+    gs_clock.asleep = gs_clock.now; /* a child's processor time starts at zero */
+    gs_timers_after_fork();
 }
 
 void gs_clock_skip(uint64_t length) {
+    note_passage();
     gs_clock_advance(length);
     gs_clock.asleep += length;
     if (gs.plan.calibrate)
         gs.channel->profile.slept += length;
 }
 
-void gs_clock_ring_alarm(void) {
-    gs_clock.alarm = gs_clock.alarm_interval ? gs_clock.now + gs_clock.alarm_interval : 0;
-    gs_update_next_deadline();
-    gs_signal_own_process(SIGALRM);
-}
-
 static bool is_wall_clock(clockid_t clock) {
-    return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
+    return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM ||
+           clock == CLOCK_TAI;
 }
 
 /* A time stamp made in one process must not lie in the future of another that receives it. */
@@ -60,7 +91,11 @@ uint64_t gs_clock_read(clockid_t clock) {
     gs_clock_advance(gs_cost_of_reading());
     if (gs.is_child || gs.spawned)
         agree_with_relatives();
-    if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID || clock < 0)
+    return gs_clock_peek(clock);
+}
+
+uint64_t gs_clock_peek(clockid_t clock) {
+    if (gs_is_processor_clock(clock))
         return gs_clock.now - gs_clock.asleep;
     return gs_clock.now + (is_wall_clock(clock) ? gs_clock.wall_offset : 0);
 }
@@ -78,6 +113,13 @@ uint64_t gs_deadline_after(const struct timespec *length) {
         return GS_FOREVER;
     gs_clock_advance(0);
     return gs_clock.now + length->tv_sec * GS_SECOND + length->tv_nsec;
+}
+
+struct timespec gs_real_deadline(clockid_t clock, const struct timespec *time) {
+    uint64_t deadline = gs_deadline_at(clock, time);
+    if (deadline == GS_FOREVER || gs.settings.real_time)
+        return *time;
+    return gs_timespec(read_real(clock) + (deadline > gs_clock.now ? deadline - gs_clock.now : 0));
 }
 
 struct timespec gs_time_left(uint64_t deadline) {

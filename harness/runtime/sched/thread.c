@@ -116,6 +116,13 @@ struct gs_thread *gs_thread_by_id(uint32_t id) {
     return NULL;
 }
 
+struct gs_thread *gs_thread_by_tid(pid_t tid) {
+    FOR_EACH_THREAD (thread)
+        if (thread->handle && *gs_thread_tid(thread) == tid)
+            return thread;
+    return NULL;
+}
+
 int *gs_thread_tid(const struct gs_thread *thread) {
     return (int *)(thread->handle + tid_offset);
 }

@@ -88,6 +88,9 @@ struct gs_thread {
     const ucontext_t *nudged;   /* where the program was, while the thread is in the nudge's handler */
     uint32_t readings_in_a_row; /* of the clock, since it last blocked */
 
+    int awaited_fd;        /* one more than the descriptor of the call in which it has blocked; or 0 */
+    cpu_set_t barred_cpus; /* the virtual processors that its affinity leaves out */
+
     int *error; /* its errno */
     pthread_t handle;
     void *(*start)(void *);
@@ -117,6 +120,7 @@ void gs_thread_adopt(struct gs_thread *thread);
 void gs_thread_install_signal_stack(const struct gs_thread *thread);
 struct gs_thread *gs_thread_by_handle(pthread_t handle);
 struct gs_thread *gs_thread_by_id(uint32_t id);
+struct gs_thread *gs_thread_by_tid(pid_t tid);
 /* Where glibc keeps the thread's kernel id, which the kernel clears at its end. */
 int *gs_thread_tid(const struct gs_thread *thread);
 /* One of the signal sets in its /proc status file, such as "SigBlk:". */
