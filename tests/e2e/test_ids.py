@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from .command import Stress, Write
+from .interpreters import SYSTEM
 from .settings import CHECKOUT
 from .suite import Suite
 from .test_reports import Reports
@@ -14,6 +15,15 @@ from .test_reports import Reports
 SAMPLE = CHECKOUT / "tests/samples/format-1-fingerprints.result.json"
 SIGNATURE = "exception:KeyError:cache:lookup"
 ONE, OTHER = f"{SIGNATURE}@0a1b2c", f"{SIGNATURE}@ffffff"
+ADDS_A_NOTE = """#!{python}
+import json, pathlib, subprocess, sys
+status = subprocess.call([{stress!r}, *sys.argv[1:]])
+path = pathlib.Path(sys.argv[1].removeprefix("--json="))
+result = json.loads(path.read_text())
+result["targets"][0]["notes"].append(dict(kind="other", summary="Something was left out."))
+path.write_text(json.dumps(result))
+sys.exit(status)
+"""
 
 
 @pytest.fixture
@@ -89,3 +99,15 @@ def test_plugin_ignores_by_fingerprint(suite: Suite) -> None:
     session = suite("--stress", "--stress-runs=2", f"--stress-ignore={fingerprint}")
     assert session.outcomes["test_it"] == "passed"
     assert f"Ignored: {fingerprint}" in session.output
+
+
+def test_plugin_passes_the_processor_count_on_and_shows_notes(suite: Suite) -> None:
+    """The search is real. A wrapper around the command adds a note, so that there is sure to be one."""
+    wrapper = suite.write("wrapper", ADDS_A_NOTE.format(python=SYSTEM, stress=str(CHECKOUT / "stress")))
+    wrapper.chmod(0o755)
+    suite.write("test_it.py", "import os\ndef test_it():\n    assert os.cpu_count() == 5\n")
+    session = suite(
+        "--stress", "--stress-runs=2", "--stress-cpus=5", "--stress-strict", GILSTRESS_COMMAND=wrapper
+    )
+    assert session.outcomes["test_it"] == "passed"
+    assert "Something was left out.\n  test_it.py::test_it" in session.output

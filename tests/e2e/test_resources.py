@@ -14,6 +14,7 @@ import pytest
 
 from .command import Stress, Write
 from .settings import CHECKOUT, PATIENCE
+from .suite import Suite
 
 STRESS = CHECKOUT / "stress"
 SAMPLE_RESULT = CHECKOUT / "tests/samples/format-1.result.json"
@@ -84,6 +85,30 @@ def test_jobs_fit_the_limit_on_descriptors(command: Path, write: Write, tmp_path
     assert "; confirmed" in found.stdout
 
 
+def on_tiny_disk(command: Path, folder: Path, *words: object) -> subprocess.CompletedProcess[str]:
+    """TMPDIR is the folder "disk", a file system of 64 kB that only this command sees."""
+    (folder / "disk").mkdir()
+    mounted = "unshare --mount sh -c 'mount -t tmpfs -o size=64k tmpfs disk && TMPDIR=disk exec \"$@\"' -"
+    if in_shell(f"{mounted} true", cwd=folder).returncode:
+        pytest.skip("no right to mount a file system")
+    return in_shell(f'{mounted} "$@"', command, *words, cwd=folder)
+
+
+def test_full_disk_is_no_bug(command: Path, write: Write, tmp_path: Path) -> None:
+    script = write("v.py", "import tempfile\ntempfile.TemporaryFile().write(bytes(1000000))")
+    done = on_tiny_disk(command, tmp_path, "--runs", 3, script)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert "a full disk" in done.stderr
+
+
+def test_replay_on_a_full_disk(command: Path, write: Write, tmp_path: Path) -> None:
+    script = write("v.py", "import os\nos.system('cat /dev/zero >> disk/filler')\n" + FAILS)
+    done = on_tiny_disk(command, tmp_path, "--runs", 1, "--out", "disk/out", script)
+    assert done.returncode == 1
+    assert re.search("cannot write disk/out/.*: No space left", done.stderr)
+    assert "disk/out" not in done.stdout
+
+
 def test_program_that_is_out_of_memory_with_no_limit_has_failed(stress: Stress, write: Write) -> None:
     stress.search(write("v.py", "raise MemoryError"), runs=1).assert_found("exception")
 
@@ -121,6 +146,13 @@ def test_replay_that_cannot_be_written_is_not_named(
     assert [outcome.failure[field] for field in ("replay", "output", "input")] == [None] * 3
     assert "cannot write out/" in outcome.stderr
     assert "out/" not in outcome.stdout.replace(str(script), "")
+
+
+def test_plugins_result_that_cannot_be_written(suite: Suite) -> None:
+    suite.write("test_it.py", "def test_it(): pass\n")
+    session = suite("--stress-json=/dev/full")
+    assert session.status == pytest.ExitCode.USAGE_ERROR
+    assert "cannot write /dev/full: No space left" in session.output
 
 
 @pytest.mark.parametrize("value", ["{}", "[]", "0", '""', '{"a":{}}'])

@@ -70,8 +70,13 @@ class Summary:
             "strict": bool(self.config.getoption("stress_strict")),
             "targets": list(self.targets.values()),
         }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text(json.dumps(result, indent=1) + "\n")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.write_text(json.dumps(result, indent=1) + "\n")
+        except OSError as error:
+            pytest.exit(
+                f"--stress-json: cannot write {self.path}: {error.strerror}", pytest.ExitCode.USAGE_ERROR
+            )
 
     def note_lines(self) -> list[str]:
         tests_by_note: dict[str, list[str]] = {}
