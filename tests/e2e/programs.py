@@ -68,7 +68,7 @@ class Program:
         if self.summary:
             assert self.summary in failure["summary"]
         if self.mentions:
-            assert self.mentions in f"{failure['summary']}\n{failure['explanation']}"
+            assert self.mentions in " ".join(f"{failure['summary']} {failure['explanation']}".split())
         if self.unstressed:
             assert failure["unstressed"] is True
         if self.expect != "hang":  # Confirming has replayed it, and each replay costs a whole timeout.

@@ -64,7 +64,8 @@ void gs_abandon_wait(struct gs_thread *self) {
         gs.process->running = *gs_thread_tid(self);
     }
     self->gated = false;
-    self->listens.word = self->nudged = NULL;
+    self->listens_on = NULL;
+    self->nudged = NULL;
     self->signalled = GS_NOT_SIGNALLED;
     gs_set_busy(self, false);
 }

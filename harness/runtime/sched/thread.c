@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define LISTENING_LIMIT (50 * GS_MILLISECOND)
+#define LISTENING_LIMIT GS_SECOND
 
 struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
 unsigned gs_thread_count;
@@ -26,6 +26,8 @@ static unsigned table_used;
 static atomic_flag table_lock; /* matters in chaos mode only */
 static size_t tid_offset;
 static int *ending_tid;
+static struct gs_thread
+    *new_listener; /* has just given up the turn, and is about to sleep on the program's futex */
 
 static void lock_table(void) {
     while (atomic_flag_test_and_set(&table_lock))
@@ -35,6 +37,7 @@ static void lock_table(void) {
 void gs_threads_init(void) {
     atomic_flag_clear(&table_lock);
     ending_tid = NULL;
+    new_listener = NULL;
     if (table)
         return;
     /* glibc describes the field for debuggers: bits, count, offset. */
@@ -150,20 +153,34 @@ static uint32_t wake_bit(const struct gs_thread *thread) {
  * The turn arrives there too, under the thread's own bit. The time limit is for a turn that came first. */
 static void listen(struct gs_thread *self) {
     struct timespec limit = gs_timespec(gs_real_time() + LISTENING_LIMIT);
-    long result = gs_syscall(SYS_futex, self->listens.word, FUTEX_WAIT_BITSET_PRIVATE, self->listens.value,
+    long result = gs_syscall(SYS_futex, self->listens_on, FUTEX_WAIT_BITSET_PRIVATE, *self->listens_on,
                              &limit, NULL, wake_bit(self));
-    if (result == -ETIMEDOUT || result == -EINTR || self->turn)
+    if (result != 0 || self->turn)
         return;
-    self->listens.word = NULL;
+    self->listens_on = NULL;
     self->woken_by_kernel = true;
     gs_sched.poked = true;
+}
+
+/* A wake-up that came before the listener was asleep would be lost. */
+static void await_listener(void) {
+    char path[48], call[8];
+    if (!new_listener)
+        return;
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", *gs_thread_tid(new_listener));
+    for (uint64_t end = gs_real_time() + LISTENING_LIMIT;
+         new_listener != gs_self && new_listener->listens_on && gs_real_time() < end;
+         gs_syscall(SYS_sched_yield))
+        if (!gs_read_file(path, call, sizeof call) || atoi(call) == SYS_futex)
+            break;
+    new_listener = NULL;
 }
 
 void gs_thread_unpark(struct gs_thread *thread) {
     gs.process->running = 0;
     if (thread->dormant)
         gs_revive(thread);
-    const void *word = thread->listens.word;
+    const volatile uint32_t *word = thread->listens_on;
     thread->turn = 1;
     if (word)
         gs_syscall(SYS_futex, word, FUTEX_WAKE_BITSET_PRIVATE, INT32_MAX, NULL, NULL, wake_bit(thread));
@@ -173,18 +190,21 @@ void gs_thread_unpark(struct gs_thread *thread) {
 __attribute__((noinline)) void gs_thread_park(struct gs_thread *self, struct gs_thread *next) {
     if (gs_context_save(&self->context) == 0) {
         self->parked = true;
+        if (next && self->listens_on)
+            new_listener = self;
         if (next)
             gs_thread_unpark(next);
     }
     /* A revived thread arrives here too, where only thread-local storage is sure to be right. */
     while (!atomic_exchange(&gs_self->turn, 0))
-        if (gs_self->listens.word)
+        if (gs_self->listens_on)
             listen(gs_self);
         else
             gs_syscall(SYS_futex, &gs_self->turn, FUTEX_WAIT_PRIVATE, 0);
     gs_self->parked = false;
     gs.process->running = *gs_thread_tid(gs_self);
     await_ended_thread();
+    await_listener();
 }
 
 uint64_t gs_thread_signal_set(const struct gs_thread *thread, const char *field) {

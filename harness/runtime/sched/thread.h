@@ -79,10 +79,8 @@ struct gs_thread {
         uint64_t draws, slept, lonely;
     } chaos;
 
-    struct { /* the program's futex, on which a patient run parks the thread in the place of `turn` */
-        const void *word;
-        uint32_t value;
-    } listens;
+    /* The program's futex, on which a patient run parks the thread in the place of `turn`; or NULL. */
+    const volatile uint32_t *volatile listens_on;
     /* The frame of the outermost signal handler that runs on top of the runtime's own code, or 0. */
     uintptr_t handler_frame;
     const ucontext_t *nudged;   /* where the program was, while the thread is in the nudge's handler */

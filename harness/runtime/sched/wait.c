@@ -50,8 +50,7 @@ void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
     self->since = gs_clock.now;
     if (gs.settings.patient && wait->kind == GS_WAIT_FUTEX && !wait->is_over) {
         self->woken_by_kernel = false;
-        self->listens.word = wait->object;
-        self->listens.value = wait->detail[0];
+        self->listens_on = wait->object;
     }
     TAILQ_INSERT_TAIL(bucket_of(wait->object), self, in_queue);
     if (is_timed(wait))
@@ -108,7 +107,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
         gs_enter_wait(self, wait);
         gs_check_for_lock_cycle(self);
         gs_pass_turn(self, true);
-        self->listens.word = NULL;
+        self->listens_on = NULL;
         if (gs.settings.trace && self->woke == GS_TIMED_OUT)
             trace_timeout(self, wait, start);
     }
