@@ -67,7 +67,7 @@ void fit_to_limits(struct options *options) {
          "kB for the file in memory that it shares with the program"},
         {RLIMIT_NOFILE, 'n', 1, open_descriptors() + SPARE_DESCRIPTORS, JOB_DESCRIPTORS, "open files"},
         {RLIMIT_AS, 'v', KILOBYTE, SPARE_ADDRESSES, JOB_ADDRESSES,
-         "kB of address space, and a Python program under it about 17 GB, little of which is used"},
+         "kB of address space, little of which is used"},
     };
     if (!options->jobs_given) {
         unsigned cores = processor_count(), quota = processors_in_quota("/proc/self");

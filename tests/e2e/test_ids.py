@@ -15,6 +15,20 @@ from .test_reports import Reports
 SAMPLE = CHECKOUT / "tests/samples/format-1-fingerprints.result.json"
 SIGNATURE = "exception:KeyError:cache:lookup"
 ONE, OTHER = f"{SIGNATURE}@0a1b2c", f"{SIGNATURE}@ffffff"
+TWO_RACES = """
+import threading
+def is_overtaken():
+    done = []
+    thread = threading.Thread(target=done.append, args=[1])
+    thread.start()
+    first = not done
+    thread.join()
+    return first
+if is_overtaken():
+    raise KeyError("one")
+if is_overtaken():
+    raise KeyError("other")
+"""
 ADDS_A_NOTE = """#!{python}
 import json, pathlib, subprocess, sys
 status = subprocess.call([{stress!r}, *sys.argv[1:]])
@@ -111,3 +125,13 @@ def test_plugin_passes_the_processor_count_on_and_shows_notes(suite: Suite) -> N
     )
     assert session.outcomes["test_it"] == "passed"
     assert "Something was left out.\n  test_it.py::test_it" in session.output
+
+
+def test_fuzzer_keeps_an_input_for_each_bug_of_one_signature(stress: Stress, write: Write) -> None:
+    outcome = stress("fuzz", "--corpus=c", "--keep-going", "--runs=400", "--jobs=1", write("v.py", TWO_RACES))
+    failures = outcome.target["failures"]
+    assert len({failure["signature"] for failure in failures}) == 1
+    assert len({failure["fingerprint"] for failure in failures}) == len(failures) == 2
+    assert len({Path(failure["input"]).read_bytes() for failure in failures}) == 2
+    for failure in failures:
+        assert stress("replay", failure["replay"]).failure["fingerprint"] == failure["fingerprint"]

@@ -132,7 +132,7 @@ def test_chaos_replay_calls_itself_statistical(stress, write):
     assert "preemption" not in outcome.stdout
 
 
-@pytest.mark.parametrize("cpus", [1, 7, 64])
+@pytest.mark.parametrize("cpus", [1, 7, 1024])
 def test_processor_count_is_chosen_and_recorded(stress, write, cpus):
     script = write("script.py", "import os\nraise KeyError(os.cpu_count(), len(os.sched_getaffinity(0)))")
     outcome = stress.search("--cpus", cpus, script, runs=1)

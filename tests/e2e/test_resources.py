@@ -42,7 +42,7 @@ def command(stress: Stress) -> Path:
     return CHECKOUT / "build/bin/gilstress"
 
 
-@pytest.mark.parametrize("limit", ["-f 1000", "-n 12", "-v 300000", "-v 4000000"])
+@pytest.mark.parametrize("limit", ["-f 1000", "-n 12", "-v 300000"])
 def test_limit_that_leaves_no_room(command: Path, write: Write, tmp_path: Path, limit: str) -> None:
     done = in_shell(f'ulimit {limit}; "$@"', command, "--runs", 3, write("v.py", MANY_THREADS), cwd=tmp_path)
     assert done.returncode == 125
@@ -107,6 +107,12 @@ def test_replay_on_a_full_disk(command: Path, write: Write, tmp_path: Path) -> N
     assert done.returncode == 1
     assert re.search("cannot write disk/out/.*: No space left", done.stderr)
     assert "disk/out" not in done.stdout
+
+
+def test_limit_on_addresses_is_no_bug(command: Path, write: Write, tmp_path: Path) -> None:
+    done = in_shell('ulimit -v 2000000; "$@"', command, write("v.py", "bytes(3 << 30)"), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert "ulimit -v is 2000000" in done.stderr
 
 
 def test_program_that_is_out_of_memory_with_no_limit_has_failed(stress: Stress, write: Write) -> None:

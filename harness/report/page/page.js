@@ -33,15 +33,16 @@ function notesView(target, ...more) {
 function coverageView(target) {
   const figures = [[target.runs, "run"], [target.schedules, "distinct schedule"], [target.threads, "thread"],
                    [target.collection_sites, "collection site"]];
-  const tested = !target.skipped;
+  const tested = !target.skipped, hasNote = (kind) => target.notes.some((note) => note.kind === kind);
   return [
     tested && make("div.figures", figures.map(([number, noun]) =>
       make("div.panel", make("b", number.toLocaleString("en")), `${noun}${number === 1 ? "" : "s"}`))),
     notesView(target, tested && target.expect === "failure" && "A failure was expected.",
-      tested && !target.choices && !target.chaos_runs &&
+      tested && !target.choices && !target.chaos_runs && !hasNote("one-thread") &&
         "There was nothing to interleave: no two threads could ever run at once.",
       tested && `${count(target.finalized_runs, "run")} went through exit. A clean campaign is evidence, and no proof.`,
-      target.why_cold && `Each run was a new process, because ${target.why_cold} at the snapshot.`),
+      target.why_cold && !hasNote("cold") &&
+        `Each run was a new process, because ${target.why_cold} at the snapshot.`),
   ];
 }
 

@@ -22,7 +22,7 @@ def remarks(target: dict[str, Any]) -> list[str]:
     found = [f"Warning: {warning['kind']}: {warning['summary']}" for warning in target["warnings"]]
     found += [f"Ignored: {failure['fingerprint']}" for failure in target["failures"] if failure["ignored"]]
     found += [note["summary"] for note in target["notes"]]
-    if target["why_cold"]:
+    if target["why_cold"] and not any(note["kind"] == "cold" for note in target["notes"]):
         found.append(f"Each run was a new process, because {target['why_cold']} at the snapshot.")
     return found
 
