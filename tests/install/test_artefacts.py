@@ -38,7 +38,7 @@ def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
         assert project in notice
 
 
-@pytest.mark.parametrize("version", ["3.7", "3.15t"])
+@pytest.mark.parametrize("version", ["3.7", "3.14t", "3.15"])
 def test_one_wheel_serves_the_oldest_and_the_newest_python(version: str, tmp_path: Path) -> None:
     run(interpreters.find(version) or pytest.skip(f"no Python {version}"), "-m", "venv", tmp_path / "env")
     run(tmp_path / "env/bin/pip", "install", "--no-index", artefact("*.whl"))
