@@ -34,7 +34,7 @@ static int find_text(struct dl_phdr_info *info, size_t size, void *inside) {
     return 0;
 }
 
-/* The program itself is refused. A child that we cannot follow just runs uncontrolled. */
+/* Refuses the program if the unsupported interpreter is its own. In a child it just runs uncontrolled. */
 static bool reject(const char *what) {
     if (gs.process->pid == gs_syscall(SYS_getpid) && !gs.is_child)
         gs_refuse(125, "%s is not supported: gilstress needs CPython 3.%u to 3.%u", what, OLDEST >> 16 & 0xff,
@@ -117,7 +117,8 @@ static void examine(void *data) {
         guess->name = name;
 }
 
-/* An object starts 0, 16 or 32 bytes into its block, by what the interpreter keeps before it. */
+/* An object starts 0, 16 or 32 bytes into its block, depending on the headers that the interpreter puts
+ * before it. So any of three words may be its type. */
 const char *gs_type_name_among(const uintptr_t words[3]) {
     struct type_guess guess = {0};
     for (size_t i = 0; i < 3 && !guess.name; i++)

@@ -44,7 +44,8 @@ static int take_snapshot(void *unused) {
     return 0;
 }
 
-/* The interpreter calls itself initialised before it imports site, and so before sys.path is whole. */
+/* The interpreter says that it is initialised before it has imported site, which completes sys.path. So the
+ * snapshot waits for the first allocation that is made outside the import system. */
 static void watch_for_program(void) {
     char file[32] = "";
     PyObject *code = gs_outermost_code();

@@ -72,7 +72,8 @@ static bool would_livelock(const struct gs_thread *self) {
            (GS_FIELD(state, state_trace, void *) || GS_FIELD(state, state_profile, void *));
 }
 
-/* The frame that calls both the drop and the take is the outermost in which the two stacks differ. */
+/* Called at the drop and then at the take of the tick that we provoke. The function that handles a tick calls
+ * both, so its frame is the outermost in which the two stacks have different return addresses. */
 static void calibrate(bool dropping, const uintptr_t *wrapper_frame) {
     if (dropping) {
         tick.drop_depth = gs_unwind(tick.drop, CALIBRATION_DEPTH);
@@ -124,7 +125,7 @@ static void before_take(struct gs_thread *self, const void *caller) {
         gs_note_lock_order(self, &gs_gil, GS_WAIT_GIL);
 }
 
-/* A trace leaves out a thread's taking the GIL straight back after a tick. */
+/* The holder that a trace last named. It is not named again when it takes the GIL back after a tick. */
 static uint32_t traced_holder;
 
 static void set_released(struct gs_thread *self) {

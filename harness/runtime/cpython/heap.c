@@ -15,8 +15,8 @@
 #define HEAP_ADDRESS 0x200000000000ull
 #define HALF (8ull << 30) /* one for set-up, one for the run */
 #define POISON_ADDRESS 0x210000000000ull
-#define POISON_SPAN 0x10000ull /* for each block: any field of what it "points to" lies within */
-#define POISON_SERIALS 32768   /* the low half of the word stays positive, or 3.12 takes it for immortal */
+#define POISON_SPAN 0x10000ull /* for each block; larger than any field's offset */
+#define POISON_SERIALS 32768   /* with more, 3.12 would read some poison as an immortal count */
 #define CHUNK (2 << 20)        /* mapped at a time; most runs need no second one */
 #define PAGE 4096
 #define GRAIN 16

@@ -67,7 +67,7 @@ struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback)
     return failure;
 }
 
-/* A program that has pointed sys.stderr at memory is looking at the report itself. */
+/* An exception is also expected if sys.stderr is a StringIO: the program is then testing the report. */
 static bool is_expected(PyObject *value) {
     PyObject *stream = py.PySys_GetObject("stderr");
     return !gs_known() || !value || value == py.none ||

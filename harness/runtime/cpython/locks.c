@@ -60,7 +60,7 @@ static PyObject *release_all(gs_builtin *original, PyObject *lock, PyObject *a, 
 METHODS(X)
 #undef X
 
-/* A lock may be freed while it is held, and this one may have its address. */
+/* A lock may be freed while it is held. A new lock at its address must not inherit its hold or its order. */
 static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
     PyObject *lock = allocate_lock(type, items);
     struct gs_thread *self = gs_controlled();
@@ -73,7 +73,8 @@ static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
     return lock;
 }
 
-/* Which of the two is a semaphore changed within 3.13, so we try one and see. */
+/* Whether taking a lock of this type passes none of our wrappers. That changed within 3.13, when locks ceased
+ * to be semaphores, so we take one and see whether a hold was recorded. */
 static bool is_silent(const char *type) {
     char source[96];
     snprintf(source, sizeof source, "import _thread\nlock = _thread.%s()\nlock.acquire()", type);

@@ -19,7 +19,7 @@ enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
     enum gs_event event = moment->event;
     if (event != GS_EV_ALLOC && event != GS_EV_TICK && event != GS_EV_GIL_RELEASE &&
         event != GS_EV_GIL_TAKE) {
-        /* What the interpreter does with its own locks has a tick or a release of the GIL beside it. */
+        /* The interpreter's own locks are poor places, since a tick or a release of the GIL is always near. */
         bool interpreter = moment->caller ? gs_python_contains(moment->caller)
                                           : event == GS_EV_LOCK || event == GS_EV_UNLOCK;
         return interpreter && !py.free_threaded ? GS_PLACE_PLUMBING : GS_PLACE_NATIVE;
