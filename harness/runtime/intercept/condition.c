@@ -36,17 +36,6 @@ static bool has(const pthread_cond_t *condition, struct attribute_bit bit) {
     return ((const unsigned char *)condition)[bit.byte] & bit.mask;
 }
 
-static void pass_wake_up_on(const void *const *object) {
-    if (*object)
-        gs_wake(*object, 1);
-}
-
-void gs_test_cancel_after_wait(const void *object) {
-    __attribute__((cleanup(pass_wake_up_on))) const void *if_cancelled = object;
-    pthread_testcancel();
-    if_cancelled = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it */
-}
-
 static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread_mutex_t *mutex,
                       uint64_t deadline, const void *caller) {
     if (mutex != gs_gil.mutex)

@@ -43,9 +43,11 @@ void gs_forget_inherited_holds(struct gs_thread *self, const void *lock);
 /* The point before a thread waits for a lock. */
 void gs_lock_point(struct gs_thread *self, const void *lock, enum gs_wait_kind kind, const void *caller);
 
-/* condition.c */
+/* cancel.c */
 /* Acts on a cancellation after a wait on `object`. A wake-up that the thread had is then passed on. */
 void gs_test_cancel_after_wait(const void *object);
+
+/* condition.c */
 void gs_condition_init(void);
 
 /* futex.c: the private futex operations, for wrappers that build on them. Work in any mode. */

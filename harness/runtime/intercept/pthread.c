@@ -190,19 +190,6 @@ GS_EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct
     return pthread_clockjoin_np(handle, result, CLOCK_REALTIME, time);
 }
 
-GS_EXPORT int pthread_cancel(pthread_t handle) {
-    struct gs_thread *self = gs_controlled();
-    if (self)
-        gs_point(self, GS_EV_NOTIFY, gs_thread_by_handle(handle), GS_CALLER);
-    struct gs_thread *target = self ? gs_thread_by_handle(handle) : NULL;
-    if (target && target->dormant)
-        gs_revive(target);
-    int result = GS_REAL(pthread_cancel)(handle);
-    if (target && target->state == GS_BLOCKED && target->wait->kind != GS_WAIT_STALL)
-        gs_end_wait(target, GS_WOKEN);
-    return result;
-}
-
 GS_EXPORT int pthread_setname_np(pthread_t handle, const char *name) {
     struct gs_thread *target = gs_controlled() ? gs_thread_by_handle(handle) : NULL;
     if (target && target->dormant)

@@ -274,6 +274,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     }
     gs_set_busy(self, false);
     *self->error = saved_errno;
+    gs_run_errand(self);
 }
 
 void gs_sched_end_thread(struct gs_thread *self) {

@@ -110,6 +110,11 @@ void gs_on_nudge(int signal, siginfo_t *info, void *context);
 void gs_chaos_point(struct gs_thread *self, const void *caller);
 bool gs_chaos_collects(struct gs_thread *self);
 
+static inline void gs_run_errand(struct gs_thread *self) {
+    if (__builtin_expect(self->errand != NULL, 0))
+        self->errand(self);
+}
+
 static inline void gs_show_progress(void) {
     uint64_t shown = atomic_load_explicit(&gs.process->steps, memory_order_relaxed);
     atomic_store_explicit(&gs.process->steps, shown + 1, memory_order_relaxed);

@@ -115,6 +115,8 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     self->reentered = false;
     gs_set_busy(self, false);
     errno = saved_errno;
+    if (wait->kind != GS_WAIT_CONDITION) /* whose waiter has to get its mutex back first */
+        gs_run_errand(self);
     return self->woke;
 }
 
