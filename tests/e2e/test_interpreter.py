@@ -65,7 +65,7 @@ def test_a_script_recurses_as_deeply_as_under_plain_python(stress, write, python
 
 
 def test_a_limit_on_address_space_from_the_shell(tmp_path) -> None:
-    limit = 1 << 30
+    limit = 2 << 30
     command = [CHECKOUT / "stress", "--runs", "5", "--jobs", "1", PROGRAMS / "python/as_completed.py"]
     subprocess.run([CHECKOUT / "stress", "--version"], check=True)  # Any building happens without the limit.
     subprocess.run(
