@@ -128,8 +128,16 @@ static bool may_be_a_wrappers_doing(const struct control *control) {
            !control->worker->target->imports.count;
 }
 
+/* A failure that needs certain random values comes without the scheduler too, if it gets those values. */
+static bool follows_the_entropy(const struct control *control) {
+    struct gs_settings seeded = control->worker->settings;
+    seeded.chaos = true;
+    return !seeded.real_entropy && try_cold(control, seeded, control->schedule) == FAILED_ALIKE;
+}
+
 static bool only_plain_runs_pass(const struct control *control) {
     return may_be_a_wrappers_doing(control) && fails_under_every_schedule(control) &&
+           !follows_the_entropy(control) &&
            passes_each_time(control, plain_settings(control), PASSES_FOR_A_CURE - 1);
 }
 
