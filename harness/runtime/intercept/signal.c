@@ -141,8 +141,7 @@ void gs_signals_init(void) {
         if (gs_real_sigaction(signal, NULL, &programs[signal]) == 0 &&
             (is_fatal(signal) || has_handler(signal)))
             install(signal, &programs[signal]);
-    struct sigaction nudge = {.sa_sigaction = gs_on_nudge,
-                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER | SA_ONSTACK};
+    struct sigaction nudge = {.sa_sigaction = gs_on_nudge, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     gs_real_sigaction(GS_NUDGE_SIGNAL, &nudge, NULL);
     installed = true;
 }

@@ -153,11 +153,12 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
 
 void gs_on_nudge(int signal, siginfo_t *info, void *context) {
     (void)signal;
-    struct gs_context interrupted;
-    gs_context_from_signal(&interrupted, context);
-    /* Nudges that queued up interrupt each other, and only the first knows where the program was. */
-    if (interrupted.registers[GS_REGISTER_PC] == (uintptr_t)gs_on_nudge)
-        return;
+    /* Nudges that queued up are dropped before more are let in. Nested, they would overflow the signal stack.
+     */
+    uint64_t nudge = 1ull << (GS_NUDGE_SIGNAL - 1);
+    while (gs_syscall(SYS_rt_sigtimedwait, &nudge, NULL, &(struct timespec){0}, sizeof nudge) > 0)
+        continue;
+    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &nudge, NULL, sizeof nudge);
     int saved_errno = errno;
     struct gs_interrupted_call call;
     uintptr_t value = info->si_code == SI_QUEUE ? (uintptr_t)info->si_value.sival_ptr : 0;
