@@ -69,12 +69,10 @@ if(NOT SKBUILD)
 endif()
 add_library(host-threads SHARED harness/host/threads.c)
 set_target_properties(host-threads PROPERTIES OUTPUT_NAME gilstress-host LIBRARY_OUTPUT_DIRECTORY ${PARTS})
-add_executable(gilstress-keeper harness/campaign/keeper.c harness/common/tree.c)
-set_target_properties(gilstress-keeper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS})
+add_executable(gilstress-reaper harness/workers/reaper.c harness/common/tree.c)
+set_target_properties(gilstress-reaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS})
 
-file(GLOB SUPERVISOR_SOURCES CONFIGURE_DEPENDS harness/common/*.c harness/protocol/*.c harness/analysis/*.c
-     harness/campaign/*.c harness/report/*.c)
-list(FILTER SUPERVISOR_SOURCES EXCLUDE REGEX "/keeper.c$")
+include(cmake/supervisor.cmake)
 file(GLOB PAGE CONFIGURE_DEPENDS harness/report/page/*)
 set_source_files_properties(harness/report/html.c PROPERTIES OBJECT_DEPENDS "${PAGE}") # it embeds them
 add_library(supervisor STATIC ${SUPERVISOR_SOURCES})

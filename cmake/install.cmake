@@ -1,7 +1,7 @@
 # What an installation holds. The supervisor finds its parts from its own path, so the tree can be moved:
 #
 #   bin/gilstress, bin/gilstress-fuzz-schedule
-#   lib/gilstress/    the runtime, the keeper, the host, scenarios/, include/ and python/
+#   lib/gilstress/    the runtime, the reaper, the host, scenarios/, include/ and python/
 #
 # In a wheel that tree lies inside the Python package, and cmake/wheel/__main__.py starts it.
 if(SKBUILD)
@@ -14,7 +14,7 @@ endif()
 set(NO_BYTECODE PATTERN __pycache__ EXCLUDE)
 
 install(TARGETS gilstress DESTINATION ${TREE}/bin)
-install(TARGETS runtime host-threads gilstress-keeper DESTINATION ${TREE}/lib/gilstress)
+install(TARGETS runtime host-threads gilstress-reaper DESTINATION ${TREE}/lib/gilstress)
 install(PROGRAMS harness/install-packages DESTINATION ${TREE}/lib/gilstress)
 install(DIRECTORY harness/python harness/include scenarios DESTINATION ${TREE}/lib/gilstress ${NO_BYTECODE}
         PATTERN stress-out EXCLUDE)

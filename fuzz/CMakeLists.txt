@@ -23,10 +23,8 @@ foreach(name schedule lifecycle)
   target_link_libraries(gilstress-fuzz-${name} PRIVATE client)
 endforeach()
 
-file(GLOB READERS CONFIGURE_DEPENDS ${HARNESS}/protocol/*.c ${HARNESS}/analysis/*.c ${HARNESS}/campaign/*.c
-     ${HARNESS}/report/*.c)
-list(FILTER READERS EXCLUDE REGEX "/keeper.c$")
-add_executable(gilstress-fuzz-readers readers.c ${READERS} ${COMMON})
+include(../cmake/supervisor.cmake)
+add_executable(gilstress-fuzz-readers readers.c ${SUPERVISOR_SOURCES})
 # ASan would spend most of each run on the buffer for the largest file.
 target_compile_definitions(gilstress-fuzz-readers PRIVATE GS_EMBEDDED_PYTHON="" GS_VERSION="" LARGEST_INPUT=65536)
 # An empty list is NULL, and pointer-overflow objects to its end, NULL + 0.

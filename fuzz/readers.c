@@ -1,9 +1,9 @@
 /* The readers target: an input is given to each of our own readers, under ASan and UBSan. What one accepts is
  * then used as its callers would use it, so a value that it should have refused shows too. */
-#include "campaign/replay.h"
-#include "campaign/scenario.h"
 #include "protocol/names.h"
 #include "report/result_file.h"
+#include "target/scenario.h"
+#include "verdict/replay.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>

@@ -1,115 +1,11 @@
-/* stress audit MODULE...: has the gilstress package write a plan of scripts, follows it, and prints the
- * table. audit/survey.py has the plan's format. */
-#include "cli/audit.h"
-#include "common/inputs.h"
-#include "common/tree.h"
-#include "report/report.h"
+/* stress audit MODULE... */
+#include "audit/audit.h"
+#include "cli/cli.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#define DEFAULT_RUNS 12
-#define DEFAULT_TIMEOUT 10.0
-
-void empty_scratch(const struct audit *audit) {
-    remove_tree(audit->scratch);
-    if (!make_folders(audit->scratch))
-        die(EXIT_USAGE, "--out: cannot write to %s: %m", audit->scratch);
-}
-
-void keep_files_inside(const struct audit *audit, struct target *target) {
-    AUTO_FREE char *cache = format("XDG_CACHE_HOME=%s/cache", audit->work);
-    set_variable(&target->environment, cache);
-    set_variable(&target->environment, "PYTHONDONTWRITEBYTECODE=1");
-    set_variable(&target->spec.variables, "PYTHONDONTWRITEBYTECODE=1");
-}
-
-bool run_mode(const struct audit *audit, const char *mode, struct strings arguments, char *directory,
-              struct problem *problem) {
-    struct target target = {.spec = spec_copy(&audit->options->spec),
-                            .environment = environment_for(&audit->options->spec)};
-    struct gs_settings settings = settings_for(&target.spec, audit->options->search.settings);
-    settings.real_time = settings.no_follow = true;
-    free(target.spec.directory);
-    target.spec.directory = copy_text(directory);
-    keep_files_inside(audit, &target);
-    add_runner(&target.arguments, target.spec.python, mode);
-    strings_add_all(&target.arguments, &arguments);
-    struct worker *worker = worker_new(&target, &settings, -1);
-    struct outcome outcome = worker_run(worker, &(struct schedule){0},
-                                        (struct limits){.memory = audit->options->search.limits.memory});
-    bool passed = outcome_is_usable(worker, &outcome, problem) && !outcome_failed(&outcome);
-    if (!passed && !interrupted && outcome.channel->refusal_status) {
-        AUTO_FREE char *errors = read_tail(outcome.output[1], 4096);
-        extend(&problem->message, "\n%s", errors);
-    }
-    worker_free(worker);
-    target_free(&target);
-    strings_free(&arguments);
-    return passed;
-}
-
-static json_t *make_plan(const struct audit *audit, struct problem *problem) {
-    const struct options *options = audit->options;
-    AUTO_FREE char *path = format("%s/plan.json", audit->work);
-    AUTO_FREE char *factory = options->factory ? absolute_path(options->factory) : copy_text("");
-    struct strings arguments = {0};
-    strings_add(&arguments, "%s", path);
-    strings_add(&arguments, "%s", audit->scratch);
-    strings_add(&arguments, "%s", factory);
-    strings_add_all(&arguments, &options->spec.words);
-    show_progress("audit", "looking for types and instances", 0, 0);
-    if (!run_mode(audit, "audit", arguments, options->spec.directory, problem)) {
-        if (!problem->message)
-            refuse(problem, EXIT_CANNOT_TEST, "the search for types was stopped, as at --max-memory");
-        return NULL;
-    }
-    json_t *plan = read_json_file(path, "plan", problem);
-    int status;
-    const char *message;
-    if (!plan || json_unpack(plan, "{s[is]}", "refusal", &status, &message) != 0)
-        return plan;
-    refuse(problem, status, "%s", message);
-    json_decref(plan);
-    return NULL;
-}
-
-struct target_result *add_type(struct audit *audit, const char *name) {
-    return begin_target(&audit->result, audit->options, &(struct target){.name = (char *)name});
-}
-
-/* The verdict is on the modules: one failing type meets --expect failure, and one tested type is enough. */
-static void judge_as_a_whole(struct result *result) {
-    struct target_result *end = result->targets + result->target_count;
-    bool failed = false, tested = false;
-    for (struct target_result *entry = result->targets; entry < end; entry++) {
-        failed |= target_failed(entry, result->strict);
-        tested |= !entry->skipped.message;
-    }
-    for (struct target_result *entry = result->targets; entry < end; entry++) {
-        if (failed && entry->expect == EXPECT_FAILURE)
-            entry->expect = EXPECT_ANY;
-        if (!tested && entry->skipped.status == EXIT_AS_EXPECTED)
-            entry->skipped.status = EXIT_CANNOT_TEST;
-    }
-}
-
-static void follow_plan(struct audit *audit, const json_t *plan) {
-    json_t *item;
-    size_t index;
-    json_array_foreach (json_object_get(plan, "groups"), index, item)
-        test_group(audit, item);
-    json_array_foreach (json_object_get(plan, "others"), index, item)
-        refuse(&add_type(audit, text_of(item, "name"))->skipped, EXIT_AS_EXPECTED, "%s",
-               text_of(item, "obstacle"));
-    judge_as_a_whole(&audit->result);
-    clear_progress();
-    print_type_table(stdout, &audit->result, text_of(plan, "note"));
-    flush_standard_output();
-}
-
-static void show_type_progress(const struct target_result *so_far, const char *activity) {
-    show_progress(so_far->name, activity, so_far->runs, so_far->seconds);
+static struct target_result *begin_type(struct result *result, const void *options, const char *name) {
+    return begin_target(result, options, &(struct target){.name = (char *)name});
 }
 
 enum exit_status audit_command_main(struct options *options) {
@@ -123,32 +19,15 @@ enum exit_status audit_command_main(struct options *options) {
     check_writable("--out", search.out, true);
     if (!options->spec.python)
         options->spec.python = active_interpreter();
-    search.runs = search.runs || search.seconds ? search.runs : DEFAULT_RUNS;
-    search.seconds /= 2; /* half of a type's time is for the exit */
-    search.limits.timeout = search.limits.timeout ? search.limits.timeout : DEFAULT_TIMEOUT;
-    search.progress = show_type_progress;
-
-    AUTO_FREE char *out = absolute_path(search.out), *folder = format("%s/audit", out);
-    AUTO_FREE char *scratch = format("%s/scratch", folder), *work = format("%s/work-XXXXXX", folder);
-    struct audit audit = {
-        .options = options, .search = search, .folder = folder, .scratch = scratch, .work = work};
-    struct problem problem = {0};
-    if (describe_input_in(folder))
-        die(EXIT_USAGE, "--out: an audit overwrites and removes files in %s, which holds %s", folder,
-            describe_input_in(folder));
-    empty_scratch(&audit);
-    if (!mkdtemp(work))
-        die(EXIT_USAGE, "--out: cannot write to %s: %m", folder);
-    json_t *plan = make_plan(&audit, &problem);
-    if (plan) {
-        follow_plan(&audit, plan);
-    } else {
-        AUTO_FREE char *names = strings_join(&options->spec.words, " ");
-        add_type(&audit, names)->skipped = problem;
-        end_target(&audit.result, audit.result.targets);
-    }
-    json_decref(plan);
-    remove_tree(work);
-    empty_scratch(&audit);
+    struct audit audit = {.spec = &options->spec,
+                          .search = search,
+                          .factory = options->factory,
+                          .strict = options->strict,
+                          .caller = options,
+                          .begin_entry = begin_type,
+                          .show_entry = end_target,
+                          .review = blame_limits};
+    run_audit(&audit);
+    flush_standard_output();
     return finish_result(options, &audit.result);
 }

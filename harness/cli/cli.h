@@ -2,8 +2,8 @@
 #ifndef GS_CLI_H
 #define GS_CLI_H
 
-#include "campaign/fuzz.h"
 #include "report/report.h"
+#include "search/fuzz.h"
 
 #define MOST_JOBS 256
 

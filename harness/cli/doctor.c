@@ -1,7 +1,7 @@
 /* stress doctor: interpreters, OpenCL devices, and what is missing. Each interpreter is really run under
  * control, so a line says what a campaign would meet. */
-#include "campaign/scenario.h"
 #include "cli/cli.h"
+#include "target/scenario.h"
 
 #include <glob.h>
 #include <gnu/libc-version.h>

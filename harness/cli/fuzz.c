@@ -1,7 +1,7 @@
 /* stress fuzz --corpus DIR TARGET. A libFuzzer binary that is run by hand starts this command too, with a
  * socket in the place of the corpus. */
-#include "campaign/scenario.h"
 #include "cli/cli.h"
+#include "target/scenario.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

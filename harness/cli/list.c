@@ -1,6 +1,6 @@
 /* stress list: the scenarios, their variants, and what each still needs. */
-#include "campaign/scenario.h"
 #include "cli/cli.h"
+#include "target/scenario.h"
 
 #include <stdlib.h>
 

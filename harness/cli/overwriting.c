@@ -1,7 +1,7 @@
 /* Finds a command's inputs, and refuses an output that would replace one, before anything is run. */
-#include "campaign/scenario.h"
 #include "cli/cli.h"
 #include "common/inputs.h"
+#include "target/scenario.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* stress replay [--here] [--gdb | --search] FILE */
-#include "campaign/imports.h"
 #include "cli/cli.h"
+#include "imports/imports.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static void search_near(const struct options *options, const struct replay *repl
     }
     if (search.finalize == FINALIZE_UNSTATED && replay->plan.finalize == GS_FINALIZE_NEVER)
         search.finalize = FINALIZE_NEVER;
-    run_campaign(target, &search, entry);
+    search_target(target, &search, entry);
     schedule_free(&near);
 }
 

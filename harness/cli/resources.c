@@ -14,7 +14,7 @@
 
 /* Each job has a worker for each kind of run. These others shrink, trace and confirm a failure. */
 #define SPARE_WORKERS 3
-/* A worker holds its channel, the runtime, the program's two outputs, and the pipe to its keeper. */
+/* A worker holds its channel, the runtime, the program's two outputs, and the pipe to its reaper. */
 #define WORKER_DESCRIPTORS 5
 /* A job also claims a processor, reads a folder and a file in /proc, and may have two links to libFuzzer. */
 #define JOB_DESCRIPTORS (RUN_KINDS * WORKER_DESCRIPTORS + 5ul)
@@ -122,11 +122,11 @@ static char *limit_named_by(const char *words) {
 
 void blame_limits(struct target_result *target) {
     AUTO_FREE char *refused_by = target->skipped.message ? limit_named_by(target->skipped.message) : NULL;
-    /* If the keeper could not start the program, what it printed says more than our guess at the reason. */
-    const char *from_keeper = refused_by ? strstr(target->skipped.message, "gilstress-keeper: ") : NULL;
+    /* If the reaper could not start the program, what it printed says more than our guess at the reason. */
+    const char *from_reaper = refused_by ? strstr(target->skipped.message, "gilstress-reaper: ") : NULL;
     if (refused_by)
         refuse(&target->skipped, EXIT_CANNOT_TEST, "it ran into %s: %s", refused_by,
-               from_keeper ? from_keeper : target->skipped.message);
+               from_reaper ? from_reaper : target->skipped.message);
     AUTO_FREE char *obstacle = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < target->finding_count; i++) {

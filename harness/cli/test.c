@@ -1,7 +1,8 @@
 /* The command with no name: tests a program, or each variant of a scenario. */
-#include "campaign/scenario.h"
 #include "cli/cli.h"
+#include "imports/imports.h"
 #include "report/report.h"
+#include "target/scenario.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,7 +57,7 @@ static void test_one(const struct options *options, const struct spec *spec, str
     if (prepared && options->command == find_command("fuzz"))
         fuzz_target(options, &target, entry);
     else if (prepared)
-        run_campaign(&target, &options->search, entry);
+        search_target(&target, &options->search, entry);
     blame_limits(entry);
     end_target(result, entry);
     target_free(&target);

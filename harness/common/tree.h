@@ -1,4 +1,4 @@
-/* Trees of files and of processes. Needs only libc, since the keeper uses it too. */
+/* Trees of files and of processes. Needs only libc, since the reaper uses it too. */
 #ifndef GS_COMMON_TREE_H
 #define GS_COMMON_TREE_H
 

@@ -11,6 +11,7 @@
 #include <wchar.h>
 
 atomic_bool interrupted;
+const char *const expectation_names[] = {"clean", "failure", "any"};
 
 void *checked_memory(void *memory) {
     if (!memory) {

@@ -17,6 +17,10 @@ enum exit_status {
     EXIT_INTERRUPTED = 130,
 };
 
+/* What counts as success for a target. */
+enum expectation { EXPECT_CLEAN, EXPECT_FAILURE, EXPECT_ANY, EXPECT_UNSTATED };
+extern const char *const expectation_names[EXPECT_UNSTATED];
+
 /* Why something could not be done, in words for the user. */
 struct problem {
     enum exit_status status;

@@ -4,7 +4,7 @@
  * itself up, and at its snapshot point sets GS_READY. The supervisor fills `plan` and sets GS_START. Then
  *   - a template forks a run, waits for its end, stores its status and sets GS_READY again; or
  *   - a program that cannot be forked, or is not to be, makes the one run itself ("cold").
- * When the process that the supervisor started has ended, its keeper sets GS_GONE.
+ * When the process that the supervisor started has ended, its reaper sets GS_GONE.
  * Whoever changes `state` wakes the futex on it. The program under test can scribble on all of this,
  * so the supervisor checks each size and offset that it reads. */
 #ifndef GS_PROTOCOL_CHANNEL_H
@@ -89,7 +89,7 @@ struct gs_channel {
     uint32_t version, size;
     _Atomic uint32_t state;
     _Atomic int32_t run_status;     /* wait status of the last forked run */
-    _Atomic int32_t program_status; /* wait status of the process that the keeper started */
+    _Atomic int32_t program_status; /* wait status of the process that the reaper started */
     _Atomic uint32_t request;
     _Atomic uint8_t loaded;         /* the runtime is inside the program */
     _Atomic uint8_t started;        /* the run has begun */

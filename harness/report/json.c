@@ -13,10 +13,10 @@ static json_t *owned_text(char *text) {
 json_t *frames_to_json(const struct frames *frames) {
     json_t *array = json_array();
     for (const struct frame *frame = frames->items; frame < frames->items + frames->count; frame++)
-        json_array_append_new(
-            array, json_pack("{so so si so sI sb}", "function", json_text(frame->function), "file",
-                             json_text(frame->file), "line", frame->line, "module", json_text(frame->module),
-                             "offset", (json_int_t)(frame->offset & INT64_MAX), "own", is_own_frame(frame)));
+        json_array_append_new(array, json_pack("{so so si so sI sb}", "function", json_text(frame->function),
+                                               "file", json_text(frame->file), "line", frame->line, "module",
+                                               json_text(frame->module), "offset",
+                                               (json_int_t)(frame->offset & INT64_MAX), "own", frame->own));
     return array;
 }
 

@@ -60,14 +60,6 @@ static void add_finding(struct target_result *target, struct finding *finding) {
     }
 }
 
-static void add_warning(struct target_result *target, const struct warning *warning) {
-    for (size_t i = 0; i < target->warning_count; i++)
-        if (strcmp(target->warnings[i].summary, warning->summary) == 0)
-            return;
-    *APPEND(target->warnings, target->warning_count) =
-        (struct warning){warning->kind, copy_text(warning->summary)};
-}
-
 static struct target_result *target_like(struct result *merged, const struct target_result *part) {
     for (struct target_result *target = merged->targets; target < merged->targets + merged->target_count;
          target++)
@@ -104,7 +96,7 @@ static bool add_target(struct result *merged, struct target_result *part, const 
     for (size_t i = 0; i < part->range_count; i++)
         *APPEND(target->ranges, target->range_count) = part->ranges[i];
     for (size_t i = 0; i < part->warning_count; i++)
-        add_warning(target, &part->warnings[i]);
+        add_warning(target, part->warnings[i].kind, part->warnings[i].summary);
     for (size_t i = 0; i < part->note_count; i++)
         add_note(target, part->notes[i].kind, "%s", part->notes[i].summary);
     for (struct finding *finding = part->findings; finding < part->findings + part->finding_count;

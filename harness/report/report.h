@@ -2,8 +2,8 @@
 #ifndef GS_REPORT_H
 #define GS_REPORT_H
 
-#include "analysis/finding.h"
 #include "common/files.h"
+#include "findings/finding.h"
 
 /* formats.c: each is an option that takes a file's name. */
 struct report_format {

@@ -177,7 +177,7 @@ __attribute__((constructor)) static void start(void) {
     gs.process = gs.channel->processes;
     gs_exec_remember_environment();
 
-    /* Under a debugger the program is not the keeper's own child, so the first one to come is it. */
+    /* Under a debugger the program is not the reaper's own child, so the first one to come is it. */
     int32_t pid = gs_syscall(SYS_getpid), nobody = 0;
     atomic_compare_exchange_strong(&gs.process->pid, &nobody, pid);
     bool has_python = gs_python_find(NULL);

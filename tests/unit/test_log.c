@@ -1,5 +1,5 @@
 /* The log's reader and the wait-for graph, on logs made by hand. */
-#include "analysis/waits.h"
+#include "analysis/story/waits.h"
 #include "unit.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ static size_t culprits_in(const struct gs_channel *channel) {
     struct outcome outcome = {.channel = channel, .ending = ENDED_TIMEOUT};
     struct gs_failure_record failure = {.kind = GS_FAIL_HANG};
     struct wait_graph graph =
-        wait_graph_build(&(struct inquiry){.outcome = &outcome, .channel = channel, .failure = &failure});
+        wait_graph_build(&(struct failed_run){.outcome = &outcome, .channel = channel, .failure = &failure});
     size_t culprits = graph.culprits;
     wait_graph_free(&graph);
     return culprits;

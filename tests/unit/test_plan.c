@@ -1,4 +1,4 @@
-#include "campaign/campaign.h"
+#include "search/campaign.h"
 #include "unit.h"
 
 TEST(the_first_run_forces_nothing_and_goes_through_exit) {

@@ -1,7 +1,7 @@
 /* The longest replay that we can write is within the limits of what we read. */
-#include "campaign/replay.h"
 #include "protocol/names.h"
 #include "unit.h"
+#include "verdict/replay.h"
 
 #include <stdlib.h>
 #include <string.h>

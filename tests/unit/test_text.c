@@ -1,4 +1,4 @@
-#include "analysis/stacks.h"
+#include "analysis/story/symbols.h"
 #include "common/files.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 /* The number of processors belongs to the schedule, since pools take their size from it. A controlled
  * process really stays on one, where handing the turn over costs least. So the affinity that the program
- * sets is only remembered, and the scheduling policy that the keeper has set is hidden. */
+ * sets is only remembered, and the scheduling policy that the reaper has set is hidden. */
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>
@@ -121,10 +121,10 @@ GS_EXPORT int getcpu(unsigned *cpu, unsigned *node) {
     return result;
 }
 
-/* Children that are not under control inherit the keeper's policy too. */
+/* Children that are not under control inherit the reaper's policy too. */
 static int policy_to_show(int policy) {
-    bool is_keepers = policy == SCHED_BATCH && gs.channel && !gs.settings.chaos && !chose_batch_policy;
-    return is_keepers ? SCHED_OTHER : policy;
+    bool is_reapers = policy == SCHED_BATCH && gs.channel && !gs.settings.chaos && !chose_batch_policy;
+    return is_reapers ? SCHED_OTHER : policy;
 }
 
 GS_EXPORT int sched_getscheduler(pid_t pid) {

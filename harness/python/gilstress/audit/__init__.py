@@ -1,6 +1,6 @@
 """stress audit: finds a module's native types, gets instances, and writes the scripts that test them.
 
-Only this file runs under the runtime, so that the keeper ends whatever it starts. The rest runs in plain
+Only this file runs under the runtime, so that the reaper ends whatever it starts. The rest runs in plain
 interpreters: survey.py leads, and docs/audit.md describes the whole.
 """
 

@@ -1,0 +1,152 @@
+/* Signals, exceptions and exit statuses. */
+#include "analysis/failures/failures.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+char *culprit_module(const struct failed_run *run) {
+    const struct frames *frames = &run->stack.native;
+    const char *module = "";
+    for (size_t i = 0; i < frames->count; i++) {
+        if (is_system_module(frames->items[i].module))
+            continue;
+        if (!is_interpreter_module(frames->items[i].module))
+            return portable_module_name(frames->items[i].module);
+        module = "python";
+    }
+    return copy_text(module);
+}
+
+const char *innermost_function(const struct stack *stack) {
+    return stack->python.count ? stack->python.items[0].function : "";
+}
+
+const struct gs_unload_record *unloaded_library(const struct failed_run *run) {
+    const struct gs_unload_record *unload, *last = NULL;
+    uint64_t address = run->failure->address;
+    FOR_EACH_RECORD (unload, run->channel, GS_REC_UNLOAD)
+        if (run->failure->signal == SIGSEGV && address >= unload->start && address < unload->end)
+            last = unload;
+    return last;
+}
+
+/* The pattern is no valid address, so the processor does not say which one it refused. */
+static bool followed_freed_pointer(const struct failed_run *run) {
+    const uint64_t pattern = GS_PERTURB_WORD;
+    if (!run->dump || run->failure->signal_code != SI_KERNEL)
+        return false;
+    for (size_t i = 0; i < GS_REGISTERS; i++)
+        if (run->dump->registers[i] >> 24 == pattern >> 24)
+            return true;
+    return false;
+}
+
+static bool faulted_in_interpreter(const struct failed_run *run) {
+    const struct frames *frames = &run->stack.native;
+    return run->failure->signal == SIGSEGV && run->failure->address < 4096 && frames->count &&
+           is_interpreter_module(frames->items[0].module);
+}
+
+void name_crash(struct failed_run *run) {
+    struct finding *finding = &run->finding;
+    if (unloaded_library(run) || followed_freed_pointer(run)) {
+        finding->kind = GS_FAIL_USE_AFTER_FREE;
+        name_use_after_free(run);
+        return;
+    }
+    if (run->failure->lacks_gil && faulted_in_interpreter(run)) {
+        finding->kind = GS_FAIL_NO_GIL;
+        name_no_gil(run);
+        return;
+    }
+    int signal = run->failure->signal ? run->failure->signal : WTERMSIG(run->outcome->status);
+    AUTO_FREE char *name =
+        sigabbrev_np(signal) ? format("SIG%s", sigabbrev_np(signal)) : format("signal %d", signal);
+    AUTO_FREE char *module = culprit_module(run);
+    sign(run, name, module, innermost_function(&run->stack));
+    finding->headline = format(
+        "%s %s (%s)%s%s%s", run->failure->head.process ? "a child process" : "the program",
+        signal == SIGABRT ? "aborted" : "crashed", name, *module ? " in " : "", module, during_phase(run));
+    if (signal != SIGSEGV && signal != SIGBUS)
+        finding->last_words = find_last_words(run->outcome);
+}
+
+/* A thread that Python or an extension started, and that the exit has overtaken. */
+static const struct gs_dump_record *straggler(const struct failed_run *run) {
+    const struct gs_dump_record *dump, *found = NULL;
+    FOR_EACH_RECORD (dump, run->channel, GS_REC_DUMP) {
+        bool was_active =
+            dump->wait == GS_WAIT_NONE || dump->wait == GS_WAIT_STALL || dump->wait == GS_WAIT_GIL;
+        if (dump->thread != gs_thread_id("0") && was_active && (!found || dump == run->dump))
+            found = dump;
+    }
+    return found;
+}
+
+char *cause_at_exit(struct failed_run *run) {
+    const struct gs_dump_record *late = straggler(run);
+    const struct gs_event_record *phase = last_event(run, GS_MARK_PHASE, 0, 0);
+    const char *words = run->finding.last_words;
+    if (phase && run->finding.phase == GS_PHASE_FINALIZE)
+        tell(run, order_of(run, phase), gs_thread_id("0"), NULL, "is finalizing the interpreter");
+    if (has_function(&run->stack.native, "pthread_exit"))
+        return copy_text(
+            "CPython ends a thread that wants the GIL during finalization with pthread_exit(), which "
+            "unwinds through C++ code that cannot be unwound. Join the thread before the program "
+            "ends, and do not leave it as a daemon.");
+    if (!late && !(words && strstr(words, "daemon threads")))
+        return NULL;
+    AUTO_FREE char *name = late ? thread_name(run, late->thread) : copy_text("A daemon thread");
+    if (late)
+        show_thread(run, late->thread);
+    return format(
+        "%s was still at work when the interpreter shut down. Stop it and join it before the program "
+        "ends.",
+        name);
+}
+
+void tell_crash(struct failed_run *run) {
+    const struct gs_failure_record *failure = run->failure;
+    if (run->dump) {
+        show_thread(run, failure->thread);
+        if (failure->signal_code > 0 && failure->signal_code != SI_KERNEL)
+            tell(run, AT_THE_END, failure->thread, &run->stack, "faults at address 0x%lx", failure->address);
+        else
+            tell(run, AT_THE_END, failure->thread, &run->stack,
+                 failure->signal == SIGABRT ? "aborts" : "crashes");
+    }
+    if (run->finding.phase >= GS_PHASE_FINALIZE)
+        run->finding.cause = cause_at_exit(run);
+    if (!run->finding.cause)
+        run->finding.cause = cause_from_forced_events(run);
+}
+
+void name_exception(struct failed_run *run) {
+    const char *type = log_text(run->channel, run->failure->subject);
+    const struct frame *frame = run->stack.python.items;
+    AUTO_FREE char *module =
+        frame ? format("%.*s", (int)strcspn(base_name(frame->file), "."), base_name(frame->file)) : NULL;
+    AUTO_FREE char *thread = thread_name(run, run->failure->thread);
+    sign(run, type, module, innermost_function(&run->stack));
+    run->finding.headline = format("uncaught %s in %s%s", type, thread, during_phase(run));
+    run->finding.last_words = copy_text(log_text(run->channel, run->failure->message));
+}
+
+void tell_exception(struct failed_run *run) {
+    show_thread(run, run->failure->thread);
+    tell(run, AT_THE_END, run->failure->thread, &run->stack, "raises %s, which nothing catches",
+         log_text(run->channel, run->failure->subject));
+    run->finding.cause = cause_from_forced_events(run);
+}
+
+void name_exit_status(struct failed_run *run) {
+    AUTO_FREE char *status = format("%d", WEXITSTATUS(run->outcome->status));
+    sign(run, status, NULL, NULL);
+    run->finding.headline = format("the program exited with status %s%s", status, during_phase(run));
+    run->finding.last_words = find_last_words(run->outcome);
+}
+
+void tell_exit_status(struct failed_run *run) {
+    run->finding.cause = cause_from_forced_events(run);
+}

@@ -1,0 +1,121 @@
+/* The part of a story that we brought about: the preemptions and collections that a replay forces. */
+#include "analysis/story/story.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_TOLD 6 /* the last ones, which are nearest to the failure */
+#define MOST_BLAMED 3
+
+enum gs_action forced_action(const struct gs_event_record *event) {
+    return event->object & 0xff;
+}
+
+enum gs_event forced_moment(const struct gs_event_record *event) {
+    return event->object >> 8 & 0xff;
+}
+
+static size_t count_forced(const struct failed_run *run) {
+    const struct gs_event_record *event;
+    size_t count = 0;
+    FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT)
+        count += event->what == GS_MARK_FORCED;
+    return count;
+}
+
+/* An allocation only asks for the collection. Where it started is what the reader needs. */
+static const struct gs_event_record *collection_after(const struct failed_run *run,
+                                                      const struct gs_event_record *event) {
+    while (event && event->what != GS_MARK_GC_START)
+        event = log_next(run->channel, event, GS_REC_EVENT);
+    return event;
+}
+
+static const char *describe_moment(enum gs_event event) {
+    switch (event) {
+    case GS_EV_GIL_RELEASE:
+        return " as it releases the GIL";
+    case GS_EV_GIL_TAKE:
+        return " before it takes the GIL";
+    case GS_EV_LOCK:
+        return " before it takes a lock";
+    case GS_EV_UNLOCK:
+        return " after it releases a lock";
+    case GS_EV_WAIT:
+    case GS_EV_JOIN:
+        return " before it waits";
+    case GS_EV_NOTIFY:
+        return " as it signals";
+    case GS_EV_SPAWN:
+        return " as it starts a thread or process";
+    case GS_EV_IO:
+        return " at a system call";
+    case GS_EV_START:
+        return " as it starts";
+    case GS_EV_EXIT:
+        return " as it ends";
+    default:
+        return "";
+    }
+}
+
+static bool is_told(const struct failed_run *run, const struct gs_event_record *event) {
+    for (size_t i = 0; i < run->finding.story_count; i++)
+        if (run->finding.story[i].order == order_of(run, event))
+            return true;
+    return false;
+}
+
+static void tell_one(struct failed_run *run, const struct gs_event_record *event) {
+    AUTO_FREE char *action = NULL;
+    if (forced_action(event) == GS_COLLECT) {
+        if (!(event = collection_after(run, event)) || is_told(run, event))
+            return;
+        action = copy_text("starts a collection");
+    } else if (forced_action(event) == GS_STALL) {
+        action = format("is held up%s", describe_moment(forced_moment(event)));
+    } else {
+        AUTO_FREE char *next = thread_name(run, event->other);
+        action = forced_moment(event) == GS_EV_BLOCK
+                     ? format("waits or ends, and %s goes next", next)
+                     : format("is preempted%s; %s runs", describe_moment(forced_moment(event)), next);
+    }
+    tell_at(run, order_of(run, event), event->thread, event->stack, action);
+    show_thread(run, event->thread);
+}
+
+void tell_forced_events(struct failed_run *run) {
+    const struct gs_event_record *event;
+    size_t left = count_forced(run);
+    FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT)
+        if (event->what == GS_MARK_FORCED && left-- <= MOST_TOLD)
+            tell_one(run, event);
+}
+
+char *cause_from_forced_events(struct failed_run *run) {
+    const struct gs_event_record *event, *collection = NULL, *preemption = NULL;
+    if (count_forced(run) > MOST_BLAMED)
+        return NULL;
+    FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT) {
+        if (event->what == GS_MARK_FORCED && forced_action(event) == GS_COLLECT)
+            collection = collection_after(run, event);
+        else if (event->what == GS_MARK_FORCED && forced_moment(event) != GS_EV_BLOCK)
+            preemption = event;
+    }
+    AUTO_FREE char *collected = collection ? place_of_ref(run, collection->stack) : NULL;
+    AUTO_FREE char *preempted = preemption ? place_of_ref(run, preemption->stack) : NULL;
+    char *cause = NULL;
+    if (collected && *collected)
+        extend(&cause,
+               "It takes a collection at %s, where a finalizer may run in the middle of other work. "
+               "Make that code safe to re-enter, or do the finalizer's job explicitly. ",
+               collected);
+    if (preempted && *preempted)
+        extend(&cause,
+               "It takes another thread running while one is at %s. Put what they share under one "
+               "lock, or make one wait for the other. ",
+               preempted);
+    if (cause)
+        cause[strlen(cause) - 1] = 0;
+    return cause;
+}

@@ -1,0 +1,54 @@
+/* One failed run under analysis, and what every story about it is made with. */
+#ifndef GS_ANALYSIS_STORY_STORY_H
+#define GS_ANALYSIS_STORY_STORY_H
+
+#include "analysis/story/symbols.h"
+#include "findings/finding.h"
+
+struct failed_run {
+    const struct outcome *outcome;
+    const struct gs_channel *channel;
+    const struct gs_failure_record *failure; /* never NULL, but all zero if the runtime logged none */
+    const struct gs_dump_record *dump;       /* of the failing thread, or NULL */
+    struct stack stack;                      /* the same */
+    struct symbols *symbols;
+    bool keeps_stacks; /* each line of the story keeps its stack, for a timeline */
+    struct finding finding;
+};
+
+/* story.c */
+#define AT_THE_END UINT64_MAX
+char *thread_name(struct failed_run *run, uint32_t thread);
+/* Adds a line. Lines are sorted by `order`, a record's offset in the log; equal ones keep their sequence. */
+PRINTF_LIKE(5)
+void tell(struct failed_run *run, uint64_t order, uint32_t thread, const struct stack *stack,
+          const char *action, ...);
+/* The same at a logged stack. */
+void tell_at(struct failed_run *run, uint64_t order, uint32_t thread, gs_ref stack, const char *action);
+uint64_t order_of(const struct failed_run *run, const void *record);
+/* The last traced event of that kind; `thread` and `object` may be 0 for any. */
+const struct gs_event_record *last_event(const struct failed_run *run, uint32_t what, uint32_t thread,
+                                         uint64_t object);
+char *place_of_ref(struct failed_run *run, gs_ref stack);
+/* Includes the thread's stacks in the report. */
+void show_thread(struct failed_run *run, uint32_t thread);
+/* The one thread, other than `except`, with `address` in its registers or on its stack; else 0. */
+uint32_t thread_that_knows(const struct failed_run *run, uint64_t address, uint32_t except);
+/* " during Py_Finalize" and the like; "" for the run itself. */
+const char *during_phase(const struct failed_run *run);
+/* Sets the signature from the kind and the parts that are not empty. */
+void sign(struct failed_run *run, const char *first, const char *second, const char *third);
+
+/* files.c */
+char *find_last_words(const struct outcome *outcome);
+/* The text of a source file that the program has named; NULL unless it is a plain file of modest size. */
+char *read_source(const char *path);
+
+/* forced.c */
+enum gs_action forced_action(const struct gs_event_record *event);
+enum gs_event forced_moment(const struct gs_event_record *event);
+void tell_forced_events(struct failed_run *run);
+/* What the forced events say of the cause, or NULL if there are none or too many. */
+char *cause_from_forced_events(struct failed_run *run);
+
+#endif

@@ -1,0 +1,23 @@
+/* From the log to stacks with names: Python frames from their text, native ones through libdw. */
+#ifndef GS_ANALYSIS_STORY_SYMBOLS_H
+#define GS_ANALYSIS_STORY_SYMBOLS_H
+
+#include "findings/frames.h"
+#include "protocol/outcome.h"
+
+/* `text` has a line for each frame, as the runtime writes them. */
+struct frames parse_python_frames(const struct gs_channel *channel, gs_ref text);
+
+struct symbols;
+/* With `modules_only` no symbol table is read, which is much quicker. */
+struct symbols *symbols_open(const struct gs_channel *channel, bool modules_only);
+void symbols_close(struct symbols *symbols);
+struct stack stack_of_dump(struct symbols *symbols, const struct gs_dump_record *dump);
+/* `ref` is a stack record. */
+struct stack stack_of_ref(struct symbols *symbols, gs_ref ref);
+/* The symbol at `address`, even with `modules_only`; NULL if there is none. */
+char *function_at(struct symbols *symbols, unsigned process, uint64_t address);
+/* The file name of the library that holds `address`, or NULL. */
+const char *module_at(struct symbols *symbols, unsigned process, uint64_t address);
+
+#endif

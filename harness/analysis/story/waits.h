@@ -1,0 +1,33 @@
+/* The wait-for graph of a run that has stopped, from its thread dumps. */
+#ifndef GS_ANALYSIS_STORY_WAITS_H
+#define GS_ANALYSIS_STORY_WAITS_H
+
+#include "analysis/story/story.h"
+
+struct waiter {
+    const struct gs_dump_record *dump;
+    struct frames python;
+    enum gs_wait_kind kind; /* what threading.py builds from locks is named for what it is */
+    uint32_t owner;         /* or 0 */
+    bool inferred;          /* the lock records no owner, but that thread alone has its address */
+    bool for_good;          /* it is blocked with no timeout, and has been for long or must stay so */
+    bool culprit;           /* it is on the cycle, or waits for a lock whose owner is gone */
+};
+
+struct wait_graph {
+    struct waiter *waiters;
+    size_t count, culprits;
+    bool all_blocked;
+};
+
+/* What a wait for a Python lock at that stack really is. */
+enum gs_wait_kind purpose_of_python_lock(const struct frames *python);
+struct wait_graph wait_graph_build(const struct failed_run *run);
+void wait_graph_free(struct wait_graph *graph);
+/* From 1, where a cycle has several locks to tell apart and this waiter waits for one; else 0. */
+unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter);
+/* Whether it is on the cycle; or, with no cycle, waits for good for something other than a thread's end. */
+bool is_part_of_deadlock(const struct wait_graph *graph, const struct waiter *waiter);
+struct waiter *blocker_of(const struct wait_graph *graph, const struct waiter *waiter);
+
+#endif

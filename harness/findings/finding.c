@@ -1,0 +1,72 @@
+/* What is done with one finding, whoever made it. */
+#include "findings/finding.h"
+
+#include <stdlib.h>
+
+const char *const moment_kind_names[] = {"routine", "forced", "story"};
+const char *const span_kind_names[] = {"running",   "ready", "stall", "gil-wait",
+                                       "lock-wait", "wait",  "gil",   "collection"};
+
+bool finding_is_listed(const struct finding *finding, const struct strings *list) {
+    return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint);
+}
+
+void timeline_free(struct timeline *timeline) {
+    if (!timeline)
+        return;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        free(timeline->lanes[i].name);
+    for (size_t i = 0; i < timeline->stack_count; i++)
+        stack_free(&timeline->stacks[i]);
+    for (size_t i = 0; i < timeline->text_count; i++)
+        free(timeline->texts[i]);
+    void *owned[] = {timeline->lanes,  timeline->moments, timeline->spans,
+                     timeline->stacks, timeline->texts,   timeline};
+    for (size_t i = 0; i < LENGTH(owned); i++)
+        free(owned[i]);
+}
+
+void excerpts_free(struct finding *finding) {
+    for (size_t i = 0; i < finding->excerpt_count; i++) {
+        free(finding->excerpts[i].file);
+        strings_free(&finding->excerpts[i].lines);
+    }
+    free(finding->excerpts);
+    finding->excerpts = NULL;
+    finding->excerpt_count = 0;
+}
+
+void finding_free(struct finding *finding) {
+    for (size_t i = 0; i < finding->story_count; i++) {
+        free(finding->story[i].thread);
+        free(finding->story[i].action);
+        free(finding->story[i].place);
+        stack_free(&finding->story[i].stack);
+    }
+    for (struct wait_edge *edge = finding->cycle; edge < finding->cycle + finding->cycle_length; edge++) {
+        free(edge->thread);
+        free(edge->awaited);
+        free(edge->owner);
+        free(edge->place);
+    }
+    free(finding->cycle);
+    timeline_free(finding->timeline);
+    excerpts_free(finding);
+    for (size_t i = 0; i < finding->thread_count; i++) {
+        free(finding->threads[i].name);
+        free(finding->threads[i].state);
+        stack_free(&finding->threads[i].stack);
+    }
+    free(finding->fingerprint);
+    free(finding->suspected_timeout);
+    free(finding->input_file);
+    free(finding->script_text);
+    free(finding->script);
+    free(finding->script_command);
+    void *owned[] = {finding->signature, finding->headline, finding->last_words,
+                     finding->story,     finding->cause,    finding->threads,
+                     finding->output,    finding->replay,   finding->output_file};
+    for (size_t i = 0; i < LENGTH(owned); i++)
+        free(owned[i]);
+    *finding = (struct finding){0};
+}

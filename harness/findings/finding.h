@@ -1,0 +1,139 @@
+/* What a failed run means. Reports read these structures and nothing else. */
+#ifndef GS_FINDINGS_FINDING_H
+#define GS_FINDINGS_FINDING_H
+
+#include "findings/timeline.h"
+#include "protocol/channel.h"
+
+struct story_line {
+    uint64_t order;
+    char *thread, *action, *place;
+
+    /* Only where timelines are wanted. */
+    uint32_t thread_id;
+    struct stack stack;
+    struct gs_event_record after; /* that thread's last event up to this line; all zero if there is none */
+    size_t moment;                /* from 1: its place in the timeline */
+};
+
+/* One wait of a deadlock. Each one's owner is the next one's thread, or NULL if it is gone. */
+struct wait_edge {
+    char *thread, *awaited, *owner, *place;
+};
+
+struct thread_view {
+    uint32_t id;
+    char *name, *state;
+    struct stack stack;
+};
+
+struct finding {
+    enum gs_failure_kind kind;
+    enum gs_phase phase;
+    char *signature;
+    char *fingerprint; /* the signature, and after an @ six hexadecimal digits that tell where it failed */
+    char *headline;    /* what happened, in our words */
+    char *last_words;  /* the program's own, or NULL */
+    uint32_t free_serial;
+
+    /* From finding_explain(). */
+    struct story_line *story;
+    size_t story_count;
+    char *cause; /* NULL where the evidence shows none */
+    char *
+        suspected_timeout; /* the cause, if an experiment shows that the failure needs a stall to take time */
+    struct thread_view *threads;
+    size_t thread_count;
+    char *output; /* the end of what the program printed */
+    struct wait_edge *cycle;
+    size_t cycle_length;
+    struct timeline *timeline; /* NULL unless it was wanted and the run was traced */
+    struct excerpt *excerpts;
+    size_t excerpt_count;
+
+    /* From the campaign. */
+    uint64_t first_run, count;
+    double first_seconds;
+    bool confirmed, unstressed, ignored;
+    unsigned preemptions, collections;
+    unsigned chaos_tries, chaos_hits; /* of a replay that is only statistical */
+    char *replay, *output_file;
+
+    /* From an audit: a script for a bug report, and how it fails without us. */
+    char *script, *script_command;
+    /* From a fuzzer, which may give a script too. */
+    char *input_file, *script_text;
+};
+
+/* Whether the list holds its signature or its fingerprint. */
+bool finding_is_listed(const struct finding *finding, const struct strings *list);
+void excerpts_free(struct finding *finding);
+void finding_free(struct finding *finding);
+
+struct warning {
+    enum gs_warning_kind kind;
+    char *summary;
+};
+
+/* Something that the search left out or gave up. */
+struct note {
+    enum gs_note_kind kind;
+    char *summary;
+};
+
+/* The run numbers first, first + step, and so on up to last. */
+struct run_range {
+    uint64_t first, last, step;
+};
+
+struct target_result {
+    char *name, *variant;
+    enum expectation expect;
+    struct problem skipped; /* its message is NULL if the target was tested */
+    uint64_t runs, finalized_runs, chaos_runs, schedules, choices;
+    unsigned threads, collection_sites;
+    double seconds;
+    char *python_version, *why_cold;
+    char *note;    /* what else the reader must know, or NULL */
+    char *made_by; /* in an audit, the expression that gave the instances */
+    struct warning *warnings;
+    size_t warning_count;
+    struct note *notes;
+    size_t note_count;
+    struct finding *findings;
+    size_t finding_count;
+    struct run_range *ranges; /* which runs `runs` counts */
+    size_t range_count;
+};
+
+struct shard {
+    unsigned number; /* from 1 */
+    bool finished;
+};
+
+struct result {
+    double seconds;
+    bool strict, interrupted, merged;
+    struct target_result *targets;
+    size_t target_count;
+    char *campaign; /* the options that its shards have in common, or NULL */
+    uint64_t seed;
+    unsigned shards;
+    struct shard *held; /* in order; one, unless results were merged */
+    size_t held_count;
+};
+
+bool target_failed(const struct target_result *target, bool strict);
+bool target_as_expected(const struct target_result *target, bool strict);
+enum exit_status result_status(const struct result *result);
+/* These two add nothing that the target has already. */
+void add_warning(struct target_result *target, enum gs_warning_kind kind, const char *summary);
+PRINTF_LIKE(3) void add_note(struct target_result *target, enum gs_note_kind kind, const char *summary, ...);
+bool has_note(const struct target_result *target, enum gs_note_kind kind);
+/* Forgets the runs made so far and what they showed, but not the findings or why the search starts again. */
+void forget_runs(struct target_result *target);
+void note_run_number(struct target_result *target, uint64_t number, uint64_t step);
+void target_result_free(struct target_result *target);
+void result_free(struct result *result);
+
+#endif

@@ -1,0 +1,133 @@
+#include "protocol/outcome.h"
+
+#include <string.h>
+
+static const size_t smallest[GS_REC_TYPES] = {
+    [GS_REC_UNFINISHED] = sizeof(struct gs_record),
+    [GS_REC_TEXT] = sizeof(struct gs_text_record) + 1,
+    [GS_REC_STACK] = sizeof(struct gs_stack_record),
+    [GS_REC_THREAD] = sizeof(struct gs_thread_record),
+    [GS_REC_EVENT] = sizeof(struct gs_event_record),
+    [GS_REC_FAILURE] = sizeof(struct gs_failure_record),
+    [GS_REC_DUMP] = sizeof(struct gs_dump_record),
+    [GS_REC_MAPS] = sizeof(struct gs_text_record) + 1,
+    [GS_REC_WARNING] = sizeof(struct gs_warning_record),
+    [GS_REC_UNLOAD] = sizeof(struct gs_unload_record),
+    [GS_REC_DIVERGENCE] = sizeof(struct gs_divergence_record),
+    [GS_REC_NOTE] = sizeof(struct gs_note_record),
+    [GS_REC_SAMPLE] = sizeof(struct gs_sample_record),
+};
+
+static const struct gs_record *record_at(const struct gs_channel *channel, size_t offset) {
+    size_t end = channel->log_size < GS_LOG_SIZE ? channel->log_size : GS_LOG_SIZE;
+    if (offset < GS_LOG_START || offset % 8 || offset + sizeof(struct gs_record) > end)
+        return NULL;
+    const struct gs_record *record = (const void *)(channel->log + offset);
+    bool fits = record->type < GS_REC_TYPES && record->size >= smallest[record->type] &&
+                record->size <= end - offset && record->process < GS_MAX_PROCESSES;
+    return fits ? record : NULL;
+}
+
+/* Whether every field that is used as an index or a length is in range. */
+static bool is_sound(const struct gs_record *record) {
+    const struct gs_thread_record *thread = (const void *)record;
+    const struct gs_failure_record *failure = (const void *)record;
+    const struct gs_dump_record *dump = (const void *)record;
+    switch (record->type) {
+    case GS_REC_TEXT:
+    case GS_REC_MAPS:
+        return ((const char *)record)[record->size - 1] == 0;
+    case GS_REC_STACK:
+        return ((const struct gs_stack_record *)record)->depth <= GS_STACK_PCS;
+    case GS_REC_THREAD:
+        return memchr(thread->path, 0, sizeof thread->path) && memchr(thread->name, 0, sizeof thread->name);
+    case GS_REC_EVENT:
+        return ((const struct gs_event_record *)record)->what < GS_MARK_END;
+    case GS_REC_FAILURE:
+        return failure->kind < GS_FAIL_KINDS && failure->phase < GS_PHASES;
+    case GS_REC_DUMP:
+        return dump->wait < GS_WAIT_KIND_COUNT && dump->stack_size <= record->size - sizeof *dump;
+    case GS_REC_WARNING:
+        return ((const struct gs_warning_record *)record)->kind < GS_WARN_KINDS;
+    case GS_REC_NOTE:
+        return ((const struct gs_note_record *)record)->kind < GS_NOTE_KIND_COUNT;
+    case GS_REC_DIVERGENCE:
+        return ((const struct gs_divergence_record *)record)->expected.event < GS_EV_COUNT;
+    default:
+        return true;
+    }
+}
+
+const void *log_next(const struct gs_channel *channel, const void *previous, enum gs_record_type type) {
+    const struct gs_record *record = previous;
+    size_t offset = record ? (const unsigned char *)record - channel->log + record->size : GS_LOG_START;
+    for (; (record = record_at(channel, offset)); offset += record->size)
+        if (record->type == type && is_sound(record))
+            return record;
+    return NULL;
+}
+
+static const void *log_get(const struct gs_channel *channel, gs_ref ref, enum gs_record_type type) {
+    const struct gs_record *record = record_at(channel, ref);
+    return record && record->type == type && is_sound(record) ? record : NULL;
+}
+
+const char *log_text(const struct gs_channel *channel, gs_ref ref) {
+    const struct gs_text_record *record = log_get(channel, ref, GS_REC_TEXT);
+    return record ? record->text : "";
+}
+
+const struct gs_stack_record *log_stack(const struct gs_channel *channel, gs_ref ref) {
+    return log_get(channel, ref, GS_REC_STACK);
+}
+
+const char *log_thread_path(const struct gs_channel *channel, uint32_t thread) {
+    const struct gs_thread_record *record;
+    FOR_EACH_RECORD (record, channel, GS_REC_THREAD)
+        if (record->id == thread)
+            return record->path;
+    return NULL;
+}
+
+const struct gs_dump_record *log_dump_of(const struct gs_channel *channel, uint32_t thread) {
+    const struct gs_dump_record *dump;
+    FOR_EACH_RECORD (dump, channel, GS_REC_DUMP)
+        if (dump->thread == thread)
+            return dump;
+    return NULL;
+}
+
+bool lacks_detail(const struct gs_channel *channel) {
+    const struct gs_record *dump = log_next(channel, NULL, GS_REC_DUMP);
+    return (dump ? (size_t)((const unsigned char *)dump - channel->log) : channel->log_size) > GS_DETAIL_SIZE;
+}
+
+bool outcome_failed(const struct outcome *outcome) {
+    if (outcome->ending == ENDED_CANCELLED || outcome->channel->refusal_status)
+        return false;
+    return outcome->ending != ENDED_BY_ITSELF || outcome->channel->failed || outcome->status != 0;
+}
+
+/* A program that goes on to start another process has got over the end of this one. */
+static bool was_got_over(const struct gs_channel *channel, const struct gs_failure_record *failure) {
+    for (const struct gs_thread_record *thread = (const void *)failure;
+         (thread = log_next(channel, thread, GS_REC_THREAD));)
+        if (thread->head.process > failure->head.process && !thread->entry &&
+            strcmp(thread->name, "child") == 0)
+            return true;
+    return false;
+}
+
+/* The first failure is the cause of those after it. A provisional one may have been expected, and so it
+ * yields to a later crash or exception of its own process. */
+const struct gs_failure_record *log_failure(const struct outcome *outcome) {
+    const struct gs_failure_record *failure, *cause = NULL;
+    FOR_EACH_RECORD (failure, outcome->channel, GS_REC_FAILURE) {
+        bool is_waiting = failure->kind == GS_FAIL_HANG || failure->kind == GS_FAIL_DEADLOCK;
+        if (failure->provisional && was_got_over(outcome->channel, failure))
+            continue;
+        if (!cause || (cause->provisional && !is_waiting && failure->head.process == cause->head.process))
+            cause = failure;
+    }
+    return cause;
+}

@@ -1,0 +1,109 @@
+/* A campaign: runs of one target until a budget ends, and then for each distinct failure a small replay
+ * that a new process has confirmed. */
+#ifndef GS_SEARCH_CAMPAIGN_H
+#define GS_SEARCH_CAMPAIGN_H
+
+#include "verdict/verdict.h"
+
+#define DEFAULT_SECONDS 10.0
+#define FIRST_RUN_LIMIT 60.0 /* seconds for the unstressed run, from which the others get their limit */
+
+enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
+
+/* A late run starts from a snapshot at the first thread. */
+enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
+#define OPENING_RUNS 8 /* are whole, and often go through exit, whatever that costs */
+
+struct search {
+    uint64_t runs; /* 0: no limit */
+    double seconds;
+    uint64_t seed;
+    unsigned jobs, shard, shards; /* `shard` counts from 0 */
+    bool keep_going;
+    bool only_detect; /* a failure is neither shrunk nor confirmed, and gets no replay */
+    enum mode mode;
+    enum finalize_choice finalize;
+    enum gs_strategy_id strategy; /* GS_STRATEGY_GIVEN: all of them in turn */
+    uint32_t gc_threshold;
+    struct limits limits;        /* a timeout of 0: from the unstressed run */
+    struct gs_settings settings; /* the mode and what belongs to the target are filled in later */
+    struct strings ignored;      /* signatures */
+    const struct schedule *near; /* a failure that this code, or older code, had; may be NULL */
+    const char *out;
+    void (*progress)(const struct target_result *so_far, const char *activity);
+
+    bool timeout_is_given; /* by the user, so that it is never changed */
+    bool never_late;
+    bool has_passed; /* run 1 has, in this setting or in an earlier one */
+
+    /* Calibration sets these. */
+    bool suits_chaos, late;
+    unsigned finalize_every;
+};
+
+/* One run, as a source plans it. */
+struct run {
+    uint64_t number; /* from 1 */
+    unsigned job;
+    struct worker *const *workers; /* the job's, one for each enum run_kind */
+    struct worker *worker;         /* The source chooses one of those, */
+    struct schedule schedule;      /* and gives the schedule, which the campaign frees. */
+};
+
+/* What to run next. Several jobs call next() and observe() at once, each for a run of its own. */
+struct source {
+    void *state;
+    /* Returns false if this job has no more to run. Run 1 must force nothing, since calibration rests on it.
+     */
+    bool (*next)(void *state, const struct search *search, struct run *run);
+    /* May replace the outcome by that of a simpler run which fails alike. Returns true if it has put into the
+     * run one more schedule to make under the same number, which is not observed. */
+    bool (*observe)(void *state, const struct search *search, struct run *run, struct outcome *outcome);
+    bool allows_late_runs;
+
+    /* These may be NULL. The first comes before run 1, and returns false if the target cannot be tested. */
+    bool (*prepare)(struct worker *worker, struct search *search, struct problem *problem);
+    /* Stands in for settle_failure(). */
+    enum ruling (*settle)(struct failure *failure, struct worker *worker,
+                          const struct circumstances *circumstances);
+    /* Says what was searched, once the search is over. */
+    void (*conclude)(const struct target *target, const struct search *search, struct target_result *result);
+};
+
+/* seeded.c: the ordinary search, in which a run follows from the seed and its number. */
+extern const struct source seeded_source;
+
+/* campaign.c. `result` has its name and expectation already. */
+void run_campaign(struct target *target, const struct search *search, const struct source *source,
+                  struct target_result *result);
+
+/* calibrate.c: the limit for stressed runs of a program whose unstressed run takes that long. */
+double timeout_after(double seconds);
+
+/* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed, pins and calibration.
+ */
+struct schedule plan_run(const struct search *search, uint64_t number);
+enum run_kind kind_of_run(const struct search *search, uint64_t number);
+/* One in so many runs goes through exit, so that those get a quarter of the time. */
+unsigned finalize_interval(const struct gs_profile *profile);
+bool is_worth_starting_late(const struct gs_profile *profile);
+/* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
+bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
+
+/* coverage.c */
+struct coverage;
+struct coverage *coverage_new(void);
+void coverage_free(struct coverage *coverage);
+void coverage_add(struct coverage *coverage, struct target_result *result, const struct outcome *outcome);
+/* Takes only the lock orders that a run saw, for one that is not counted. */
+void coverage_add_lock_orders(struct coverage *coverage, const struct outcome *outcome);
+/* Adds what can be said only once all runs are made. */
+void coverage_conclude(const struct coverage *coverage, struct target_result *result);
+
+/* cures.c */
+/* Tells the user of a failure that does not stand, and changes the search to the setting that cures it, if
+ * there is one. Returns whether the search must start again in that setting. */
+bool apply_ruling(enum ruling ruling, const struct finding *finding, struct search *search,
+                  struct target_result *result);
+
+#endif

@@ -1,0 +1,38 @@
+/* A campaign whose schedules come from libFuzzer. Each job has a libFuzzer process at the other end of a
+ * socket (protocol/fuzz.h), which only mutates inputs and keeps the corpus. Runs, limits and failures stay
+ * with the campaign, so they are the same as in any other. */
+#ifndef GS_SEARCH_FUZZ_H
+#define GS_SEARCH_FUZZ_H
+
+#include "search/campaign.h"
+
+struct fuzz_settings {
+    const char *corpus; /* we start a libFuzzer for each job; NULL if one has started us */
+    int link;           /* the socket to that one */
+    bool blind;         /* hide the counters from libFuzzer, to measure what they are worth */
+};
+
+/* fuzz.c */
+/* As run_campaign(), and saves the input of each finding beside its replay. */
+void run_fuzz_campaign(struct target *target, const struct search *search,
+                       const struct fuzz_settings *settings, struct target_result *result);
+
+/* fuzz_link.c */
+struct fuzz_link {
+    int socket;    /* -1 before the start */
+    pid_t pid;     /* of a libFuzzer that we started, or 0 */
+    int log;       /* what that one prints */
+    bool answered; /* it has had the feedback of its last input */
+    bool ended;    /* it has closed the socket */
+};
+
+/* Builds the schedule target, if that is not done. */
+bool build_libfuzzer(struct problem *problem);
+void link_start(struct fuzz_link *link, const char *corpus, const struct search *search, unsigned job);
+/* Answers the last input. NULL says that it did nothing, which keeps it out of the corpus. */
+void link_answer(struct fuzz_link *link, const struct gs_feedback *feedback);
+bool link_receive(struct fuzz_link *link, const struct worker *worker, struct gs_input *input);
+/* Ends a libFuzzer that we started, and says so in `problem` if it had ended by itself. */
+void link_finish(struct fuzz_link *link, struct problem *problem);
+
+#endif

@@ -1,0 +1,113 @@
+/* What each run of a campaign is. */
+#include "search/campaign.h"
+
+#define FINALIZE_EVERY 4 /* at most, and in the opening runs */
+#define RAREST_FINALIZE 16
+#define WHOLE_EVERY 16         /* where the others are late; these are among the runs that go through exit */
+#define EVENTS_FOR_A_FORK 8000 /* it takes about as long, with its page faults */
+#define FORK_NANOSECONDS 1000000
+#define CHAOS_EVERY 3
+#define SCAN_ALL_EVERY 32
+#define STEER_FIRST 16 /* each of the first runs may have a steered child, and then one in so many */
+#define NEAR_EVERY 3
+
+/* Its length shares no factor with the intervals above, so each strategy meets each kind of run. */
+static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_STARVE,
+                                               GS_STRATEGY_POS,    GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM,
+                                               GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_PCT,
+                                               GS_STRATEGY_RANDOM, GS_STRATEGY_RARE};
+
+/* Steps of the golden ratio leave no gap, where random draws would meet some spots twice and others never. */
+static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strategy, uint64_t number) {
+    uint64_t laps = (number - 2) / LENGTH(rotation), earlier = 0;
+    for (size_t i = 0; i < LENGTH(rotation); i++)
+        if (search->strategy || rotation[i] == strategy)
+            earlier += laps + (i < (number - 2) % LENGTH(rotation));
+    return gs_mix(search->seed, strategy) + earlier * 0x9e3779b97f4a7c15u;
+}
+
+/* With one in n runs taking r times as long, those have a quarter of the time up to n = 3r + 1. We allow for
+ * the slowdown of stress. Events are the same on every machine, and nearly always decide; the measured time
+ * is the check for a program that computes for long between them. */
+unsigned finalize_interval(const struct gs_profile *profile) {
+    struct gs_effort without = profile->efforts[GS_AT_FINALIZE], with = profile->efforts[GS_AT_END];
+    unsigned every = FINALIZE_EVERY;
+    while (every < RAREST_FINALIZE && without.events &&
+           with.events >= every * (without.events + EVENTS_FOR_A_FORK) &&
+           4 * with.nanoseconds >= 3 * (uint64_t)every * (without.nanoseconds + FORK_NANOSECONDS))
+        every *= 2;
+    return every;
+}
+
+bool is_worth_starting_late(const struct gs_profile *profile) {
+    uint64_t saved = profile->efforts[GS_AT_FIRST_THREAD].events;
+    uint64_t whole =
+        profile->efforts[profile->efforts[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
+    return 3 * saved >= whole + 2 * EVENTS_FOR_A_FORK;
+}
+
+static enum gs_finalize finalize_rule(const struct search *search, uint64_t number) {
+    if (search->finalize == FINALIZE_NEVER)
+        return GS_FINALIZE_NEVER;
+    unsigned every =
+        number > OPENING_RUNS && search->finalize_every ? search->finalize_every : FINALIZE_EVERY;
+    return search->finalize == FINALIZE_ALWAYS || number % every == 1 ? GS_FINALIZE_ALWAYS
+                                                                      : GS_FINALIZE_IF_THREADS_REMAIN;
+}
+
+/* An edit moves a known failure by a few events, so try its overrides a little earlier and later. */
+static struct schedule plan_near(const struct schedule *near, uint64_t seed, uint64_t number) {
+    struct schedule schedule = {near->plan, duplicate(near->overrides, near->count * sizeof *near->overrides),
+                                near->count};
+    uint64_t reach = number / NEAR_EVERY;
+    for (size_t i = 0; i < schedule.count && reach; i++) {
+        uint64_t dice = gs_mix(seed, i), shift = (dice >> 8) % (reach + 1),
+                 *count = &schedule.overrides[i].count;
+        *count = dice % 2 ? *count + shift : *count > shift ? *count - shift : 1;
+    }
+    return schedule;
+}
+
+struct schedule plan_run(const struct search *search, uint64_t number) {
+    uint64_t seed = gs_mix(search->seed, number);
+    struct gs_plan plan = {
+        .seed = seed, .entropy = gs_mix(seed, 0), .finalize = finalize_rule(search, number)};
+    if (number == 1) {
+        plan.calibrate = true;
+    } else if (search->near && number % NEAR_EVERY == 2) {
+        return plan_near(search->near, seed, number);
+    } else {
+        plan.strategy = search->strategy ? search->strategy : rotation[(number - 2) % LENGTH(rotation)];
+        plan.sweep = sweep_for(search, plan.strategy, number);
+        plan.gc_threshold = search->gc_threshold;
+        plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % 4 == 0;
+        plan.scan_all = number % SCAN_ALL_EVERY == 4;
+    }
+    return (struct schedule){.plan = plan};
+}
+
+enum run_kind kind_of_run(const struct search *search, uint64_t number) {
+    bool mixed = search->mode == MODE_UNSTATED && search->suits_chaos && processor_count() > 1;
+    if (search->mode == MODE_CHAOS || (mixed && number % CHAOS_EVERY == 0))
+        return RUN_IN_CHAOS;
+    return search->late && number > OPENING_RUNS && number % WHOLE_EVERY != 1 ? RUN_LATE : RUN_WHOLE;
+}
+
+bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child) {
+    const struct gs_warning_record *warning, *chosen = NULL;
+    uint64_t seed = gs_mix(parent->channel->plan.seed, 2), predictions = 0;
+    if (number > STEER_FIRST && number % STEER_FIRST != 1)
+        return false;
+    FOR_EACH_RECORD (warning, parent->channel, GS_REC_WARNING)
+        if (warning->kind == GS_WARN_LOCK_ORDER && seed % ++predictions == 0)
+            chosen = warning;
+    if (!chosen)
+        return false;
+    *child = (struct schedule){.plan = {.seed = seed,
+                                        .entropy = parent->channel->plan.entropy,
+                                        .round = number + number / STEER_FIRST,
+                                        .strategy = GS_STRATEGY_STEER,
+                                        .focus = {chosen->places[0], chosen->places[1]},
+                                        .finalize = parent->channel->plan.finalize}};
+    return true;
+}

@@ -1,0 +1,204 @@
+/* Makes a replay from a traced run, follows one, and says where a run left it. */
+#include "verdict/replay.h"
+
+#include "protocol/names.h"
+#include "verdict/verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_CHECKS 48
+#define MOST_DESCRIBED 64          /* overrides that get a step and a place */
+#define CHECKED_STEPS_OF_HANG 2000 /* how much further a hung run gets is a matter of the real clock */
+#define TRACING_SECONDS 20         /* about the most that filling a trace takes */
+#define CHAOS_SECOND_TIMEOUT 1.0   /* once the verdict is known, and only the signature is still looked for */
+
+static char *where_of(const struct gs_channel *channel, gs_ref ref) {
+    const struct gs_stack_record *record = log_stack(channel, ref);
+    struct stack stack = {.python = parse_python_frames(channel, record ? record->python : 0)};
+    char *where = describe_place(&stack);
+    stack_free(&stack);
+    return where;
+}
+
+static const struct gs_event_record *find_event(const struct gs_channel *channel,
+                                                const struct gs_override *override) {
+    const struct gs_event_record *event;
+    FOR_EACH_RECORD (event, channel, GS_REC_EVENT) {
+        bool same_kind = override->action == GS_CHECK
+                             ? event->what == override->event
+                             : event->what == GS_MARK_FORCED &&
+                                   event->object == GS_FORCED(override->action, override->event);
+        if (same_kind && event->thread == override->thread && event->count == override->count)
+            return event;
+    }
+    return NULL;
+}
+
+static void add_entry(struct replay *replay, const struct gs_channel *channel, struct gs_override override,
+                      const struct gs_event_record *event) {
+    const char *thread = log_thread_path(channel, override.thread);
+    const char *next = override.action == GS_SWITCH ? log_thread_path(channel, override.argument) : NULL;
+    if (thread && (next || override.action != GS_SWITCH))
+        *APPEND(replay->entries, replay->entry_count) =
+            (struct replay_entry){override, copy_text(thread), copy_text(next), event ? event->step : 0,
+                                  event ? where_of(channel, event->stack) : NULL};
+}
+
+static bool is_checkable(const struct outcome *outcome, const struct gs_event_record *event) {
+    return event->what < GS_EV_COUNT && !event->head.process &&
+           (outcome->ending == ENDED_BY_ITSELF || event->step <= CHECKED_STEPS_OF_HANG);
+}
+
+void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
+    const struct gs_channel *channel = outcome->channel;
+    struct schedule made = schedule_of(outcome);
+    for (size_t i = 0; i < made.count; i++)
+        add_entry(replay, channel, made.overrides[i],
+                  i < MOST_DESCRIBED ? find_event(channel, &made.overrides[i]) : NULL);
+    schedule_free(&made);
+    if (replay->attempts > 1)
+        return;
+    const struct gs_event_record *event;
+    size_t left = 0;
+    FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
+        left += is_checkable(outcome, event);
+    size_t stride = left / MOST_CHECKS + 1;
+    /* Checks share the runtime's table with the overrides, and give way to them when it is full. */
+    FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
+        if (is_checkable(outcome, event) && --left % stride == 0 && replay->entry_count < GS_MAX_OVERRIDES)
+            add_entry(replay, channel,
+                      (struct gs_override){event->thread, event->what, GS_CHECK, event->count, event->step,
+                                           event->site, 0},
+                      event);
+}
+
+struct schedule replay_schedule(const struct replay *replay, bool with_checks) {
+    struct schedule schedule = {.plan = replay->plan};
+    for (size_t i = 0; i < replay->entry_count; i++)
+        if (with_checks || replay->entries[i].override.action != GS_CHECK)
+            *APPEND(schedule.overrides, schedule.count) = replay->entries[i].override;
+    return schedule;
+}
+
+bool is_worth_tracing(const char *signature) {
+    return !starts_with(signature, "hang");
+}
+
+struct limits limits_when_traced(struct limits limits, const char *signature) {
+    /* A deadlock may show only at the timeout, so that one is kept short. */
+    if (is_worth_tracing(signature))
+        limits.timeout += starts_with(signature, "deadlock") ? limits.timeout : TRACING_SECONDS;
+    return limits;
+}
+
+/* The earliest entry that did not fit: either the runtime met it and said so, or it never came. */
+static void describe_divergence(const struct replay *replay, const struct outcome *outcome,
+                                struct problem *problem) {
+    const struct gs_channel *channel = outcome->channel;
+    const struct gs_divergence_record *met = log_next(channel, NULL, GS_REC_DIVERGENCE);
+    const struct replay_entry *first = NULL;
+    bool first_was_met = false;
+    for (const struct replay_entry *entry = replay->entries; entry < replay->entries + replay->entry_count;
+         entry++) {
+        bool was_met = met && gs_override_compare(&met->expected, &entry->override) == 0 &&
+                       met->expected.action == entry->override.action;
+        if ((!first || (entry->step && entry->step < first->step)) &&
+            (was_met || !find_event(channel, &entry->override))) {
+            first = entry;
+            first_was_met = was_met;
+        }
+    }
+    AUTO_FREE char *text = copy_text("the replay diverged");
+    if (first) {
+        bool placed = first->where && *first->where;
+        extend(&text, " at step %lu: thread %s should have come to %s %lu%s%s, but ", first->step,
+               first->thread, gs_event_names[first->override.event], first->override.count,
+               placed ? " at " : "", placed ? first->where : "");
+        AUTO_FREE char *found = first_was_met ? where_of(channel, met->stack) : NULL;
+        if (!first_was_met)
+            extend(&text, "never did");
+        else if (met->site != first->override.site)
+            extend(&text, "was in other code%s%s", *found ? ", at " : "", found);
+        else if (first->override.action == GS_CHECK)
+            extend(&text, "got there at step %lu", met->step);
+        else
+            extend(&text, "the %s was not possible there", gs_action_names[first->override.action]);
+    }
+    if (replay->python_version &&
+        strncmp(replay->python_version, channel->python_version, sizeof channel->python_version) != 0)
+        extend(&text, ". It was recorded on Python %s, and this is %.16s", replay->python_version,
+               channel->python_version);
+    refuse(problem, EXIT_CANNOT_TEST, "%s. `replay --search` looks for the failure in code that has changed",
+           text);
+}
+
+static void add_finding(const struct replay *replay, const struct outcome *outcome,
+                        struct target_result *result) {
+    struct finding *finding =
+        result->finding_count ? result->findings : APPEND(result->findings, result->finding_count);
+    finding_free(finding);
+    struct schedule made = schedule_of(outcome);
+    *finding = finding_explain(outcome);
+    finding->first_run = result->runs;
+    finding->count = 1;
+    finding->confirmed = strcmp(finding->signature, replay->signature) == 0;
+    count_forced_events(&made, finding);
+    finding->unstressed = !made.count && !made.plan.withhold && !replay->settings.chaos;
+    schedule_free(&made);
+}
+
+void replay_run(const struct replay *replay, const struct target *target, bool debugger,
+                struct target_result *result) {
+    struct gs_settings settings = settings_for(&target->spec, replay->settings);
+    struct limits limits = limits_when_traced(replay->limits, replay->signature);
+    struct schedule schedule = replay_schedule(replay, true);
+    settings.trace = is_worth_tracing(replay->signature);
+    settings.cold |= !settings.chaos || debugger;
+    settings.debugger = debugger;
+    struct worker *worker = worker_new(target, &settings, claim_processor(0));
+    struct outcome outcome;
+    bool warmed = false, reproduced, usable;
+    unsigned tries = 0, failed_tries = 0;
+    do {
+        outcome = worker_run(worker, &schedule, limits);
+        usable = outcome_is_usable(worker, &outcome, &result->skipped);
+        reproduced = usable && fails_with(&outcome, replay->signature);
+        tries++;
+        failed_tries += usable && outcome_failed(&outcome);
+        /* In chaos mode the same bug shows in several ways. The first stands unless the recorded one comes.
+         */
+        if (settings.chaos && usable && !reproduced && !result->finding_count && outcome_failed(&outcome)) {
+            add_finding(replay, &outcome, result);
+            limits.timeout = CHAOS_SECOND_TIMEOUT;
+        }
+        /* A run that has filled a cache took other steps than any later one will. */
+        if (outcome.channel->wrote_cache && !warmed && !reproduced)
+            warmed = true;
+        else
+            result->runs++;
+    } while (usable && !reproduced && !debugger && result->runs < replay->attempts);
+
+    bool followed = outcome.channel->tally.matched >= schedule.count;
+    if (usable && !followed && !reproduced)
+        describe_divergence(replay, &outcome, &result->skipped);
+    else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
+        add_finding(replay, &outcome, result);
+    if (settings.chaos && result->finding_count) {
+        result->findings->chaos_tries = tries;
+        result->findings->chaos_hits = failed_tries;
+    }
+    if (usable && settings.chaos)
+        result->note =
+            copy_text("This replay was made in chaos mode, so it is statistical: a pass proves little.");
+    else if (usable && !followed && reproduced)
+        result->note =
+            copy_text("The run diverged from the recorded steps, and failed in the same way all the same.");
+    tally_run(result, &outcome);
+    if (result->finding_count && !debugger) {
+        retrace_the_end(result->findings, worker, schedule, limits);
+        test_suspected_timeout(result->findings, worker, schedule, limits);
+    }
+    schedule_free(&schedule);
+    worker_free(worker);
+}

@@ -1,0 +1,93 @@
+/* From a failed run to a finding that can be believed: controls, shrinking, and a confirmed replay. */
+#ifndef GS_VERDICT_VERDICT_H
+#define GS_VERDICT_VERDICT_H
+
+#include "analysis/explain.h"
+#include "verdict/replay.h"
+
+/* A failure as the search met it. */
+struct failure {
+    struct finding finding;
+    struct replay replay; /* as it happened, not shrunk */
+    double seconds;
+    double skipped; /* seconds of sleep, which would be real on the real clock */
+    bool at_limit;  /* each repetition takes a whole timeout */
+    bool timed_out; /* the limit was that of time */
+    bool was_cold;  /* its run was no fork */
+    bool drew_entropy;
+    bool may_be_race_in_set_up; /* where no schedule has a say */
+    bool has_python;
+};
+
+#define OTHER_SCHEDULES 16 /* all of which must fail, for a failure to be no race */
+
+/* What a verdict must know of the search that met the failure. */
+struct circumstances {
+    const char *out;
+    unsigned jobs;
+    bool timeout_is_given; /* by the user, so that it is never changed */
+    bool has_passed;       /* the first run has, in this setting or in an earlier one */
+    struct gs_plan first_run, other_runs[OTHER_SCHEDULES];
+};
+
+/* What the controls make of a failure. From CURED_BY_WHOLE_RUNS on, we caused it, and that setting cures it.
+ */
+enum ruling {
+    FAILURE_STANDS,
+    FAILURE_WAS_SLOW_RUN,
+    FAILURE_ENDS_WHEN_RELEASED, /* a hang, though the clock is real already */
+    FAILURE_IS_LEFT_OVER,       /* from an earlier run, whose files or the like no setting takes away */
+    CURED_BY_WHOLE_RUNS,
+    CURED_BY_ONE_JOB,
+    CURED_BY_COLD_RUNS,
+    CURED_BY_REAL_CLOCK,
+    CURED_BY_REAL_ENTROPY,
+    CURED_BY_PATIENCE,
+    CURED_BY_CHAOS,
+    RULINGS
+};
+
+/* controls.c. `worker` is the one that met the failure, and `schedule` the smallest known to give it. */
+struct control {
+    struct failure *failure;
+    struct worker *worker;
+    const struct circumstances *circumstances;
+    const struct schedule *schedule;
+};
+enum ruling control_hang(const struct control *control);
+/* For a failure that a new process has not repeated. */
+enum ruling control_unrepeated(const struct control *control);
+/* For one that it has repeated. */
+enum ruling control_repeated(const struct control *control);
+enum ruling control_chaos(const struct control *control);
+/* Gives the finding its suspected timeout as the cause, if the run passes when stalls take no time. */
+void test_suspected_timeout(struct finding *finding, struct worker *worker, struct schedule schedule,
+                            struct limits limits);
+
+/* confirm.c */
+/* Takes over `finding`, which identifies the outcome. */
+struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
+                            struct finding finding);
+/* Shrinks it on `worker`, puts it through the controls, and if it stands, confirms, explains and saves it. */
+enum ruling settle_failure(struct failure *failure, struct worker *worker,
+                           const struct circumstances *circumstances);
+void count_forced_events(const struct schedule *schedule, struct finding *finding);
+
+/* save.c: writes the replay and the output under `out`, and puts their names in the finding. A failure may be
+ * saved more than once, and the later files then replace the earlier ones. A file that cannot be written
+ * is reported on standard error, and its name stays NULL. */
+void save_failure(struct failure *failure, const struct target *target, const char *out);
+/* Saves one more file of a saved failure, and gives its name; NULL if it or the replay was not written. */
+char *save_beside_replay(const struct finding *finding, const char *suffix, const void *data, size_t size);
+/* Whether either of those two has failed to write a file. */
+bool a_file_was_lost(void);
+
+/* retrace.c: makes the run again where the finding's timeline lacks its end. */
+void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
+                     struct limits limits);
+
+/* shrink.c */
+/* Leaves in `schedule` the fewest overrides found that still give the failure with this fingerprint. The
+ * caller has tried the empty schedule. */
+void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits);
+#endif

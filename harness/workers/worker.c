@@ -1,0 +1,304 @@
+#include "workers/worker.h"
+
+#include "common/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LIFELINE 3 /* where the reaper expects it */
+
+static int memory_file(const char *name) {
+    int fd = memfd_create(name, MFD_CLOEXEC);
+    if (fd < 0)
+        die(EXIT_CANNOT_TEST, "cannot make a file in memory: %m");
+    return fd;
+}
+
+struct gs_settings settings_for(const struct spec *spec, struct gs_settings settings) {
+    AUTO_FREE char *preload = strings_join(&spec->preload, ",");
+    bool automatic = spec->kind == TARGET_PROGRAM && spec->snapshot != SNAPSHOT_MANUAL;
+    snprintf(settings.preload, sizeof settings.preload, "%s", preload);
+    settings.snapshot = automatic ? GS_SNAPSHOT_AUTOMATIC : GS_SNAPSHOT_WHEN_ASKED;
+    settings.cold |= spec->snapshot == SNAPSHOT_NONE;
+    return settings;
+}
+
+struct worker *worker_new(const struct target *target, const struct gs_settings *settings, int processor) {
+    struct worker *worker = allocate(sizeof *worker);
+    AUTO_FREE char *runtime = resource_path("libgilstress.so");
+    *worker = (struct worker){.target = target,
+                              .settings = *settings,
+                              .processor = settings->chaos ? -1 : processor,
+                              .channel_fd = memory_file("gilstress-channel"),
+                              .runtime_fd = open(runtime, O_RDONLY | O_CLOEXEC),
+                              .output = {memory_file("stdout"), memory_file("stderr")}};
+    strings_add_all(&worker->order, &target->spec.order);
+    if (worker->runtime_fd < 0)
+        die(EXIT_CANNOT_TEST, "cannot open the runtime %s: %m", runtime);
+    worker->channel =
+        ftruncate(worker->channel_fd, sizeof *worker->channel) == 0
+            ? mmap(NULL, sizeof *worker->channel, PROT_READ | PROT_WRITE, MAP_SHARED, worker->channel_fd, 0)
+            : MAP_FAILED;
+    if (worker->channel == MAP_FAILED)
+        die(EXIT_CANNOT_TEST, "cannot map shared memory: %m");
+    for (int i = 0; i < 2; i++)
+        fcntl(worker->output[i], F_SETFL, O_APPEND);
+    return worker;
+}
+
+void worker_stop(struct worker *worker) {
+    if (!worker->reaper)
+        return;
+    close(worker->lifeline);
+    while (waitpid(worker->reaper, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    remove_tree(worker->scratch); /* in case the reaper could not */
+    free(worker->scratch);
+    scratch_free(worker->mark.scratch);
+    worker->mark.scratch = NULL;
+    worker->reaper = 0;
+    worker->at_snapshot = false;
+}
+
+void worker_free(struct worker *worker) {
+    if (!worker)
+        return;
+    worker_stop(worker);
+    strings_free(&worker->order);
+    munmap(worker->channel, sizeof *worker->channel);
+    close(worker->channel_fd);
+    close(worker->runtime_fd);
+    close(worker->output[0]);
+    close(worker->output[1]);
+    free(worker);
+}
+
+static void cut_output(struct worker *worker) {
+    for (int i = 0; i < 2; i++)
+        if (lseek(worker->output[i], 0, SEEK_END) != worker->mark.output[i] &&
+            ftruncate(worker->output[i], worker->mark.output[i]) != 0)
+            die(EXIT_CANNOT_TEST, "cannot empty the program's output: %m");
+}
+
+static uint64_t began;
+
+__attribute__((constructor)) static void note_beginning(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    began = now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+static void reset_channel(struct worker *worker) {
+    struct gs_channel *channel = worker->channel;
+    memset(channel, 0, offsetof(struct gs_channel, given));
+    channel->version = GS_PROTOCOL_VERSION;
+    channel->size = sizeof *channel;
+    channel->settings = worker->settings;
+    channel->began = began;
+    channel->process_count = 1;
+    channel->log_size = GS_LOG_START;
+    if (worker->profile)
+        channel->profile = *worker->profile;
+    worker->mark.output[0] = worker->mark.output[1] = 0;
+    cut_output(worker);
+}
+
+/* gdb must not get the runtime itself, so it hands the variable to the program alone. */
+static void add_debugger(struct strings *command, const char *preload) {
+    AUTO_FREE char *variable = format("LD_PRELOAD=%s", preload), *quoted = shell_quote(variable);
+    strings_add(command, "gdb");
+    strings_add(command, "-q");
+    strings_add(command, "--eval-command=set exec-wrapper env %s", quoted);
+    /* The runtime faults on purpose while it reads what may be freed. At a real failure it raises SIGTRAP. */
+    strings_add(command,
+                "--eval-command=handle SIG%d SIGSEGV SIGBUS SIGABRT SIGFPE SIGILL nostop noprint pass",
+                GS_NUDGE_SIGNAL);
+    strings_add(command, "--eval-command=run");
+    strings_add(command, "--args");
+}
+
+static void spawn_reaper(struct worker *worker, const char *reaper, const struct strings *command,
+                         const struct strings *environment) {
+    int lifeline[2];
+    sigset_t none, all;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    if (pipe2(lifeline, O_CLOEXEC) != 0)
+        die(EXIT_CANNOT_TEST, "cannot make a pipe: %m");
+    posix_spawn_file_actions_init(&actions);
+    if (!worker->settings.debugger) {
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, worker->output[0], STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, worker->output[1], STDERR_FILENO);
+    }
+    posix_spawn_file_actions_adddup2(&actions, lifeline[0], LIFELINE);
+    posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE + 1);
+    if (worker->target->spec.directory)
+        posix_spawn_file_actions_addchdir_np(&actions, worker->target->spec.directory);
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (worker->settings.debugger ? 0 : POSIX_SPAWN_SETSID));
+    errno = posix_spawn(&worker->reaper, reaper, &actions, &attributes, command->items, environment->items);
+    if (errno) {
+        rmdir(worker->scratch);
+        die(EXIT_CANNOT_TEST, "cannot start %s: %m", reaper);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(lifeline[0]);
+    worker->lifeline = lifeline[1];
+}
+
+/* The channel and the runtime go by our descriptors in /proc: a child that closes its own can still open
+ * those, and LD_PRELOAD has no way to write a path with a space. */
+void worker_launch(struct worker *worker) {
+    if (worker->reaper)
+        return;
+    move_to_processor(worker->processor);
+    reset_channel(worker);
+    const char *chosen = getenv("TMPDIR");
+    AUTO_FREE char *temporary = absolute_path(chosen && *chosen ? chosen : "/tmp");
+    if (!mkdtemp(worker->scratch = format("%s/gilstress-XXXXXX", temporary)))
+        die(EXIT_CANNOT_TEST, "cannot make a folder in %s: %m", temporary);
+
+    struct strings command = {0}, environment = {0};
+    const char *own_preload = get_variable(&worker->target->environment, "LD_PRELOAD");
+    AUTO_FREE char *preload =
+        format("%s /proc/%d/fd/%d", own_preload ? own_preload : "", getpid(), worker->runtime_fd);
+    AUTO_FREE char *reaper = resource_path("gilstress-reaper"),
+                   *scratch = format("TMPDIR=%s", worker->scratch);
+    AUTO_FREE char *channel = format(GS_CHANNEL_VARIABLE "=/proc/%d/fd/%d", getpid(), worker->channel_fd);
+    strings_add_all(&environment, &worker->target->environment);
+    set_variable(&environment, "LD_PRELOAD=");
+    set_variable(&environment, scratch);
+    set_variable(&environment, channel);
+    strings_add(&command, "%s", reaper);
+    strings_add(&command, "%s", worker->scratch);
+    strings_add(&command, "%s", preload);
+    if (worker->settings.debugger)
+        add_debugger(&command, preload);
+    strings_add_all(&command, &worker->target->arguments);
+    strings_add_all(&command, &worker->order);
+    spawn_reaper(worker, reaper, &command, &environment);
+    strings_free(&command);
+    strings_free(&environment);
+}
+
+static struct outcome await(struct worker *worker, enum gs_state state, struct limits limits) {
+    struct gs_channel *channel = worker->channel;
+    double start = seconds_now();
+    struct outcome outcome = {.channel = channel,
+                              .ending = watch(worker, state, limits),
+                              .output = {worker->output[0], worker->output[1]}};
+    outcome.seconds = seconds_now() - start;
+    outcome.limit = outcome.ending == ENDED_OUTPUT_LIMIT   ? OUTPUT_LIMIT_MB
+                    : outcome.ending == ENDED_MEMORY_LIMIT ? limits.memory
+                                                           : limits.timeout;
+    if (channel->state != GS_READY)
+        worker_stop(worker);
+    outcome.status = worker->reaper ? channel->run_status : channel->program_status;
+    return outcome;
+}
+
+bool worker_prepare(struct worker *worker, struct limits limits, struct outcome *outcome) {
+    move_to_processor(worker->processor);
+    if (worker->at_snapshot)
+        return true;
+    worker_launch(worker);
+    if (limits.timeout && limits.timeout < SET_UP_LIMIT &&
+        worker->settings.snapshot == GS_SNAPSHOT_WHEN_ASKED)
+        limits.timeout = SET_UP_LIMIT;
+    *outcome = await(worker, GS_SETTING_UP, limits);
+    if (!worker->reaper)
+        return false;
+    worker->mark.log_size = worker->channel->log_size;
+    worker->mark.process_count = worker->channel->process_count;
+    worker->mark.execs = worker->channel->tally.execs;
+    for (int i = 0; i < 2; i++)
+        worker->mark.output[i] = lseek(worker->output[i], 0, SEEK_END);
+    worker->mark.scratch = scratch_save(worker->scratch);
+    return worker->at_snapshot = true;
+}
+
+static void load_schedule(struct gs_channel *channel, const struct schedule *schedule) {
+    channel->plan = schedule->plan;
+    channel->given_count = schedule->count < GS_MAX_OVERRIDES ? schedule->count : GS_MAX_OVERRIDES;
+    if (!channel->given_count)
+        return;
+    memcpy(channel->given, schedule->overrides, channel->given_count * sizeof *channel->given);
+    qsort(channel->given, channel->given_count, sizeof *channel->given, gs_override_compare);
+}
+
+struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits) {
+    struct gs_channel *channel = worker->channel;
+    struct outcome outcome;
+    if (!worker_prepare(worker, limits, &outcome)) {
+        channel->plan = schedule->plan;
+        return outcome;
+    }
+    scratch_restore(worker->scratch, worker->mark.scratch);
+    cut_output(worker);
+    load_schedule(channel, schedule);
+    memset(&channel->tally, 0, sizeof channel->tally);
+    memset(channel->processes, 0, sizeof *channel->processes);
+    channel->tally.execs = worker->mark.execs;
+    channel->log_size = worker->mark.log_size;
+    channel->process_count = worker->mark.process_count;
+    channel->made_count = 0;
+    channel->latest_time = 0;
+    channel->failed = channel->unwinding = channel->released = false;
+    channel->request = GS_REQUEST_PROGRESS;
+    uint32_t ready = GS_READY;
+    atomic_compare_exchange_strong(&channel->state, &ready, GS_START);
+    syscall(SYS_futex, &channel->state, FUTEX_WAKE, INT32_MAX);
+    return await(worker, GS_START, limits);
+}
+
+bool outcome_is_usable(const struct worker *worker, const struct outcome *outcome, struct problem *problem) {
+    const struct gs_channel *channel = outcome->channel;
+    const char *program = worker->target->arguments.items[0];
+    if (outcome->ending == ENDED_CANCELLED)
+        return refuse(problem, EXIT_CANNOT_TEST, "interrupted before the first run had ended");
+    if (channel->refusal_status)
+        return refuse(problem, channel->refusal_status == EXIT_USAGE ? EXIT_USAGE : EXIT_CANNOT_TEST, "%.*s",
+                      (int)sizeof channel->refusal, channel->refusal);
+    if (!channel->loaded) {
+        AUTO_FREE char *errors = read_tail(outcome->output[1], 1024);
+        return refuse(problem, EXIT_CANNOT_TEST,
+                      "the runtime did not load into %s, which must use glibc 2.34 or newer\n%s", program,
+                      errors);
+    }
+    return *channel->python_version || worker->target->spec.kind == TARGET_PROGRAM ||
+           refuse(problem, EXIT_CANNOT_TEST, "%s is not CPython, the only Python that gilstress supports",
+                  program);
+}
+
+struct schedule schedule_of(const struct outcome *outcome) {
+    const struct gs_channel *channel = outcome->channel;
+    struct schedule schedule = {channel->plan, NULL, 0};
+    for (size_t i = 0; i < channel->made_count && i < GS_MAX_OVERRIDES; i++)
+        if (channel->made[i].event < GS_EV_COUNT && channel->made[i].action < GS_CHECK)
+            *APPEND(schedule.overrides, schedule.count) = channel->made[i];
+    schedule.plan.calibrate = schedule.plan.by_site = false;
+    if (!channel->settings.chaos)
+        schedule.plan.strategy = GS_STRATEGY_GIVEN;
+    return schedule;
+}
+
+void schedule_free(struct schedule *schedule) {
+    free(schedule->overrides);
+    *schedule = (struct schedule){0};
+}
