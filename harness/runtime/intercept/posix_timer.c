@@ -14,15 +14,15 @@
 
 static struct posix_timer {
     struct gs_timer timer; /* first, so that its address is that of the whole */
-    bool used, deleted, has_signalled;
-    clockid_t clock;
     struct sigevent event;
+    clockid_t clock;
     uint32_t target;       /* our id of the thread that SIGEV_THREAD_ID names */
     int kernel_id;         /* it is good only in the process that made it, which a snapshot's run is not */
     pid_t kernel_owner;    /* that process */
     uint64_t overruns;     /* of the latest signal */
-    _Atomic uint32_t news; /* counts expiries and the deletion, for the helper of SIGEV_THREAD */
     size_t stack_size;     /* of the threads that the helper starts; 0 for the usual */
+    _Atomic uint32_t news; /* counts expiries and the deletion, for the helper of SIGEV_THREAD */
+    bool used, deleted, has_signalled;
 } timers[MAX_TIMERS];
 
 static struct posix_timer *ours(timer_t id) {

@@ -66,8 +66,9 @@ static struct timeval to_timeval(uint64_t time) {
 }
 
 GS_EXPORT int gettimeofday(struct timeval *time, void *zone) {
-    GS_MAY_BE_NULL(time);
-    if (!gs_time_is_virtual() || !time)
+    struct timeval *wanted = time;
+    GS_MAY_BE_NULL(wanted);
+    if (!gs_time_is_virtual() || !wanted)
         return GS_REAL(gettimeofday)(time, zone);
     if (zone && GS_REAL(gettimeofday)(time, zone) != 0)
         return -1;

@@ -42,8 +42,9 @@ bool gs_timerfd_is_virtual(int fd) {
 }
 
 static void note_descriptor(int fd, void *wanted) {
-    if (find(fd) == wanted)
-        ((struct fd_timer *)wanted)->fd = fd;
+    struct fd_timer *own = find(fd);
+    if (own && own == wanted)
+        own->fd = fd;
 }
 
 /* Looks for a duplicate if the descriptor has been closed, and frees the entry if there is none. */
