@@ -31,7 +31,7 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates g++ pybind11-dev python3
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates g++ pybind11-dev python3 libpython3.11-testsuite
       - uses: actions/checkout@v4
       - name: Install micromamba, with which ci/pythons gets the interpreters
         uses: mamba-org/setup-micromamba@v2

@@ -1,4 +1,4 @@
-"""Runs the scenarios, the cases and the fuzz targets within a time budget, and sums them up."""
+"""Runs the scenarios, cases and fuzz targets within a time budget, then ci/conformance, and sums up."""
 
 from __future__ import annotations
 

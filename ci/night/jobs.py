@@ -20,6 +20,7 @@ class Job:
     target: list[str] = field(default_factory=list)  # the arguments with which ./stress names it
     expect: str = "clean"
     fuzzer: str | None = None  # a libFuzzer target; None for a seeded search
+    conformance: int | None = None  # its number among the jobs that run ci/conformance on their `python`
     python: str | None = None
     sources: list[Path] = field(default_factory=list)  # pybind11 modules to build for it
     flags: list[str] = field(default_factory=list)
@@ -87,8 +88,15 @@ def case_jobs() -> Iterator[Job]:
         )
 
 
+def conformance_jobs() -> Iterator[Job]:
+    sys.path.append(str(ROOT / "ci/suites"))
+    for number, name in enumerate(importlib.import_module("conformance").PYTHONS):
+        yield Job(f"conformance/{name}", conformance=number, python=name)
+
+
 def all_jobs() -> list[Job]:
     """Those that expect a failure come first: they end on finding it, and leave their time to the rest."""
     fuzzers = [Job(f"fuzz/{name}", fuzzer=name) for name in ("lifecycle", "readers")]
     jobs = [*scenario_jobs(), *case_jobs(), *fuzzers]
-    return sorted(jobs, key=lambda job: (job.expect != "failure", job.fuzzer is not None))
+    ordered = sorted(jobs, key=lambda job: (job.expect != "failure", job.fuzzer is not None))
+    return [*ordered, *conformance_jobs()]

@@ -102,6 +102,16 @@ def add_fuzzer_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]
     ]
 
 
+def add_conformance_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]]:
+    """Each module counts as a run, and each complaint of ci/conformance as a failure."""
+    text = log.read_text(errors="replace") if log.exists() else ""
+    summary.jobs[job] += len(re.findall(r" of \d+ differ$", text, re.MULTILINE))
+    return [
+        {"signature": test, "fingerprint": test, "summary": f"{test} {what}", "count": 1, "replay": None}
+        for test, what in re.findall(r"^FAILED \S+ (\S+) (.*)", text, re.MULTILINE)
+    ]
+
+
 def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, Any]]) -> None:
     first = records[0]
     summary.seeds.update(record["seed"] for record in records)
@@ -112,6 +122,7 @@ def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, An
     gaps_before = len(summary.sections["incomplete"])
     by_shard = {record["shard"]: record for record in records}
     failures, results, gaps = [], [], []
+    is_search = not first["fuzzer"] and first.get("conformance") is None
     for shard in range(1, first["shards"] + 1):
         record, stem = by_shard.get(shard), f"shard-{shard}"
         result, log = folder / f"{stem}.result.json", folder / f"{stem}.log"
@@ -120,6 +131,8 @@ def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, An
             found = add_results(summary, job, [result], folder / f"{stem}.merged.json")
         elif first["fuzzer"]:
             found = add_fuzzer_log(summary, job, log)
+        elif first.get("conformance") is not None:
+            found = add_conformance_log(summary, job, log)
         elif result.exists():
             results.append(result)
         failures += found
@@ -128,9 +141,9 @@ def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, An
             gaps.append(f"{name} is lost")
         elif record["status"] is None:
             gaps.append(f"{name} did not finish")
-        elif not found and record["status"] not in ([0] if first["fuzzer"] else PASSING_OR_FAILING):
+        elif not found and record["status"] not in (PASSING_OR_FAILING if is_search else [0]):
             gaps.append(f"{name} ended with status {record['status']}; see {log}")
-        elif not first["fuzzer"] and not result.exists():
+        elif is_search and not result.exists():
             gaps.append(f"{name} has no result file")
     if results:
         failures += add_results(summary, job, results, folder / "merged.json")

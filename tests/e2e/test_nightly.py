@@ -41,6 +41,7 @@ def test_every_scenario_case_and_fuzz_target_is_a_job(nightly):
     assert names >= {("scenario", path.parent.name) for path in CHECKOUT.glob("scenarios/*/scenario.json")}
     assert names >= {("case", path.parent.name) for path in CASES.glob("*/case.json")}
     assert names >= {("fuzz", "schedule"), ("fuzz", "lifecycle"), ("fuzz", "readers")}
+    assert names >= {("conformance", "system"), ("conformance", "3.15"), ("conformance", "3.14t")}
 
 
 def test_shards_are_summed_up_and_a_lost_one_is_named(nightly):
@@ -108,6 +109,20 @@ def test_crash_of_a_plain_libfuzzer_binary_is_a_new_failure(nightly, write):
     assert (done.returncode, summary["runs"]) == (1, {"fuzz/readers": 812})
     assert summary["new"][0]["signature"] == "crash:readers:heap-buffer-overflow:read_entry"
     assert summary["new"][0]["replay"].endswith("readers/shard-1.crash-0a1b")
+
+
+def test_a_difference_from_plain_python_is_a_new_failure(nightly, write):
+    record = {"seed": 5, "shard": 1, "shards": 1, "status": 1, "fuzzer": None, "conformance": 0}
+    record.update(expect="clean", lacks=None)
+    write("la nuit é/conformance/system/shard-1.record.json", json.dumps(record))
+    write(
+        "la nuit é/conformance/system/shard-1.log",
+        "system test_os: 1 of 9 differ\n"
+        "FAILED system test.test_os.A.b passed plainly, and failed under control\n",
+    )
+    done, summary = nightly("--summarize")
+    assert (done.returncode, summary["runs"]) == (1, {"conformance/system": 1})
+    assert [entry["signature"] for entry in summary["new"]] == ["test.test_os.A.b"]
 
 
 def test_interrupted_night_is_summed_up_as_incomplete(stress, tmp_path):
