@@ -99,7 +99,7 @@ static bool parse_search_option(int key, const char *text, struct search *search
         break;
     case STRATEGY:
         search->strategy = GS_STRATEGY_STARVE + choice(key, text, gs_strategy_names + GS_STRATEGY_STARVE,
-                                                       GS_STRATEGY_RANDOM - GS_STRATEGY_STARVE + 1);
+                                                       GS_STRATEGY_STEER - GS_STRATEGY_STARVE);
         break;
     case GC_THRESHOLD:
         search->gc_threshold = whole_number(key, text, 1, 1000000);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define X(name, text) text,
+#define X(name, text, ...) text,
 const char *const gs_event_names[] = {GS_EVENTS(X) GS_MARKS(X)};
 const char *const gs_strategy_names[] = {GS_STRATEGIES(X)};
 const char *const gs_failure_names[] = {GS_FAILURE_KINDS(X)};

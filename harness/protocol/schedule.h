@@ -53,19 +53,23 @@ struct gs_override {
     uint32_t visit; /* the thread's count of visits to that site; 0 if nobody has counted */
 };
 
-/* Where the overrides of a run come from. */
-#define GS_STRATEGIES(X)                                                       \
-    X(GIVEN, "given") /* the list in the channel only */                       \
-    X(STARVE, "starve")                                                        \
-    X(POS, "pos")                                                              \
-    X(PCT, "pct")                                                              \
-    X(RARE, "rare")                                                            \
-    X(RANDOM, "random")                                                        \
-    X(STEER, "steer") /* stalls at the places of a predicted lock inversion */ \
-    X(FUZZ, "fuzz")   /* the rules of the plan's input */
+/* Where the overrides of a run come from. The search goes through laps of GS_LAP runs, and an x marks each
+ * run of a lap that a strategy takes; a later line takes it from an earlier one. Those that have turns come
+ * first. The length of a lap shares no factor with the intervals in search/plan.c, so each strategy meets
+ * each kind of run. */
+#define GS_LAP 11
+#define GS_OWN_STRATEGIES(X)                                                       \
+    X(STARVE, "starve", "x.x.x.x....")                                             \
+    X(POS, "pos", "...x.......")                                                   \
+    X(PCT, "pct", "........x..")                                                   \
+    X(RARE, "rare", ".x.....x..x")                                                 \
+    X(RANDOM, "random", ".....x...x.")                                             \
+    X(STEER, "steer", "") /* stalls at the places of a predicted lock inversion */ \
+    X(FUZZ, "fuzz", "")   /* follows the rules of the plan's input */
+#define GS_STRATEGIES(X) X(GIVEN, "given", "") /* only the list in the channel */ GS_OWN_STRATEGIES(X)
 
 enum gs_strategy_id {
-#define X(name, text) GS_STRATEGY_##name,
+#define X(name, text, turns) GS_STRATEGY_##name,
     GS_STRATEGIES(X)
 #undef X
         GS_STRATEGY_COUNT

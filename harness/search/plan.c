@@ -11,18 +11,22 @@
 #define STEER_FIRST 16 /* each of the first runs may have a steered child, and then one in so many */
 #define NEAR_EVERY 3
 
-/* Its length shares no factor with the intervals above, so each strategy meets each kind of run. */
-static const enum gs_strategy_id rotation[] = {GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_STARVE,
-                                               GS_STRATEGY_POS,    GS_STRATEGY_STARVE, GS_STRATEGY_RANDOM,
-                                               GS_STRATEGY_STARVE, GS_STRATEGY_RARE,   GS_STRATEGY_PCT,
-                                               GS_STRATEGY_RANDOM, GS_STRATEGY_RARE};
+static enum gs_strategy_id strategy_in_lap(size_t position) {
+#define X(name, text, turns) turns,
+    static const char turns_of[GS_STRATEGY_COUNT][GS_LAP + 1] = {GS_STRATEGIES(X)};
+#undef X
+    enum gs_strategy_id strategy = GS_STRATEGY_COUNT - 1;
+    while (strategy && turns_of[strategy][position] != 'x')
+        strategy--;
+    return strategy;
+}
 
 /* Steps of the golden ratio leave no gap, where random draws would meet some spots twice and others never. */
 static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strategy, uint64_t number) {
-    uint64_t laps = (number - 2) / LENGTH(rotation), earlier = 0;
-    for (size_t i = 0; i < LENGTH(rotation); i++)
-        if (search->strategy || rotation[i] == strategy)
-            earlier += laps + (i < (number - 2) % LENGTH(rotation));
+    uint64_t laps = (number - 2) / GS_LAP, earlier = 0;
+    for (size_t i = 0; i < GS_LAP; i++)
+        if (search->strategy || strategy_in_lap(i) == strategy)
+            earlier += laps + (i < (number - 2) % GS_LAP);
     return gs_mix(search->seed, strategy) + earlier * 0x9e3779b97f4a7c15u;
 }
 
@@ -77,7 +81,7 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
     } else if (search->near && number % NEAR_EVERY == 2) {
         return plan_near(search->near, seed, number);
     } else {
-        plan.strategy = search->strategy ? search->strategy : rotation[(number - 2) % LENGTH(rotation)];
+        plan.strategy = search->strategy ? search->strategy : strategy_in_lap((number - 2) % GS_LAP);
         plan.sweep = sweep_for(search, plan.strategy, number);
         plan.gc_threshold = search->gc_threshold;
         plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % 4 == 0;

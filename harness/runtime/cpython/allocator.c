@@ -20,8 +20,8 @@ __attribute__((always_inline)) static inline struct gs_thread *enter(const char 
     if (py.free_threaded) {
         if (gs_thread_count > 1 && gs_controlled())
             gs_point(self, GS_EV_EDGE, NULL, GS_CALLER);
-    } else if (!self->python.holds_gil) {
-        gs_check_gil(self, operation, block);
+    } else if (!gs_python_of(self)->holds_gil) {
+        gs_python_hooks.allocates_without_gil(self, operation, block);
         return NULL;
     } else if (self->state == GS_LOOSE) {
         gs_rejoin(self);
@@ -70,8 +70,7 @@ static void release(void *context, void *block) {
     const PyMemAllocatorEx *underlying = context;
     if (block)
         enter("freed", underlying == &objects ? block : NULL);
-    if (gs_dying_count)
-        gs_dying_freed(block);
+    gs_python_hooks.frees(block);
     if (gs_heap_owns(block))
         gs_heap_free(block);
     else
@@ -138,7 +137,7 @@ void gs_allocator_attach(void) {
     py.PyMem_GetAllocator(PYMEM_DOMAIN_MEM, &memory);
     /* Debug hooks, tracemalloc and ASan all want to see each block, and poison by themselves. */
     own_heap =
-        !py.free_threaded && !gs.settings.chaos && !objects.context && !dlsym(RTLD_DEFAULT, "__asan_init");
+        !py.free_threaded && gs_takes_turns() && !objects.context && !dlsym(RTLD_DEFAULT, "__asan_init");
     dlerror();
     if (own_heap)
         gs_heap_init();

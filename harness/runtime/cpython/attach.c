@@ -1,7 +1,6 @@
 /* Joins an interpreter that somebody else starts. At each point we look whether it is up; then a pending
  * call gives us a moment on its main thread, with the GIL, at which any Python code may run. */
 #include "runtime/cpython/api.h"
-#include "runtime/snapshot/snapshot.h"
 
 #include <string.h>
 
@@ -40,7 +39,7 @@ static int take_snapshot(void *unused) {
     collection_is_safe = true;
     if (!gs.running)
         preload();
-    gs_snapshot();
+    gs_python_hooks.snapshot();
     return 0;
 }
 
@@ -103,6 +102,11 @@ static void look_for_interpreter(struct gs_thread *self) {
         gs_sched.locate = NULL;
 }
 
+void gs_python_on_new_condition(const void *caller) {
+    if (!gs_python_found() && gs_python_find(caller))
+        gs_python_prepare();
+}
+
 void gs_python_prepare(void) {
     if (gs_python_found())
         gs_sched.locate = look_for_interpreter;
@@ -111,7 +115,7 @@ void gs_python_prepare(void) {
 /* Set-up's garbage goes now, and not in each run. Freezing it instead would keep its cycles alive through
  * the program's own gc.collect(). */
 void gs_python_collect_garbage(struct gs_thread *self) {
-    if (py.attached && collection_is_safe && (self->python.holds_gil || py.free_threaded))
+    if (py.attached && collection_is_safe && (gs_python_of(self)->holds_gil || py.free_threaded))
         py.PyGC_Collect();
     gs_gc_forget_count();
 }

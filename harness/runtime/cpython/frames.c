@@ -67,14 +67,14 @@ static uint64_t identity_of(PyObject *code) {
 /* A thread without the GIL keeps the position that it had. During finalization a daemon thread's state is
  * freed under it, so there are no positions then. */
 void gs_python_locate(struct gs_thread *self) {
-    if (!self->python.holds_gil && !py.free_threaded)
+    if (!gs_python_of(self)->holds_gil && !py.free_threaded)
         return;
     self->site = self->context_site = 0;
     if (py.is_finalizing()) {
         gs_python_update_phase();
         return;
     }
-    void *frame = gs_top_frame(self->python.state = py.PyGILState_GetThisThreadState());
+    void *frame = gs_top_frame(gs_python_of(self)->state = py.PyGILState_GetThisThreadState());
     PyObject *code = frame ? code_of(frame) : NULL;
     if (!code || gs_type_of(code) != py.code_type)
         return;
@@ -141,7 +141,7 @@ static void describe(const struct gs_thread *thread, struct walk *walk) {
     *walk->text = 0;
     if (!py.attached || gs.phase == GS_PHASE_EXIT)
         return;
-    walk->thread_state = thread == gs_self ? py.PyGILState_GetThisThreadState() : thread->python.state;
+    walk->thread_state = thread == gs_self ? py.PyGILState_GetThisThreadState() : gs_python_of(thread)->state;
     gs_try(write_frames, walk);
 }
 

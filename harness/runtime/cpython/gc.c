@@ -47,9 +47,9 @@ static void force(struct gs_thread *self, int generation) {
             *gs_gc_threshold(1) = 0;
         }
         /* Threads look at the count only once for each batch of containers, so we schedule it for them. */
-        if (self->python.state)
-            __atomic_fetch_or(&GS_FIELD(self->python.state, state_breaker, uintptr_t), GC_SCHEDULED_BIT,
-                              __ATOMIC_RELAXED);
+        if (gs_python_of(self)->state)
+            __atomic_fetch_or(&GS_FIELD(gs_python_of(self)->state, state_breaker, uintptr_t),
+                              GC_SCHEDULED_BIT, __ATOMIC_RELAXED);
     } else if (generation > 0 && !py.layout->incremental) {
         *gs_gc_count(generation) = *gs_gc_threshold(generation) + 1;
         if (generation == 2)
@@ -77,11 +77,11 @@ void gs_gc_withdraw(void) {
             *gs_gc_count(generation) = *gs_gc_threshold(generation);
 }
 
-/* Whether something asks for a decision on this allocation. A replay's collections are always followed. */
-static bool is_asked_about(struct gs_thread *self, bool possible) {
-    if (gs.settings.chaos)
-        return possible && gs_chaos_collects(self);
-    return gs_count_allocation(self, possible);
+static enum gs_chance chance_of_collection(bool may_be_container, bool count_is_known) {
+    /* --gc-threshold stands for a different threshold, not for a different past. */
+    if (count_is_known && !gs.plan.gc_threshold)
+        return GS_NO_CHANCE;
+    return may_be_container ? GS_GOOD_CHANCE : py.free_threaded ? GS_NO_CHANCE : GS_SLIGHT_CHANCE;
 }
 
 /* Puts off a collection that is due, so that the garbage is still there for the first forced one. A program
@@ -105,8 +105,7 @@ void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
     }
     bool may_be_container = gs_may_be_container(size);
     bool count_is_known = gs_gc_count_is_known(self, may_be_container);
-    /* --gc-threshold stands for a different threshold, not for a different past. */
-    bool asks = is_asked_about(self, may_be_container && (!count_is_known || gs.plan.gc_threshold));
+    bool asks = gs_mode->count_allocation(self, chance_of_collection(may_be_container, count_is_known));
     /* A thread that allocates is not spinning. On a free-threaded build, though, our own ticks allocate. */
     if (!py.free_threaded)
         gs_sched.repeats = 0;
@@ -114,16 +113,11 @@ void gs_gc_on_allocation(struct gs_thread *self, size_t size) {
         withhold(count_is_known);
     if (!asks || is_raised() || (py.free_threaded && forced >= MOST_FULL_COLLECTIONS))
         return;
-    /* A fuzzer is asked about every allocation, and so has to be kept from the impossible ones here. */
-    if (gs.plan.strategy == GS_STRATEGY_FUZZ && (count_is_known || (py.free_threaded && !may_be_container)))
-        return;
     gs_python_locate(self);
     if (!gs_gc_is_on())
         return;
-    int generation = 0;
-    if (!gs.settings.chaos)
-        generation = gs_decide_collection(self, size, *gs_gc_count(0) + withheld * !forced,
-                                          gs_look_for_dying(self, false));
+    int generation = gs_mode->decide_collection(self, size, *gs_gc_count(0) + withheld * !forced,
+                                                gs_python_hooks.look_for_dying(self, false));
     if (generation != GS_NO_COLLECTION)
         force(self, generation);
 }
@@ -132,7 +126,7 @@ static void observe_collection(struct gs_thread *self, PyObject *arguments) {
     bool starts = strcmp(py.PyUnicode_AsUTF8(py.PyTuple_GetItem(arguments, 0)), "start") == 0;
     int generation =
         (int)py.PyLong_AsLong(py.PyDict_GetItemString(py.PyTuple_GetItem(arguments, 1), "generation"));
-    self->python.collecting = starts;
+    gs_python_of(self)->collecting = starts;
     if (starts) {
         restore_threshold();
         gs_gc_forget_count();
@@ -140,9 +134,9 @@ static void observe_collection(struct gs_thread *self, PyObject *arguments) {
     if (gs.settings.trace)
         gs_trace(self, starts ? GS_MARK_GC_START : GS_MARK_GC_STOP, NULL, generation);
     if (starts)
-        gs_dying_collection_starts(self, py.layout->incremental && generation < 2 ? 0 : generation);
+        gs_python_hooks.collection_starts(self, py.layout->incremental && generation < 2 ? 0 : generation);
     else
-        gs_dying_collection_stops();
+        gs_python_hooks.collection_stops();
 }
 
 /* A callback may change the list, so its length is read anew each time, as CPython does. */

@@ -13,8 +13,6 @@
 #define DROP_REQUEST_BIT 1   /* _PY_GIL_DROP_REQUEST_BIT */
 #define CALIBRATION_DEPTH 16 /* native frames; the evaluation loop is only a few above our wrapper */
 
-struct gs_gil gs_gil;
-
 static const volatile int *locked;
 static bool armed, arm_at_allocation, standing_back;
 
@@ -67,8 +65,8 @@ static bool arm_for_watchdog(void) {
 
 /* With a trace function, 3.11 goes back to the same check after a tick, and would never get past it. */
 static bool would_livelock(const struct gs_thread *self) {
-    const void *state = self->python.state;
-    return py.version >> 16 == GS_PYTHON(11) >> 16 && self->python.repeated_tick && state &&
+    const void *state = gs_python_of(self)->state;
+    return py.version >> 16 == GS_PYTHON(11) >> 16 && gs_python_of(self)->repeated_tick && state &&
            (GS_FIELD(state, state_trace, void *) || GS_FIELD(state, state_profile, void *));
 }
 
@@ -104,33 +102,33 @@ static bool is_tick(const uintptr_t *wrapper_frame) {
 static void before_drop(struct gs_thread *self, const uintptr_t *wrapper_frame) {
     uint32_t previous_site = self->site;
     gs_python_locate(self);
-    self->python.in_tick = !standing_back && is_tick(wrapper_frame);
-    self->python.repeated_tick = self->python.in_tick && self->site == previous_site;
-    if (self->python.collecting) {
+    gs_python_of(self)->in_tick = !standing_back && is_tick(wrapper_frame);
+    gs_python_of(self)->repeated_tick = gs_python_of(self)->in_tick && self->site == previous_site;
+    if (gs_python_of(self)->collecting) {
         gs_sched.hint = GS_HINT_COLLECTING;
-    } else if (!self->python.in_tick && gs.running && !standing_back) {
-        int generation = gs_look_for_dying(self, true);
+    } else if (!gs_python_of(self)->in_tick && gs.running && !standing_back) {
+        int generation = gs_python_hooks.look_for_dying(self, true);
         if (generation != GS_NO_COLLECTION)
             gs_hint_dying(generation);
     }
 }
 
 static void before_take(struct gs_thread *self, const void *caller) {
-    if (!self->python.in_tick) {
+    if (!gs_python_of(self)->in_tick) {
         self->gated = true;
         gs_point(self, GS_EV_GIL_TAKE, NULL, caller);
     }
-    self->python.in_tick = self->gated = false;
+    gs_python_of(self)->in_tick = self->gated = false;
     if (!standing_back)
-        gs_note_lock_order(self, &gs_gil, GS_WAIT_GIL);
+        gs_intercept_hooks.will_lock(self, &gs_gil, GS_WAIT_GIL);
 }
 
 /* The holder that a trace last named. It is not named again when it takes the GIL back after a tick. */
 static uint32_t traced_holder;
 
 static void set_released(struct gs_thread *self) {
-    traced_holder = self->python.in_tick ? traced_holder : 0;
-    self->python.holds_gil = armed = arm_at_allocation = false;
+    traced_holder = gs_python_of(self)->in_tick ? traced_holder : 0;
+    gs_python_of(self)->holds_gil = armed = arm_at_allocation = false;
     gs_gil.holder = gs_sched.gate_holder = NULL;
 }
 
@@ -139,14 +137,14 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
     if (!self)
         return GS_REAL(pthread_mutex_lock)(gs_gil.mutex);
     bool controlled = gs_controlled() != NULL;
-    if (self->python.holds_gil && *locked != 1)
+    if (gs_python_of(self)->holds_gil && *locked != 1)
         set_released(self); /* a fork has made the GIL anew */
-    self->python.taking_gil = !self->python.holds_gil;
+    gs_python_of(self)->taking_gil = !gs_python_of(self)->holds_gil;
     if (!controlled)
         return GS_REAL(pthread_mutex_lock)(gs_gil.mutex);
     if (tick.wanted)
-        calibrate(self->python.holds_gil, wrapper_frame);
-    if (self->python.holds_gil)
+        calibrate(gs_python_of(self)->holds_gil, wrapper_frame);
+    if (gs_python_of(self)->holds_gil)
         before_drop(self, wrapper_frame);
     else
         before_take(self, caller);
@@ -155,10 +153,10 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
 }
 
 static void set_taken(struct gs_thread *self) {
-    self->python.holds_gil = true;
+    gs_python_of(self)->holds_gil = true;
     armed = false; /* Taking the GIL clears a request that was made while the thread kept the gate. */
     gs_gil.holder = self;
-    if (gs.settings.chaos || standing_back)
+    if (!gs_takes_turns() || standing_back)
         return;
     gs_sched.gate_holder = self;
     arm_at_allocation = would_livelock(self);
@@ -171,18 +169,18 @@ static void set_taken(struct gs_thread *self) {
 
 int gs_gil_mutex_unlock(void) {
     struct gs_thread *self = gs_known();
-    bool released = self && self->python.holds_gil && *locked != 1;
+    bool released = self && gs_python_of(self)->holds_gil && *locked != 1;
     if (released)
         set_released(self);
-    else if (self && self->python.taking_gil && *locked == 1 && !gs_gil.holder)
+    else if (self && gs_python_of(self)->taking_gil && *locked == 1 && !gs_gil.holder)
         set_taken(self);
     int result = GS_REAL(pthread_mutex_unlock)(gs_gil.mutex);
-    if (released && !gs.settings.chaos) {
-        self->gated = self->python.in_tick;
+    if (released && gs_takes_turns()) {
+        self->gated = gs_python_of(self)->in_tick;
         /* With the gate kept, only threads that do not need the GIL can run at this point. */
         if (gs_switch_interval_protects(self))
             gs_sched.gate_holder = self;
-        gs_point(self, self->python.in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE, NULL, NULL);
+        gs_point(self, gs_python_of(self)->in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE, NULL, NULL);
     }
     return result;
 }
@@ -200,7 +198,7 @@ void gs_gil_attach(struct gs_thread *self) {
     if (*locked != 1)
         return; /* free-threaded, until an extension asks for the GIL */
     set_taken(self);
-    if (gs.settings.chaos || tick.length)
+    if (!gs_takes_turns() || tick.length)
         return;
     tick.wanted = true;
     arm();
@@ -209,8 +207,8 @@ void gs_gil_attach(struct gs_thread *self) {
 }
 
 void gs_gil_begin_run(void) {
-    if (gs.settings.chaos && gs.plan.strategy != GS_STRATEGY_GIVEN && !gs_switch_interval_is_long())
-        GS_FIELD(gs_gil_state(), gil_interval, long) = 1L << gs.plan.seed % 10; /* microseconds */
+    if (gs_mode->gate_interval() && !gs_switch_interval_is_long())
+        GS_FIELD(gs_gil_state(), gil_interval, long) = gs_mode->gate_interval();
 }
 
 void gs_gil_stand_back(void) {

@@ -130,10 +130,10 @@ static void describe(struct gs_failure_record *failure, const struct freed *free
 
 __attribute__((cold, noinline)) static void fail(enum gs_failure_kind kind, const struct freed *freed,
                                                  const char *how) {
-    struct gs_failure_record *failure = gs_failure_begin(kind);
+    struct gs_failure_record *failure = gs_python_hooks.failure_begin(kind);
     describe(failure, freed);
     failure->message = gs_log_text(how);
-    gs_fail(NULL);
+    gs_python_hooks.fail(NULL);
 }
 
 static inline void verify(const struct freed *freed, size_t grains) {

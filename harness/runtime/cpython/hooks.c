@@ -60,7 +60,7 @@ static gs_ref log_traceback(PyObject *traceback) {
 struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback) {
     char message[2048];
     describe_exception(value, message, sizeof message);
-    struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_EXCEPTION);
+    struct gs_failure_record *failure = gs_python_hooks.failure_begin(GS_FAIL_EXCEPTION);
     failure->subject = gs_log_text(gs_type_name(value));
     failure->message = gs_log_text(message);
     failure->stack = log_traceback(traceback);
@@ -85,7 +85,7 @@ static PyObject *fail_after(gs_builtin *print, PyObject *self, PyObject *argumen
     PyObject *result = print(self, arguments, NULL, NULL);
     if (result)
         py.Py_DecRef(gs_execute("import sys\ntry: sys.stdout.flush()\nexcept Exception: pass"));
-    gs_fail_and_unwind();
+    gs_python_hooks.fail_and_unwind();
     return result;
 }
 
@@ -127,10 +127,10 @@ static PyObject *start_named(gs_builtin *start, PyObject *module, PyObject *argu
         gs_append_str(name, 0, sizeof name, str);
     py.Py_DecRef(str);
     if (gs_self)
-        gs_self->python.child_name = name;
+        gs_self->child_name = name;
     PyObject *result = start(module, arguments, keywords, NULL);
     if (gs_self)
-        gs_self->python.child_name = NULL;
+        gs_self->child_name = NULL;
     return result;
 }
 

@@ -15,10 +15,10 @@ static PyObject *acquire(gs_builtin *original, PyObject *lock, PyObject *a, void
     if (!self)
         return original(lock, a, b, c);
     gs_lock_point(self, lock, GS_WAIT_PYTHON_LOCK, NULL);
-    const void *outer = self->python.lock_wanted;
-    self->python.lock_wanted = lock;
+    const void *outer = self->lock_wanted;
+    self->lock_wanted = lock;
     PyObject *result = original(lock, a, b, c);
-    self->python.lock_wanted = outer;
+    self->lock_wanted = outer;
     if (result && (result == py.none || py.PyObject_IsTrue(result)) && gs_controlled())
         gs_hold_add(self, lock, GS_WAIT_PYTHON_LOCK);
     return result;
@@ -27,7 +27,7 @@ static PyObject *acquire(gs_builtin *original, PyObject *lock, PyObject *a, void
 static PyObject *release(gs_builtin *original, PyObject *lock, PyObject *a, void *b, void *c) {
     struct gs_thread *self = gs_controlled();
     if (self && !gs_hold_drop(self, lock))
-        gs_forget_lock_order(lock);
+        gs_intercept_hooks.forgets_lock(lock);
     PyObject *result = original(lock, a, b, c);
     if (self && gs_controlled())
         gs_point(self, GS_EV_UNLOCK, lock, NULL);
@@ -66,7 +66,7 @@ static PyObject *on_allocate_lock(PyObject *type, ssize_t items) {
     struct gs_thread *self = gs_controlled();
     if (self && lock) {
         gs_hold_drop(self, lock);
-        gs_forget_lock_order(lock);
+        gs_intercept_hooks.forgets_lock(lock);
         if (gs.settings.trace)
             gs_trace(self, GS_MARK_LOCK_MADE, lock, 0);
     }
@@ -96,7 +96,7 @@ static void wrap(PyObject *threads, const char *wanted) {
 }
 
 void gs_locks_attach(void) {
-    if (py.version < GS_PYTHON(13) || gs.settings.chaos || allocate_lock)
+    if (py.version < GS_PYTHON(13) || !gs_takes_turns() || allocate_lock)
         return;
     PyObject *threads = py.PyImport_ImportModule("_thread");
     if (is_silent("LockType"))

@@ -2,7 +2,6 @@
  * package is its only caller, so arguments are not checked. */
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
-#include "runtime/snapshot/snapshot.h"
 
 #define FUNCTION(name)                                                                                  \
     static PyObject *name(__attribute__((unused)) PyObject *module,                                     \
@@ -12,7 +11,7 @@
 
 FUNCTION(snapshot) {
     gs_refund_runner_depth();
-    gs_snapshot();
+    gs_python_hooks.snapshot();
     return gs_none();
 }
 
@@ -36,7 +35,7 @@ void gs_module_before_thread(void) {
     deferred_snapshot = NULL;
     if (function && !gs.running) {
         py.Py_DecRef(py.PyObject_CallObject(function, NULL));
-    } else if (function && gs.plan.calibrate && gs_known() && !gs_why_not_forkable()) {
+    } else if (function && gs.plan.calibrate && gs_known() && !gs_python_hooks.why_not_forkable()) {
         gs_note_milestone(GS_AT_FIRST_THREAD);
         gs_late_imports_start_here(); /* After a heavy import, the supervisor moves the snapshot to here. */
     }
@@ -51,7 +50,7 @@ FUNCTION(refuse) {
 /* fail(exception): it was not caught, and has been printed. */
 FUNCTION(fail) {
     gs_log_exception(ARGUMENT(0), gs_peek(ARGUMENT(0), "__traceback__"));
-    gs_fail_and_unwind();
+    gs_python_hooks.fail_and_unwind();
     return gs_none();
 }
 
@@ -60,7 +59,7 @@ FUNCTION(finalizes) {
     bool finalizes = !gs.running || gs.is_child || !gs_self || gs.plan.finalize == GS_FINALIZE_ALWAYS ||
                      (gs.plan.finalize == GS_FINALIZE_IF_THREADS_REMAIN && py.PyObject_IsTrue(ARGUMENT(0)));
     gs_late_imports_report();
-    if (finalizes && !gs.settings.chaos)
+    if (finalizes)
         gs_hint_ending();
     return py.PyBool_FromLong(finalizes);
 }

@@ -2,7 +2,34 @@
 #ifndef GS_CPYTHON_PYTHON_H
 #define GS_CPYTHON_PYTHON_H
 
-#include "runtime/detect/detect.h"
+#include "runtime/intercept/hooks.h"
+
+/* What we know of a thread's dealings with the interpreter. */
+struct __attribute__((may_alias)) gs_python_thread {
+    void *state; /* its PyThreadState, as of its last point with the GIL */
+    bool holds_gil, taking_gil, in_tick, repeated_tick, collecting;
+};
+_Static_assert(sizeof(struct gs_python_thread) <= sizeof gs_self->interpreter_data,
+               "it must fit in a thread");
+
+static inline struct gs_python_thread *gs_python_of(const struct gs_thread *thread) {
+    return (struct gs_python_thread *)thread->interpreter_data;
+}
+
+/* What this folder needs from the parts above it. detect/detect.h and snapshot/snapshot.h describe each. */
+struct gs_python_hooks {
+    struct gs_failure_record *(*failure_begin)(enum gs_failure_kind kind);
+    void (*fail)(const ucontext_t *context); /* does not return */
+    void (*fail_and_unwind)(void);
+    void (*allocates_without_gil)(struct gs_thread *self, const char *operation, const void *block);
+    void (*frees)(const void *block);
+    void (*collection_starts)(struct gs_thread *self, int generation);
+    void (*collection_stops)(void);
+    int (*look_for_dying)(struct gs_thread *self, bool releasing_gil);
+    void (*snapshot)(void);
+    const char *(*why_not_forkable)(void);
+};
+extern const struct gs_python_hooks gs_python_hooks;
 
 /* api.c */
 /* Looks for a supported CPython in the global scope, and then in the library that holds `address`. */
@@ -19,6 +46,8 @@ const char *gs_type_name_in(const void *block);
 /* attach.c */
 /* Arranges to attach once the interpreter is up. */
 void gs_python_prepare(void);
+/* Every CPython makes a condition variable for its GIL, which is how we meet one that came by dlopen(). */
+void gs_python_on_new_condition(const void *caller);
 void gs_python_collect_garbage(struct gs_thread *self);
 void gs_python_begin_run(void);
 void gs_python_update_phase(void);
@@ -28,24 +57,9 @@ void gs_python_frames(const struct gs_thread *thread, char *text, size_t size);
 /* " (file:line)" of the running thread, or nothing. */
 void gs_python_where(const struct gs_thread *self, char *text, size_t size);
 
-/* gil.c */
-struct gs_gil {
-    pthread_mutex_t *mutex, *switch_mutex; /* NULL until we have attached */
-    pthread_cond_t *condition, *switch_condition;
-    struct gs_thread *holder;
-    unsigned waiters; /* on its conditions, where threads come only past the gate */
-};
-extern struct gs_gil gs_gil;
+/* gil.c: these stand in for the lock and unlock of the GIL's own mutex. */
 int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame);
 int gs_gil_mutex_unlock(void);
-
-static inline bool gs_gil_is_ours(void) {
-    return gs_known() && !gs.settings.chaos;
-}
-
-static inline bool gs_is_gil_condition(const pthread_cond_t *condition) {
-    return condition == gs_gil.condition || condition == gs_gil.switch_condition;
-}
 
 /* heap.c */
 /* If the fault is on the poison of a freed object, makes the failure say so. */

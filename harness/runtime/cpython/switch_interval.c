@@ -22,7 +22,7 @@ bool gs_switch_interval_is_long(void) {
 }
 
 bool gs_switch_interval_protects(const struct gs_thread *self) {
-    if (!self->python.in_tick || !gs_switch_interval_is_long()) {
+    if (!gs_python_of(self)->in_tick || !gs_switch_interval_is_long()) {
         holder = NULL;
         return false;
     }

@@ -4,7 +4,6 @@
 #include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 
-#include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -16,28 +15,7 @@
 #define MOST_SAMPLES 4096
 #define ANSWER_PATIENCE (500 * GS_MILLISECOND)
 
-static const uint64_t faults = 1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1);
 static _Atomic(struct gs_thread *) capturer;
-static GS_THREAD_LOCAL sigjmp_buf *escape;
-
-bool gs_try(void (*function)(void *), void *data) {
-    sigjmp_buf here, *outer = escape;
-    volatile bool done = false;
-    if (sigsetjmp(here, 0) == 0) {
-        escape = &here;
-        function(data);
-        done = true;
-    } else {
-        gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
-    }
-    escape = outer;
-    return done;
-}
-
-void gs_escape_try(void) {
-    if (escape)
-        siglongjmp(*escape, 1);
-}
 
 struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind) {
     static struct gs_failure_record nowhere;
@@ -96,8 +74,8 @@ static void dump(struct gs_thread *thread, const struct gs_context *context) {
     record->owner_gone = blocker.owner_id && !blocker.owner;
 
     record->timed = blocker.timed;
-    record->holds_gil = thread->python.holds_gil;
-    record->collecting = thread->python.collecting;
+    record->holds_gil = gs_python_of(thread)->holds_gil;
+    record->collecting = gs_python_of(thread)->collecting;
     record->long_blocked = blocker.kind != GS_WAIT_NONE && gs_clock.now - thread->since > GS_SECOND;
     thread->dumped = true;
 }
@@ -147,7 +125,7 @@ void gs_capture(const ucontext_t *context) {
         return; /* capturing has itself crashed */
     for (; !atomic_compare_exchange_strong(&capturer, &nobody, gs_self ? gs_self : &stranger); nobody = NULL)
         await_end_of_capture();
-    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
+    gs_unblock_faults();
 
     if (!gs_self || gs_self->state != GS_UNUSED) /* a thread that has ended may find the others stuck */
         dump_own(context);

@@ -66,12 +66,12 @@ void gs_report_deadlock(void) {
 
 /* A thread that waits for its own mutex may be using it as a semaphore. A child's deadlock counts only
  * if its parent goes on waiting for it, which the supervisor sees. */
-void gs_check_for_lock_cycle(struct gs_thread *self) {
+static void blocks(struct gs_thread *self) {
     if (!gs.is_child && cycle_through(self, true) > 1)
         gs_report_deadlock();
 }
 
-void gs_check_for_lasting_cycle(void) {
+static void time_jumps(void) {
     static unsigned jumps;
     if (++jumps % LASTING_JUMPS)
         return;
@@ -80,8 +80,10 @@ void gs_check_for_lasting_cycle(void) {
         bool lasting = thread->state == GS_BLOCKED && thread->since < last_check &&
                        gs_clock.now - thread->since > LASTING;
         unsigned length = lasting ? cycle_through(thread, false) : 0;
-        if (length > 1 || (length == 1 && thread->python.collecting))
+        if (length > 1 || (length == 1 && gs_python_of(thread)->collecting))
             gs_report_deadlock();
     }
     last_check = gs_clock.now;
 }
+
+const struct gs_detector gs_detector_deadlock = {.blocks = blocks, .time_jumps = time_jumps};

@@ -2,7 +2,33 @@
 #ifndef GS_DETECT_H
 #define GS_DETECT_H
 
-#include "runtime/sched/sched.h"
+#include "runtime/cpython/python.h"
+
+/* A detector fills in the moments that it wants to see, and leaves the others NULL. The tables of hooks in
+ * sched, intercept and cpython say what each means. A new detector is a file here, and a line in this list.
+ */
+#define GS_DETECTORS(X, ...)   \
+    X(deadlock, __VA_ARGS__)   \
+    X(dying, __VA_ARGS__)      \
+    X(freed_lock, __VA_ARGS__) \
+    X(lock_order, __VA_ARGS__) \
+    X(no_gil, __VA_ARGS__)
+
+struct gs_detector {
+    void (*blocks)(struct gs_thread *self);
+    void (*time_jumps)(void);
+    void (*will_lock)(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);
+    void (*forgets_lock)(const void *lock);
+    void (*uses_lock)(const void *object, const char *what);
+    /* Our own record says that the thread lacks the GIL, though the interpreter may know better. */
+    void (*allocates_without_gil)(struct gs_thread *self, const char *operation, const void *block);
+    void (*frees)(const void *block); /* Python frees it; the object is at its start or just after. */
+    void (*collection_starts)(struct gs_thread *self, int generation);
+    void (*collection_stops)(void);
+};
+#define X(name, ...) extern const struct gs_detector gs_detector_##name;
+GS_DETECTORS(X, )
+#undef X
 
 /* capture.c */
 /* Logs a failure of the calling thread. Never NULL; the caller fills in what else it knows. */
@@ -18,10 +44,6 @@ void gs_end_capture(void);
 /* In the nudge handler: does what the supervisor or a capture wants of this thread. Returns whether the
  * thread was captured. */
 bool gs_answer_request(struct gs_thread *self, const ucontext_t *context);
-/* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */
-bool gs_try(void (*function)(void *), void *data);
-/* In a fault handler: leaves it for the innermost gs_try(), if there is one. */
-void gs_escape_try(void);
 
 /* unwinding.c */
 /* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
@@ -53,31 +75,14 @@ struct gs_blocker {
 };
 /* What keeps `thread` from running. */
 struct gs_blocker gs_blocker_of(const struct gs_thread *thread);
-/* `self` has just begun to wait. Does not return if that closes a cycle of owners. */
-void gs_check_for_lock_cycle(struct gs_thread *self);
-/* Time is about to jump. Does not return if a cycle of Python locks has outlasted all doubt. */
-void gs_check_for_lasting_cycle(void);
 /* Returns only if the program is unwinding, and has now been interrupted. */
 void gs_report_deadlock(void);
-
-/* lock_order.c. `self` is about to wait for `lock`. */
-void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);
-void gs_forget_lock_order(const void *lock);
 
 /* dying.c: tracked objects with reference count 0. Hold the GIL. */
 /* Looks, within a budget, and returns the generation of one, or GS_NO_COLLECTION. */
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil);
-void gs_dying_collection_starts(struct gs_thread *self, int generation);
-void gs_dying_collection_stops(void);
-/* The object at or just after `block` has been freed. */
-void gs_dying_freed(const void *block);
-extern size_t gs_dying_count;
 
-/* freed_lock.c: `what` names the object for the report. */
-void gs_check_not_freed(const void *object, const char *what);
-
-/* no_gil.c: called by the allocator's hooks when our own record says that the thread lacks the GIL. */
-void gs_check_gil(struct gs_thread *self, const char *operation, const void *block);
+/* no_gil.c */
 bool gs_lacks_gil(struct gs_thread *self);
 
 #endif

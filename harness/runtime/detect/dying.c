@@ -20,14 +20,14 @@ static struct dying {
     destructor *slot; /* the one that we have taken over, during a collection */
     destructor original;
 } dying[MAX_DYING];
-size_t gs_dying_count;
+static size_t dying_count;
 static uint64_t visited;
 
 static struct dying *note(struct gs_thread *self, PyObject *object) {
-    for (size_t i = 0; i < gs_dying_count; i++)
+    for (size_t i = 0; i < dying_count; i++)
         if (dying[i].object == object)
             return &dying[i];
-    struct dying *entry = &dying[gs_dying_count < MAX_DYING ? gs_dying_count++ : MAX_DYING - 1];
+    struct dying *entry = &dying[dying_count < MAX_DYING ? dying_count++ : MAX_DYING - 1];
     if (entry->slot)
         return entry;
     *entry = (struct dying){.object = object};
@@ -41,7 +41,7 @@ static struct dying *note(struct gs_thread *self, PyObject *object) {
 }
 
 static bool is_known(const PyObject *object) {
-    for (size_t i = 0; i < gs_dying_count; i++)
+    for (size_t i = 0; i < dying_count; i++)
         if (dying[i].object == object)
             return true;
     return false;
@@ -76,7 +76,7 @@ static bool is_worth_a_look(const struct gs_thread *self, bool releasing_gil) {
 }
 
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
-    if (py.layout->free_threaded || gs.settings.chaos || !gs_gc_is_on() || self->python.collecting ||
+    if (py.layout->free_threaded || !gs_takes_turns() || !gs_gc_is_on() || gs_python_of(self)->collecting ||
         visited > FIRST_CREDIT + CREDIT_PER_STEP * gs_sched.steps)
         return GS_NO_COLLECTION;
     if ((!releasing_gil && !gs_gc_starts_in_allocations()) || !is_worth_a_look(self, releasing_gil))
@@ -115,8 +115,8 @@ static void watch_dealloc(PyObject *object) {
         for (size_t i = 0; i < MAX_DYING; i++)
             if (dying[i].slot == &GS_FIELD(type, type_dealloc, destructor))
                 original = dying[i].original;
-    for (size_t i = 0; i < gs_dying_count; i++) {
-        if (dying[i].object != object || !dying[i].slot || !gs_self || !gs_self->python.collecting)
+    for (size_t i = 0; i < dying_count; i++) {
+        if (dying[i].object != object || !dying[i].slot || !gs_self || !gs_python_of(gs_self)->collecting)
             continue;
         struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_DOUBLE_DEALLOC);
         failure->subject = gs_log_text(gs_type_name(object));
@@ -143,7 +143,7 @@ static void take_over(struct dying *entry) {
     *slot = watch_dealloc;
 }
 
-void gs_dying_collection_starts(struct gs_thread *self, int oldest) {
+static void collection_starts(struct gs_thread *self, int oldest) {
     if (py.layout->free_threaded || !gs.running)
         return;
     uint64_t visited_before = visited;
@@ -159,7 +159,7 @@ void gs_dying_collection_starts(struct gs_thread *self, int oldest) {
     visited = visited_before;
 }
 
-void gs_dying_collection_stops(void) {
+static void collection_stops(void) {
     for (size_t i = 0; i < MAX_DYING; i++) {
         if (dying[i].slot)
             *dying[i].slot = dying[i].original;
@@ -167,10 +167,13 @@ void gs_dying_collection_stops(void) {
     }
 }
 
-void gs_dying_freed(const void *block) {
-    for (size_t i = 0; i < gs_dying_count; i++)
+static void frees(const void *block) {
+    for (size_t i = 0; i < dying_count; i++)
         if ((uintptr_t)dying[i].object - (uintptr_t)block <= LARGEST_PREHEADER)
             dying[i].object = NULL;
-    while (gs_dying_count && !dying[gs_dying_count - 1].object && !dying[gs_dying_count - 1].slot)
-        gs_dying_count--;
+    while (dying_count && !dying[dying_count - 1].object && !dying[dying_count - 1].slot)
+        dying_count--;
 }
+
+const struct gs_detector gs_detector_dying = {
+    .frees = frees, .collection_starts = collection_starts, .collection_stops = collection_stops};

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-void gs_check_not_freed(const void *object, const char *what) {
+static void uses_lock(const void *object, const char *what) {
     uint64_t words[2], pattern = GS_PERTURB_WORD;
     memcpy(words, (const char *)object + sizeof words,
            sizeof words); /* free() keeps its links before these */
@@ -14,3 +14,5 @@ void gs_check_not_freed(const void *object, const char *what) {
     failure->address = (uintptr_t)object;
     gs_fail(NULL);
 }
+
+const struct gs_detector gs_detector_freed_lock = {.uses_lock = uses_lock};

@@ -47,7 +47,7 @@ static bool is_current(const struct edge *edge, const void *held, const void *wa
            edge->step > forgotten_at[(uintptr_t)wanted % LOCK_SLOTS];
 }
 
-void gs_forget_lock_order(const void *lock) {
+static void forgets_lock(const void *lock) {
     if (!gs.running)
         return;
     forgotten_at[(uintptr_t)lock % LOCK_SLOTS] = gs_sched.steps;
@@ -120,8 +120,8 @@ __attribute__((noinline)) static void add_edges(struct gs_thread *self, const vo
         add_edge(self, &model, &(struct gs_hold){.object = &gs_gil, .kind = GS_WAIT_GIL}, kind);
 }
 
-void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_kind kind) {
-    bool keeps_gil = self->python.holds_gil && kind != GS_WAIT_PYTHON_LOCK;
+static void will_lock(struct gs_thread *self, const void *lock, enum gs_wait_kind kind) {
+    bool keeps_gil = gs_python_of(self)->holds_gil && kind != GS_WAIT_PYTHON_LOCK;
     const struct gs_hold *newest = LIST_FIRST(&self->holds);
     if (!gs.running || gs_thread_count < 2 || (!newest && !keeps_gil))
         return;
@@ -132,3 +132,5 @@ void gs_note_lock_order(struct gs_thread *self, const void *lock, enum gs_wait_k
     *last = lesson;
     add_edges(self, lock, kind, keeps_gil);
 }
+
+const struct gs_detector gs_detector_lock_order = {.will_lock = will_lock, .forgets_lock = forgets_lock};

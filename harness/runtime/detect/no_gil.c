@@ -4,10 +4,10 @@
 
 /* Both our record and CPython's own must say so: a subinterpreter may have a GIL that we do not follow. */
 bool gs_lacks_gil(struct gs_thread *self) {
-    return !self->python.holds_gil && gs_python_says_no_gil();
+    return !gs_python_of(self)->holds_gil && gs_python_says_no_gil();
 }
 
-void gs_check_gil(struct gs_thread *self, const char *operation, const void *block) {
+static void allocates_without_gil(struct gs_thread *self, const char *operation, const void *block) {
     if (!gs_lacks_gil(self))
         return;
     struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_NO_GIL);
@@ -18,3 +18,5 @@ void gs_check_gil(struct gs_thread *self, const char *operation, const void *blo
     failure->lacks_gil = true;
     gs_fail(NULL);
 }
+
+const struct gs_detector gs_detector_no_gil = {.allocates_without_gil = allocates_without_gil};

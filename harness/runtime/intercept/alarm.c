@@ -79,7 +79,7 @@ void gs_alarm_hand_to_kernel(void) {
 
 void gs_alarm_take_from_kernel(void) {
     struct itimerval value = {0};
-    if (!gs.settings.chaos)
+    if (gs_takes_turns())
         gs_syscall(SYS_setitimer, ITIMER_REAL, &(struct itimerval){0}, &value);
     if (timerisset(&value.it_value))
         write_timer(&value);

@@ -224,12 +224,12 @@ GS_EXPORT int close(int fd) {
 }
 
 GS_EXPORT int dup2(int from, int to) {
-    struct gs_thread *self = from == to || gs.settings.chaos ? NULL : closing(to);
+    struct gs_thread *self = from == to || !gs_takes_turns() ? NULL : closing(to);
     return closed(self, to, GS_REAL(dup2)(from, to));
 }
 
 GS_EXPORT int dup3(int from, int to, int flags) {
-    struct gs_thread *self = from == to || gs.settings.chaos ? NULL : closing(to);
+    struct gs_thread *self = from == to || !gs_takes_turns() ? NULL : closing(to);
     return closed(self, to, GS_REAL(dup3)(from, to, flags));
 }
 

@@ -1,6 +1,5 @@
 /* Cancelling threads. A blocked thread is woken, and its wrapper then acts on the request. */
 #include "runtime/intercept/intercept.h"
-#include "runtime/snapshot/snapshot.h"
 
 static void pass_wake_up_on(const void *const *object) {
     if (*object)
@@ -26,7 +25,7 @@ GS_EXPORT int pthread_cancel(pthread_t handle) {
         gs_point(self, GS_EV_NOTIFY, gs_thread_by_handle(handle), GS_CALLER);
     struct gs_thread *target = self ? gs_thread_by_handle(handle) : NULL;
     if (target && target->dormant)
-        gs_revive(target);
+        gs_sched_hooks.revive(target);
     /* An asynchronous request would unwind a parked thread at once, while another has the turn. */
     int result = 0;
     if (target && target->cancels_at_once && target != self && (target->state != GS_LOOSE || target->parked))

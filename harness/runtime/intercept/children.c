@@ -1,6 +1,5 @@
 /* Starting and awaiting child processes. A forked child finds out by itself, in gs_known(). */
 #include "runtime/intercept/intercept.h"
-#include "runtime/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -13,7 +12,7 @@
 void gs_before_spawn(const void *caller) {
     if (!gs_known())
         return;
-    gs_snapshot_if_automatic();
+    gs_intercept_hooks.spawns();
     struct gs_thread *self = gs_controlled();
     gs.spawned = true;
     gs_self->forks++;

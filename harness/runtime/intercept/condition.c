@@ -1,5 +1,4 @@
 /* Condition variables. Controlled waiters queue in the scheduler; the real variable serves all others. */
-#include "runtime/cpython/python.h"
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>
@@ -85,14 +84,14 @@ GS_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t 
 }
 
 __attribute__((always_inline)) static inline void notify(pthread_cond_t *condition, int count) {
-    if (gs_is_gil_condition(condition) && !gs_gil.waiters && !gs.settings.chaos)
+    if (gs_is_gil_condition(condition) && !gs_gil.waiters && gs_takes_turns())
         return;
     struct gs_thread *self = gs_controlled();
     if (!self)
         return;
     if (!gs_is_gil_condition(condition))
         gs_point(self, GS_EV_NOTIFY, condition, GS_CALLER);
-    gs_check_not_freed(condition, "a condition variable");
+    gs_intercept_hooks.uses_lock(condition, "a condition variable");
     gs_wake(condition, count);
 }
 
@@ -106,9 +105,8 @@ GS_EXPORT int pthread_cond_broadcast(pthread_cond_t *condition) {
     return REAL_CONDITION(pthread_cond_broadcast)(condition);
 }
 
-/* Every CPython makes a condition variable for its GIL, which is how we meet one that came by dlopen(). */
 GS_EXPORT int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes) {
-    if (gs_known() && !gs_python_found() && gs_python_find(GS_CALLER))
-        gs_python_prepare();
+    if (gs_known())
+        gs_intercept_hooks.makes_condition(GS_CALLER);
     return REAL_CONDITION(pthread_cond_init)(condition, attributes);
 }

@@ -1,5 +1,4 @@
 /* Randomness belongs to the schedule. Each thread draws from a stream of its own. */
-#include "runtime/cpython/python.h"
 #include "runtime/intercept/intercept.h"
 
 #include <string.h>
@@ -7,7 +6,7 @@
 
 long gs_getrandom(struct gs_thread *self, void *buffer, size_t size) {
     /* An interpreter that is starting draws its hash seed, on which the names of sites depend. */
-    if (!gs_python_is_starting()) {
+    if (!gs_intercept_hooks.interpreter_is_starting()) {
         gs.channel->drew_entropy = true;
         if (gs.settings.real_entropy && gs_syscall(SYS_getrandom, buffer, size, 0) == (long)size)
             return (long)size;

@@ -85,7 +85,7 @@ struct departure {
 /* Whatever the process becomes, no scheduler in it is waiting for a nudge. One that is already on its way
  * would kill the new program, unless it is ignored. */
 static struct departure depart(void) {
-    struct departure departure = {.self = gs.settings.chaos ? NULL : gs_controlled()};
+    struct departure departure = {.self = gs_takes_turns() ? gs_controlled() : NULL};
     if (!departure.self)
         return departure;
     gs.process->running = 0;

@@ -4,29 +4,13 @@
 #ifndef GS_INTERCEPT_H
 #define GS_INTERCEPT_H
 
+#include "runtime/base/real.h"
+#include "runtime/intercept/hooks.h"
 #include "runtime/sched/sched.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-
-/* Each use puts a slot in one section, which the constructor fills: looking a function up takes the
- * loader's lock, which a parked thread could hold later on. */
-struct gs_real_function {
-    void *address;
-    const char *name, *version;
-    const void *padding; /* the compiler aligns slots to their size */
-};
-void *gs_resolve(struct gs_real_function *function);
-void gs_resolve_real_functions(void);
-
-#define GS_REAL_VERSION(function, symbol_version)                                                      \
-    ({                                                                                                 \
-        static struct gs_real_function slot __attribute__((section("gs_real"), used, aligned(32))) = { \
-            .name = #function, .version = (symbol_version)};                                           \
-        (__typeof__(&(function)))(slot.address ? slot.address : gs_resolve(&slot));                    \
-    })
-#define GS_REAL(function) GS_REAL_VERSION(function, NULL)
 
 #define GS_SHARED_RECHECK GS_MILLISECOND /* of a wait that another process may end without our seeing it */
 
@@ -96,19 +80,18 @@ void gs_before_spawn(const void *caller);
 
 /* loader.c */
 void gs_loader_init(void);
-bool gs_is_loader_lock(const void *address);
 
 /* entropy.c */
 long gs_getrandom(struct gs_thread *self, void *buffer, size_t size);
 
 static inline bool gs_time_is_virtual(void) {
-    return gs_self && !gs.settings.chaos && !gs.settings.real_time;
+    return gs_takes_turns() && !gs.settings.real_time;
 }
 
 /* A signal handler may too, without the turn: handlers set timers anew, and whoever rang one waits for them.
  */
 __attribute__((always_inline)) static inline bool gs_may_use_timers(void) {
-    return gs_controlled() || (gs_self && !gs.settings.chaos);
+    return gs_controlled() || gs_takes_turns();
 }
 
 /* Turns a negated error number into -1 and errno. */

@@ -31,11 +31,8 @@ void gs_loader_init(void) {
     void *loader_state = dlsym(RTLD_DEFAULT, "_rtld_global");
     if (loader_state)
         dl_iterate_phdr(find_lock, loader_state);
+    gs_sched.loader_lock = load_lock;
     gs_sched.loader_owner = load_lock ? &load_lock->__data.__owner : NULL;
-}
-
-bool gs_is_loader_lock(const void *address) {
-    return address == load_lock;
 }
 
 struct library {

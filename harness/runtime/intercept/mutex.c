@@ -1,6 +1,4 @@
 /* Mutexes. */
-#include "runtime/cpython/python.h"
-#include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/holds.h"
 
@@ -8,6 +6,8 @@
 
 #define KIND_SHARED 128 /* glibc's PTHREAD_MUTEX_PSHARED_BIT, also set on robust mutexes */
 #define OWNER_DIED 0x40000000
+
+struct gs_gil gs_gil;
 
 static bool is_free(const struct gs_wait *wait) {
     int word = ((const volatile pthread_mutex_t *)wait->object)->__data.__lock;
@@ -20,7 +20,7 @@ static enum gs_reach reach(const struct gs_wait *wait) {
 
 void gs_lock_point(struct gs_thread *self, const void *lock, enum gs_wait_kind kind, const void *caller) {
     gs_point(self, GS_EV_LOCK, lock, caller);
-    gs_note_lock_order(self, lock, kind);
+    gs_intercept_hooks.will_lock(self, lock, kind);
 }
 
 /* A deadline in the past makes the real function report what lock would, and never wait. */
@@ -69,26 +69,26 @@ int gs_mutex_release(struct gs_thread *self, pthread_mutex_t *mutex) {
 
 GS_EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
     if (mutex == gs_gil.mutex)
-        return gs_gil_mutex_lock(GS_CALLER, __builtin_frame_address(0));
+        return gs_intercept_hooks.lock_gil_mutex(GS_CALLER, __builtin_frame_address(0));
     if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
         return 0;
     struct gs_thread *self = gs_controlled();
     if (!self)
         return GS_REAL(pthread_mutex_lock)(mutex);
     gs_lock_point(self, mutex, GS_WAIT_MUTEX, GS_CALLER);
-    gs_check_not_freed(mutex, "a mutex");
+    gs_intercept_hooks.uses_lock(mutex, "a mutex");
     return gs_mutex_acquire(self, mutex, GS_FOREVER);
 }
 
 GS_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
     if (mutex == gs_gil.mutex)
-        return gs_gil_mutex_unlock();
+        return gs_intercept_hooks.unlock_gil_mutex();
     if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
         return 0;
     struct gs_thread *self = gs_controlled();
     if (!self)
         return GS_REAL(pthread_mutex_unlock)(mutex);
-    gs_check_not_freed(mutex, "a mutex");
+    gs_intercept_hooks.uses_lock(mutex, "a mutex");
     int result = gs_mutex_release(self, mutex);
     gs_point(self, GS_EV_UNLOCK, mutex, GS_CALLER);
     return result;
@@ -120,7 +120,7 @@ static void forget(pthread_mutex_t *mutex) {
     struct gs_thread *self = gs_controlled();
     if (self) {
         gs_hold_drop(self, mutex);
-        gs_forget_lock_order(mutex);
+        gs_intercept_hooks.forgets_lock(mutex);
     }
 }
 

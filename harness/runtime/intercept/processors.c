@@ -18,7 +18,7 @@ static size_t strangers_seen;
 static bool chose_batch_policy;
 
 static bool is_virtual(void) {
-    return gs_self && !gs.settings.chaos;
+    return gs_takes_turns();
 }
 
 /* The processors that a thread or process may not use; NULL if there is no such process. */
@@ -123,7 +123,7 @@ GS_EXPORT int getcpu(unsigned *cpu, unsigned *node) {
 
 /* Children that are not under control inherit the reaper's policy too. */
 static int policy_to_show(int policy) {
-    bool is_reapers = policy == SCHED_BATCH && gs.channel && !gs.settings.chaos && !chose_batch_policy;
+    bool is_reapers = policy == SCHED_BATCH && gs.channel && !chose_batch_policy;
     return is_reapers ? SCHED_OTHER : policy;
 }
 

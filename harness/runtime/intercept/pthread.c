@@ -4,7 +4,6 @@
  * program's code. So it gives up its turn for good only in the last round of key destructors. */
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/decide.h"
-#include "runtime/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -43,8 +42,7 @@ static void watch_exits(struct gs_thread *first) {
 static void *gs_thread_main(void *data) {
     struct gs_thread *self = data;
     gs_thread_adopt(self);
-    if (!gs.settings.chaos)
-        gs_thread_park(self, NULL);
+    gs_mode->start(self);
     self = gs_self;
     pthread_setspecific(exit_key, self);
     gs_set_busy(self, false);
@@ -103,7 +101,7 @@ static int start_thread(pthread_t *handle, const pthread_attr_t *attributes, str
         return GS_REAL(pthread_create)(handle, NULL, gs_thread_main, child);
     cpu_set_t affinity;
     pthread_attr_t copy = *attributes; /* It shares what the original points to, and is not destroyed. */
-    bool is_rebuilt = !gs.settings.chaos && has_affinity(attributes, &affinity);
+    bool is_rebuilt = gs_takes_turns() && has_affinity(attributes, &affinity);
     if (is_rebuilt && gs_set_affinity(&child->barred_cpus, sizeof affinity, &affinity) != 0)
         return EINVAL;
     if (is_rebuilt)
@@ -118,7 +116,7 @@ static int start_thread(pthread_t *handle, const pthread_attr_t *attributes, str
 GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
                              void *argument) {
     if (gs_known())
-        gs_snapshot_if_automatic();
+        gs_intercept_hooks.spawns();
     struct gs_thread *self = gs_known(), *child = NULL;
     if (self) {
         char step[16];
@@ -134,8 +132,7 @@ GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
     child->start = start;
     child->argument = argument;
     child->busy = true;
-    child->state = gs.settings.chaos ? GS_RUNNING : GS_UNUSED;
-    gs_log_thread(child, start, self->python.child_name ? self->python.child_name : "");
+    gs_log_thread(child, start, self->child_name ? self->child_name : "");
     int result = start_thread(handle, attributes, child);
     if (result) {
         gs_thread_free(child);
@@ -193,7 +190,7 @@ GS_EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct
 GS_EXPORT int pthread_setname_np(pthread_t handle, const char *name) {
     struct gs_thread *target = gs_controlled() ? gs_thread_by_handle(handle) : NULL;
     if (target && target->dormant)
-        gs_revive(target);
+        gs_sched_hooks.revive(target);
     if (target)
         gs_log_thread(target, NULL, name);
     return GS_REAL(pthread_setname_np)(handle, name);

@@ -1,6 +1,4 @@
 /* POSIX semaphores, of which CPython makes its locks. */
-#include "runtime/cpython/python.h"
-#include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/holds.h"
 
@@ -22,7 +20,7 @@ static bool is_positive(const struct gs_wait *wait) {
 }
 
 static enum gs_wait_kind kind_of(const void *caller) {
-    return gs_python_contains(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
+    return gs_intercept_hooks.is_interpreter_code(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
 }
 
 /* Whoever takes the last unit is likely to be the one who gives it back. */
@@ -37,7 +35,7 @@ static int try_take(struct gs_thread *self, sem_t *semaphore, enum gs_wait_kind 
 static int take(struct gs_thread *self, sem_t *semaphore, uint64_t deadline, const void *caller) {
     struct gs_wait wait = {.kind = kind_of(caller),
                            .object = semaphore,
-                           .lock = self->python.lock_wanted,
+                           .lock = self->lock_wanted,
                            .deadline = deadline,
                            .interruptible = true,
                            .restartable = deadline == GS_FOREVER,
@@ -83,7 +81,7 @@ GS_EXPORT int sem_trywait(sem_t *semaphore) {
     gs_point(self, GS_EV_LOCK, semaphore, GS_CALLER);
     /* CPython tries each lock first, and waits only if that fails. */
     if (kind_of(GS_CALLER) == GS_WAIT_PYTHON_LOCK)
-        gs_note_lock_order(self, semaphore, GS_WAIT_PYTHON_LOCK);
+        gs_intercept_hooks.will_lock(self, semaphore, GS_WAIT_PYTHON_LOCK);
     return try_take(self, semaphore, kind_of(GS_CALLER));
 }
 
@@ -92,7 +90,7 @@ GS_EXPORT int sem_post(sem_t *semaphore) {
     int result = GS_REAL(sem_post)(semaphore);
     if (self && result == 0) {
         if (!gs_hold_drop(self, semaphore))
-            gs_forget_lock_order(semaphore); /* it is a signal between threads, and no lock */
+            gs_intercept_hooks.forgets_lock(semaphore); /* it is a signal between threads, and no lock */
         gs_wake(semaphore, 1);
         gs_point(self, GS_EV_UNLOCK, semaphore, GS_CALLER);
     }
@@ -113,7 +111,7 @@ GS_EXPORT int sem_destroy(sem_t *semaphore) {
     struct gs_thread *self = gs_controlled();
     if (self) {
         gs_hold_drop(self, semaphore);
-        gs_forget_lock_order(semaphore);
+        gs_intercept_hooks.forgets_lock(semaphore);
     }
     return GS_REAL(sem_destroy)(semaphore);
 }

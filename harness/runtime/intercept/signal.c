@@ -1,9 +1,7 @@
 /* Signals. The program's handlers run behind a trampoline, which tells the scheduler that a parked thread's
  * wait was interrupted. A fatal signal that the program leaves at its default goes to the crash detector.
  * The program sees only its own dispositions, and cannot block the nudge. */
-#include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
-#include "runtime/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -67,7 +65,7 @@ static bool interrupts_runtime(const struct gs_thread *self, const ucontext_t *s
  * straight to libc. The clean-up also runs if the handler throws or ends its thread. */
 static void call_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context) {
     __attribute__((cleanup(end_handler_call))) struct handler_call call = {0};
-    if (gs_self && !gs_self->handler_frame && !gs.settings.chaos && interrupts_runtime(gs_self, context)) {
+    if (gs_self && !gs_self->handler_frame && gs_takes_turns() && interrupts_runtime(gs_self, context)) {
         call = (struct handler_call){gs_self, gs_set_busy(gs_self, true), false};
         gs_self->handler_frame = (uintptr_t)&call;
     }
@@ -80,7 +78,7 @@ static void call_handler(const struct sigaction *action, int signal, siginfo_t *
 
 static void gs_run_handler(int signal, siginfo_t *info, void *context) {
     if (is_fatal(signal))
-        gs_note_fault(signal, info, context);
+        gs_intercept_hooks.faults(signal, info, context);
     struct sigaction action = programs[signal];
     uint64_t steps = gs_sched.steps;
     bool controlled = gs_self && !gs_self->busy;
@@ -89,7 +87,7 @@ static void gs_run_handler(int signal, siginfo_t *info, void *context) {
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
         call_handler(&action, signal, info, context);
     if (is_fatal(signal))
-        gs_fault_handler_returned(signal, info, context);
+        gs_intercept_hooks.survives_fault(signal, info, context);
     if (gs_self) {
         gs_self->signalled = action.sa_flags & SA_RESTART ? GS_SIGNALLED_RESTART : GS_SIGNALLED;
         gs_self->reentered |= controlled && gs_sched.steps != steps;
@@ -127,8 +125,8 @@ static int install(int signal, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
     sigdelset(&action.sa_mask, GS_NUDGE_SIGNAL);
     if (wanted->sa_handler == SIG_DFL && is_fatal(signal)) {
-        action =
-            (struct sigaction){.sa_sigaction = gs_on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+        action = (struct sigaction){.sa_sigaction = gs_intercept_hooks.crashes,
+                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     } else if (wanted->sa_handler != SIG_DFL && wanted->sa_handler != SIG_IGN) {
         action.sa_sigaction = gs_run_handler;
         action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
@@ -211,7 +209,7 @@ static void await_delivery(int signal, unsigned before) {
 void gs_signal_by(int signal, void (*send)(void *data), void *data) {
     FOR_EACH_THREAD (thread)
         if (thread->dormant)
-            gs_revive(thread); /* it may be the only one that takes the signal */
+            gs_sched_hooks.revive(thread); /* it may be the only one that takes the signal */
     unsigned before = delivered;
     send(data);
     await_delivery(signal, before);
@@ -242,7 +240,7 @@ GS_EXPORT int pthread_kill(pthread_t handle, int signal) {
         gs_point(self, GS_EV_NOTIFY, NULL, GS_CALLER);
     struct gs_thread *target = self ? gs_thread_by_handle(handle) : NULL;
     if (target && target->dormant)
-        gs_revive(target);
+        gs_sched_hooks.revive(target);
     unsigned before = delivered;
     int error = GS_REAL_VERSION(pthread_kill, "GLIBC_2.34")(handle, signal);
     if (target && !error) {

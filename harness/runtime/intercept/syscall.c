@@ -111,6 +111,5 @@ GS_EXPORT long syscall(long number, ...) {
     a[1] = number == SYS_futex ? (int)a[1] : a[1];
     if (number == SYS_futex || number == SYS_getrandom || number == SYS_sched_yield)
         return scheduling_call(number, a, GS_CALLER);
-    return gs_self && !gs.settings.chaos && gs.settings.revision > 1 ? wrapped_call(number, a)
-                                                                     : as_it_is(number, a);
+    return gs_takes_turns() && gs.settings.revision > 1 ? wrapped_call(number, a) : as_it_is(number, a);
 }

@@ -26,7 +26,7 @@ static void meet(struct gs_thread *self) {
         self->chaos.lonely++;
 }
 
-void gs_chaos_point(struct gs_thread *self, const void *caller) {
+static struct gs_thread *arrive(struct gs_thread *self, const void *caller) {
     gs_set_busy(self, true);
     if (gs_sched.locate)
         gs_sched.locate(self);
@@ -44,9 +44,28 @@ void gs_chaos_point(struct gs_thread *self, const void *caller) {
         }
     }
     gs_set_busy(self, false);
+    return NULL;
 }
 
-bool gs_chaos_collects(struct gs_thread *self) {
+/* Half of the runs collect, each at a rate of its own. */
+static bool count_allocation(struct gs_thread *self, enum gs_chance chance) {
     uint64_t style = gs.plan.seed >> 8;
-    return gs.plan.strategy != GS_STRATEGY_GIVEN && style % 2 && draw(self) % (8ull << (style >> 1) % 8) == 0;
+    return chance == GS_GOOD_CHANCE && gs.plan.strategy != GS_STRATEGY_GIVEN && style % 2 &&
+           draw(self) % (8ull << (style >> 1) % 8) == 0;
 }
+
+static int collect_youngest(struct gs_thread *self, size_t size, int young, int dying_generation) {
+    (void)self, (void)size, (void)young, (void)dying_generation;
+    return 0;
+}
+
+static long gate_interval(void) {
+    return gs.plan.strategy == GS_STRATEGY_GIVEN ? 0 : 1L << gs.plan.seed % 10;
+}
+
+static void start(struct gs_thread *self) {
+    self->state = GS_PARALLEL;
+}
+
+const struct gs_mode gs_chaos_mode = {GS_PARALLEL,      start,        arrive, count_allocation,
+                                      collect_youngest, gate_interval};

@@ -1,4 +1,5 @@
-#include "runtime/intercept/intercept.h"
+#include "runtime/base/real.h"
+#include "runtime/sched/sched.h"
 #include "runtime/sched/timers.h"
 
 #define START (100000 * GS_SECOND)

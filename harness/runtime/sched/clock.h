@@ -2,7 +2,7 @@
 #ifndef GS_SCHED_CLOCK_H
 #define GS_SCHED_CLOCK_H
 
-#include "runtime/runtime.h"
+#include "runtime/base/runtime.h"
 
 #include <time.h>
 

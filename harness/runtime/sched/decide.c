@@ -2,23 +2,16 @@
 
 #include "runtime/sched/strategies/strategy.h"
 
-#define MOST_BY_SITE 512
-#define DYING_STALL (2 * GS_MILLISECOND)
-#define FINALIZER_STALL (200 * GS_MICROSECOND)
+#define MOST_BY_SITE 512 /* overrides; each point looks through all that are found by site */
 
-static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {
-    [GS_STRATEGY_STARVE] = &gs_starve, [GS_STRATEGY_POS] = &gs_pos,       [GS_STRATEGY_PCT] = &gs_pct,
-    [GS_STRATEGY_RARE] = &gs_rare,     [GS_STRATEGY_RANDOM] = &gs_random, [GS_STRATEGY_STEER] = &gs_steer,
-    [GS_STRATEGY_FUZZ] = &gs_fuzz,
-};
+#define X(name, text, turns) [GS_STRATEGY_##name] = &gs_strategy_##name,
+static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {GS_OWN_STRATEGIES(X)};
+#undef X
 
 static const struct gs_strategy *strategy; /* NULL: only the given overrides */
 static uint32_t given_count;
 static uint32_t visits[MOST_BY_SITE]; /* to the site of each given override */
 static bool by_site, diverged;
-static uint64_t finalizer_odds; /* against a stall at a point in a finalizer; 0 for no such stalls */
-static uint64_t ending_odds; /* against a switch, once the program is ending; 0 leaves that to the strategy */
-static int hinted_generation = GS_NO_COLLECTION;
 
 /* The index of the first given override that is not before `key`. */
 static uint32_t lower_bound(const struct gs_override *key) {
@@ -55,8 +48,7 @@ void gs_decide_begin_run(void) {
     if (!strategy)
         return;
     strategy->begin();
-    gs_collect_policy_begin();
-    finalizer_odds = strategy != &gs_fuzz && gs_one_in(2) ? gs_log_uniform(7) : 0;
+    strategy->rules->begin();
     FOR_EACH_THREAD (thread)
         if (strategy->meet)
             strategy->meet(thread);
@@ -182,17 +174,9 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
         gs_promote(moment->standard);
         return (struct gs_choice){moment->standard, 0};
     }
-    /* Unless a fuzzer decides: keep the destructor waiting while another thread starts a collection. */
-    if (moment->hint == GS_HINT_DYING && strategy != &gs_fuzz && gs_contended() && !gs_one_in(4)) {
-        gs_collect_soon(hinted_generation);
-        return (struct gs_choice){moment->standard, DYING_STALL};
-    }
-    if (moment->hint == GS_HINT_COLLECTING && finalizer_odds && moment->rival && gs_one_in(finalizer_odds)) {
-        finalizer_odds++;
-        return (struct gs_choice){moment->standard, FINALIZER_STALL};
-    }
-    if (ending_odds && moment->event != GS_EV_BLOCK)
-        return (struct gs_choice){gs_one_in(ending_odds) ? gs_random_thread(moment) : moment->standard, 0};
+    struct gs_choice choice;
+    if (strategy->rules->override(moment, &choice))
+        return choice;
     return strategy->choose(moment);
 }
 
@@ -204,8 +188,8 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
         gs.channel->tally.choices++;
     if (gs.plan.calibrate && moment->event != GS_EV_BLOCK && gs_contended())
         gs_profile_count(moment);
-    if (strategy == &gs_fuzz)
-        gs_fuzz_observe(moment);
+    if (strategy && strategy->rules->observe)
+        strategy->rules->observe(moment);
 
     const struct gs_override *given = given_count ? take_given(moment) : NULL;
     if (given && given->action == GS_SWITCH)
@@ -225,22 +209,20 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
                                                                                                 : standard;
 }
 
-/* Any thread that is left may be caught in the middle of anything, and which matters the profile cannot say.
- */
 void gs_hint_ending(void) {
-    if (strategy && strategy != &gs_fuzz && gs_one_in(2))
-        ending_odds = 2 * gs_log_uniform(15);
+    if (strategy && strategy->rules->ending)
+        strategy->rules->ending();
 }
 
 void gs_hint_dying(int generation) {
     gs_sched.hint = GS_HINT_DYING;
-    hinted_generation = generation;
+    gs_sched.dying_generation = generation;
 }
 
-bool gs_count_allocation(struct gs_thread *self, bool may_be_container) {
+bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance) {
     self->counts[GS_EV_ALLOC]++;
-    return strategy == &gs_fuzz ||
-           (may_be_container && (gs.plan.calibrate || (strategy && gs_collect_policy_active()))) ||
+    return (chance == GS_GOOD_CHANCE && gs.plan.calibrate) ||
+           (strategy && strategy->rules->may_collect(chance)) ||
            (by_site ? has_given(self, GS_EV_ALLOC, self->cursors[GS_EV_ALLOC])
                     : given_count && peek_given(self, GS_EV_ALLOC));
 }
@@ -260,10 +242,8 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
     int generation = GS_NO_COLLECTION;
     if (given)
         generation = (int)given->argument;
-    else if (strategy == &gs_fuzz)
-        generation = gs_fuzz_collection(&moment);
     else if (strategy)
-        generation = dying_generation >= 0 ? dying_generation : gs_collect_policy_choose(&moment, young);
+        generation = strategy->rules->collect(&moment, young, dying_generation);
     if (generation == GS_NO_COLLECTION || !record(&moment, given, GS_COLLECT, generation))
         return GS_NO_COLLECTION;
     if (!gs.is_child)

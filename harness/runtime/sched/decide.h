@@ -33,7 +33,7 @@ void gs_decide_new_thread(struct gs_thread *thread);
 struct gs_choice gs_decide(const struct gs_moment *moment);
 
 /* Counts an allocation, and returns whether gs_decide_collection() should be asked about it. */
-bool gs_count_allocation(struct gs_thread *self, bool may_be_container);
+bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance);
 /* The generation to collect now. `young` is the collector's own count of young containers;
  * `dying_generation` holds a tracked object with reference count 0, or is GS_NO_COLLECTION. */
 int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation);

@@ -1,6 +1,5 @@
 /* What happens when no thread can run. If nothing outside the scheduler could change that, time jumps to
  * the next deadline, and with no deadline it is a deadlock. Otherwise time keeps pace with the real clock. */
-#include "runtime/detect/detect.h"
 #include "runtime/sched/sched.h"
 
 #include <errno.h>
@@ -129,12 +128,12 @@ void gs_idle(void) {
         note_what_is_outside(related, strangers && !timed);
         keep_pace(!open && !timed, strangers);
     } else if (timed) {
-        gs_check_for_lasting_cycle();
+        gs_sched_hooks.time_jumps();
         uint64_t length = gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0;
         gs.channel->tally.skipped += length;
         gs_clock_skip(length);
         gs_check_waits(false);
     } else {
-        gs_report_deadlock();
+        gs_sched_hooks.all_blocked();
     }
 }

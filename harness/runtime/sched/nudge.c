@@ -8,8 +8,8 @@
  *   - A timer that is due in the meantime goes off, since time passes in a sleep or a computation too.
  *
  * The handler runs on the signal stack, because a small or segmented stack has no room for it. */
-#include "runtime/detect/detect.h"
-#include "runtime/intercept/intercept.h"
+
+#include "runtime/sched/sched.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -66,7 +66,7 @@ static void attend_to_sleep(struct gs_thread *self, const struct gs_interrupted_
                                .object = (void *)call->arguments[0],
                                .is_over = word_has_changed,
                                .detail = {call->arguments[2]}};
-        if (gs_is_loader_lock(wait.object))
+        if (wait.object == gs_sched.loader_lock)
             wait.kind = GS_WAIT_LOADER;
         gs.channel->tally.hidden_waits++;
         gs_show_progress();
@@ -166,8 +166,8 @@ void gs_on_nudge(int signal, siginfo_t *info, void *context) {
     bool asleep = number >= 0 && value == GS_NUDGE_VALUE(gs.process->steps, number) &&
                   gs_restart_system_call(context, number, &call);
     struct gs_thread *self = gs_self;
-    if (self && !gs_answer_request(self, context) && !self->busy && !self->nudged &&
-        self->state == GS_RUNNING && !gs.settings.chaos) {
+    if (self && !gs_sched_hooks.answer_request(self, context) && !self->busy && !self->nudged &&
+        self->state == GS_RUNNING) {
         self->nudged = context;
         self->signalled = asleep ? GS_NOT_SIGNALLED : self->signalled;
         if (asleep)

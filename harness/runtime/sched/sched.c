@@ -1,6 +1,5 @@
 #include "runtime/sched/sched.h"
 
-#include "runtime/detect/detect.h"
 #include "runtime/sched/decide.h"
 #include "runtime/sched/holds.h"
 
@@ -36,7 +35,7 @@ static void reset_queues(struct gs_thread *self) {
     gs_sched.runnable_ungated = gs_sched.loose = gs_sched.computing = 0;
     gs_sched.turn_began = gs_clock.now - gs_clock.asleep;
     gs_waits_reset();
-    self->state = GS_RUNNING;
+    self->state = gs_mode->running;
     gs.process->running = *gs_thread_tid(self);
 }
 
@@ -85,6 +84,7 @@ void gs_sched_after_fork(void) {
 }
 
 void gs_make_runnable(struct gs_thread *thread) {
+    GS_ASSERT(thread->state != GS_RUNNABLE && thread->state != GS_PARALLEL && !thread->wait);
     thread->state = GS_RUNNABLE;
     thread->since = gs_clock.now;
     TAILQ_INSERT_TAIL(&gs_sched.runnable, thread, in_queue);
@@ -118,6 +118,7 @@ static struct gs_thread *await_any(void) {
 }
 
 static void make_running(struct gs_thread *next) {
+    GS_ASSERT(next->state == GS_RUNNABLE && (next->gated || gs_sched.runnable_ungated));
     TAILQ_REMOVE(&gs_sched.runnable, next, in_queue);
     gs_sched.runnable_ungated -= !next->gated;
     next->state = GS_RUNNING;
@@ -194,7 +195,7 @@ static void advance(enum gs_event event) {
         return;
     if (gs.channel->released)
         gs_run_freely();
-    gs_check_unwinding();
+    gs_sched_hooks.polls();
     gs_check_waits(poll);
 }
 
@@ -221,6 +222,7 @@ static bool must_give_way(const struct gs_moment *moment) {
 
 static void stall(struct gs_thread *self, uint64_t length) {
     struct gs_wait wait = {.kind = GS_WAIT_STALL, .deadline = gs_clock.now + length};
+    GS_ASSERT(length <= gs.settings.max_stall - gs_sched.stalled);
     gs_sched.stalled += length;
     if (wait.deadline > gs_sched.stalled_until)
         gs_sched.stalled_until = wait.deadline;
@@ -230,12 +232,16 @@ static void stall(struct gs_thread *self, uint64_t length) {
 
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller) {
     int saved_errno = *self->error;
+    /* The watchdog may have let the thread loose inside the very wrapper that calls us. */
+    if (__builtin_expect(self->state == GS_LOOSE, 0))
+        gs_rejoin(self);
+    GS_ASSERT(self == gs_self && self->state == GS_RUNNING);
     gs_set_busy(self, true);
     advance(event);
     if (gs_sched.locate)
         gs_sched.locate(self);
     if (gs_sched.sampling)
-        gs_sample(self);
+        gs_sched_hooks.sample(self);
 
     struct gs_moment moment;
     describe(&moment, self, event, caller);
@@ -253,7 +259,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         if (gs.settings.trace)
             gs_trace(self, GS_MARK_BLOCKED, NULL, GS_WAIT_GIL);
         gs_make_runnable(self);
-        gs_check_for_lock_cycle(self);
+        gs_sched_hooks.blocks(self);
         gs_pass_turn(self, true);
     } else if (!gs_sched.loader_owner || *gs_sched.loader_owner != *gs_thread_tid(self)) {
         /* No preemption inside the loader: its lock is one that we cannot see other threads wait for. */
@@ -265,6 +271,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         moment.obligatory = is_owed || (moment.rival && must_give_way(&moment));
         moment.standard = moment.obligatory ? moment.rival : self;
         struct gs_choice choice = gs_decide(&moment);
+        GS_ASSERT(choice.stall || gs_can_run(choice.next));
         if (choice.stall) {
             stall(self, choice.stall);
         } else if (choice.next != self) {

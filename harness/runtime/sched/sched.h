@@ -8,7 +8,7 @@
  * several times in a row gets it next.
  *
  * The gate is one lock that the scheduler knows about, so that it never wakes a thread only to find it
- * taken. The cpython folder uses it for the GIL. */
+ * taken. An interpreter uses it for its global lock. */
 #ifndef GS_SCHED_H
 #define GS_SCHED_H
 
@@ -21,6 +21,13 @@ enum gs_hint {
     GS_HINT_COLLECTING, /* the thread is in a finalizer, in the middle of whatever set off the collection */
 };
 struct gs_moment;
+
+/* Whether a collection could start at an allocation. */
+enum gs_chance {
+    GS_NO_CHANCE,
+    GS_SLIGHT_CHANCE, /* It could, but the allocation does not look like a container. */
+    GS_GOOD_CHANCE,
+};
 
 struct gs_sched {
     uint64_t steps;
@@ -38,18 +45,52 @@ struct gs_sched {
     uint64_t epoch;         /* changes whenever the set of threads that could run does */
     unsigned repeats;       /* points in a row that look like a spin */
     enum gs_hint hint;      /* about the next point */
+    int dying_generation;   /* of the object, with GS_HINT_DYING */
     bool io_happened;       /* polled waits may be over */
     bool sampling;          /* the run is about to be stopped as hung, and each point is logged */
     _Atomic bool poked;
+    const void *loader_lock;
     const int *loader_owner; /* kernel id of the thread inside the dynamic loader */
 
-    /* Set by the cpython folder. */
+    /* An interpreter sets these once it is up. */
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
     enum gs_place_class (*classify)(const struct gs_moment *moment);
     void (*gate_contended)(void); /* the gate's holder should pass points from now on */
     bool (*gate_stuck)(void);     /* it passes none; true if it has now been told to */
 };
 extern struct gs_sched gs_sched;
+
+/* What the scheduler needs from the parts above it. Unless a line says otherwise, the caller has the turn. */
+struct gs_sched_hooks {
+    void (*after_fork)(void);                 /* The process may have just been forked. */
+    void (*revive)(struct gs_thread *thread); /* gives a dormant thread a kernel thread again */
+    void (*blocks)(struct gs_thread *self);   /* It has just begun to wait. */
+    void (*polls)(void);                      /* comes at least once in so many steps */
+    void (*time_jumps)(void);  /* All threads wait, and time is about to jump to the first deadline. */
+    void (*all_blocked)(void); /* No thread can ever wake. */
+    void (*sample)(const struct gs_thread *self); /* at each point while gs_sched.sampling is set */
+    /* Any thread may call these two. The first is for a nudge, and returns whether it has dealt with it. */
+    bool (*answer_request)(struct gs_thread *self, const ucontext_t *context);
+    void (*write_frames)(const struct gs_thread *thread, char *text, size_t size); /* of interpreted code */
+};
+extern const struct gs_sched_hooks gs_sched_hooks;
+
+/* How the threads of a run go: one at a time, or all in parallel. */
+struct gs_mode {
+    enum gs_thread_state running; /* the state of a thread that is executing the program */
+    /* A new thread calls it before anything else. */
+    void (*start)(struct gs_thread *self);
+    /* A thread without the turn has come to a wrapper. Returns the thread if it has the turn now, else NULL.
+     */
+    struct gs_thread *(*arrive)(struct gs_thread *self, const void *caller);
+    /* The two steps of deciding on a collection; see gs_count_allocation() and gs_decide_collection(). */
+    bool (*count_allocation)(struct gs_thread *self, enum gs_chance chance);
+    int (*decide_collection)(struct gs_thread *self, size_t size, int young, int dying_generation);
+    /* Microseconds after which the gate's own protocol should take it from its holder; 0 to leave that alone.
+     */
+    long (*gate_interval)(void);
+};
+extern const struct gs_mode gs_controlled_mode, gs_chaos_mode, *gs_mode;
 
 /* sched.c */
 void gs_sched_init(const char *path);
@@ -106,9 +147,20 @@ uint64_t gs_cost_of_reading(void);
 /* nudge.c: the handler of GS_NUDGE_SIGNAL. */
 void gs_on_nudge(int signal, siginfo_t *info, void *context);
 
-/* chaos.c: what stands in for a point in chaos mode. */
-void gs_chaos_point(struct gs_thread *self, const void *caller);
-bool gs_chaos_collects(struct gs_thread *self);
+/* mode.c */
+void gs_choose_mode(void);
+
+/* trace.c */
+/* The interpreted and native stack of the calling thread. */
+gs_ref gs_log_stack(struct gs_thread *self);
+void gs_log_thread(const struct gs_thread *thread, const void *entry, const char *name);
+/* Logs an event or a mark of the calling thread. Call it only if gs.settings.trace. */
+struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other);
+
+/* milestones.c */
+extern uint64_t gs_allocator_calls;
+void gs_note_milestone(enum gs_milestone milestone);
+void gs_set_phase(enum gs_phase phase);
 
 static inline void gs_run_errand(struct gs_thread *self) {
     if (__builtin_expect(self->errand != NULL, 0))
@@ -136,10 +188,15 @@ static inline bool gs_contended(void) {
            !TAILQ_EMPTY(&gs_sched.polled) || gs_sched.loose || gs_sched.sampling;
 }
 
+/* Whether the calling thread is one that takes turns, though it may not have the turn just now. */
+static inline bool gs_takes_turns(void) {
+    return gs_self && gs_self->state != GS_PARALLEL;
+}
+
 /* The calling thread, unless it is unknown or inside the runtime. */
 static inline struct gs_thread *gs_known(void) {
     if (__builtin_expect(!*gs.not_forked, 0))
-        gs_after_fork();
+        gs_sched_hooks.after_fork();
     struct gs_thread *self = gs_self;
     return self && !self->busy ? self : NULL;
 }
@@ -147,12 +204,8 @@ static inline struct gs_thread *gs_known(void) {
 /* The calling thread, now with the turn; or NULL if the caller should do just the real thing. */
 __attribute__((always_inline)) static inline struct gs_thread *gs_controlled(void) {
     struct gs_thread *self = gs_known();
-    if (self && gs.settings.chaos) {
-        gs_chaos_point(self, GS_CALLER);
-        return NULL;
-    }
-    if (self && __builtin_expect(self->state == GS_LOOSE, 0))
-        gs_rejoin(self);
+    if (self && __builtin_expect(self->state != GS_RUNNING, 0))
+        return gs_mode->arrive(self, GS_CALLER);
     return self;
 }
 

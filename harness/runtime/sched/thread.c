@@ -1,7 +1,6 @@
 #include "runtime/sched/thread.h"
 
 #include "runtime/sched/sched.h"
-#include "runtime/snapshot/snapshot.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -179,7 +178,7 @@ static void await_listener(void) {
 void gs_thread_unpark(struct gs_thread *thread) {
     gs.process->running = 0;
     if (thread->dormant)
-        gs_revive(thread);
+        gs_sched_hooks.revive(thread);
     const volatile uint32_t *word = thread->listens_on;
     thread->turn = 1;
     if (word)

@@ -2,7 +2,7 @@
 #ifndef GS_SCHED_THREAD_H
 #define GS_SCHED_THREAD_H
 
-#include "runtime/runtime.h"
+#include "runtime/base/runtime.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -12,7 +12,8 @@
 
 enum gs_thread_state {
     GS_UNUSED,
-    GS_RUNNING, /* it has the turn; in chaos mode every thread does */
+    GS_RUNNING,  /* it has the turn */
+    GS_PARALLEL, /* it runs beside all others, as every thread does in chaos mode */
     GS_RUNNABLE,
     GS_BLOCKED,
     GS_LOOSE, /* it lost its turn where we could not stop it, and runs beside the others */
@@ -53,7 +54,7 @@ struct gs_thread {
     uint32_t id;
     uint32_t retries;        /* times that it has blocked since its last point */
     uint32_t priority;       /* the strategy's */
-    uint32_t site;           /* its last known Python position */
+    uint32_t site;           /* its last known position in interpreted code */
     uint32_t context_site;   /* of the call, if that position is the entry of a function; else 0 */
     uint32_t place;          /* of its last point */
     const void *next_object; /* what its last point was about */
@@ -68,12 +69,10 @@ struct gs_thread {
     TAILQ_ENTRY(gs_thread) in_all, in_queue, in_timers, in_polled;
     LIST_HEAD(, gs_hold) holds;
 
-    struct { /* for the cpython folder */
-        void *state;
-        bool holds_gil, taking_gil, in_tick, repeated_tick, collecting;
-        const void *lock_wanted; /* the lock object, where that is not the semaphore waited on */
-        const char *child_name;
-    } python;
+    const void
+        *lock_wanted;       /* the object that a report should name, if that is not the semaphore waited on */
+    const char *child_name; /* of the thread that it is about to start */
+    uint64_t interpreter_data[2]; /* starts as zero, and means nothing to the scheduler */
 
     struct {
         uint64_t draws, slept, lonely;

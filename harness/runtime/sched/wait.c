@@ -1,6 +1,5 @@
 /* Blocked threads: who waits for which object, until when, and which waits must be polled.
  * Every caller of gs_block() tries its operation again afterwards, so a spurious wake-up is harmless. */
-#include "runtime/detect/detect.h"
 #include "runtime/sched/sched.h"
 
 #include <errno.h>
@@ -45,6 +44,7 @@ static void add_timer(struct gs_thread *self) {
 }
 
 void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
+    GS_ASSERT(self->state == GS_RUNNING && !self->wait);
     self->state = GS_BLOCKED;
     self->wait = wait;
     self->since = gs_clock.now;
@@ -61,6 +61,8 @@ void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
 
 void gs_end_wait(struct gs_thread *thread, enum gs_woke reason) {
     const struct gs_wait *wait = thread->wait;
+    GS_ASSERT(thread->state == GS_BLOCKED &&
+              (reason != GS_TIMED_OUT || wait->kind == GS_WAIT_STALL || wait->deadline <= gs_clock.now));
     TAILQ_REMOVE(bucket_of(wait->object), thread, in_queue);
     if (is_timed(wait)) {
         TAILQ_REMOVE(&gs_sched.timers, thread, in_timers);
@@ -85,6 +87,11 @@ static void trace_timeout(struct gs_thread *self, const struct gs_wait *wait, ui
 }
 
 enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
+    /* Others have run beside a loose thread, and may have made the wake-up that it is about to wait for. */
+    if (self->state == GS_LOOSE) {
+        gs_rejoin(self);
+        return GS_WOKEN;
+    }
     uint64_t start = gs_clock.now;
     if (is_timed(wait) && wait->deadline <= start) {
         /* The thread itself may have been stalled between choosing its deadline and getting here. */
@@ -105,7 +112,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
         if (gs.settings.trace)
             gs_trace(self, GS_MARK_BLOCKED, wait->lock ? wait->lock : wait->object, wait->kind);
         gs_enter_wait(self, wait);
-        gs_check_for_lock_cycle(self);
+        gs_sched_hooks.blocks(self);
         gs_pass_turn(self, true);
         self->listens_on = NULL;
         if (gs.settings.trace && self->woke == GS_TIMED_OUT)

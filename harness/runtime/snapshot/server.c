@@ -1,14 +1,35 @@
 #include "runtime/cpython/python.h"
+#include "runtime/sched/decide.h"
 #include "runtime/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+
+void gs_begin_run(void) {
+    gs.plan = gs.channel->plan;
+    gs.plan.calibrate &= !gs.is_child;
+    gs.running = true;
+    gs.channel->started = true;
+    gs.process->pid = gs_syscall(SYS_getpid);
+    gs_log_begin_run();
+    gs_sched_begin_run();
+    gs_decide_begin_run();
+    gs_python_begin_run();
+    gs_set_phase(GS_PHASE_RUN);
+    gs_note_milestone(GS_AT_START);
+}
+
+void gs_perturb_malloc(void) {
+    if (!getenv("MALLOC_PERTURB_"))
+        mallopt(M_PERTURB, GS_PERTURB_BYTE);
+}
 
 static void kill_child(int pid, void *own_pid) {
     char path[32], status[512];

@@ -7,6 +7,10 @@
 /* server.c. Both return in each run, and do nothing once a run has begun. */
 void gs_snapshot(void);
 void gs_snapshot_if_automatic(void);
+/* Has libc fill what is freed. It tidies its whole heap first, so this goes before the fork. */
+void gs_perturb_malloc(void);
+/* Ends set-up in this process, which then follows the channel's plan. */
+void gs_begin_run(void);
 
 /* forkable.c */
 /* Why a fork of this process would not be a true copy, or NULL. Notes the offsets of open files. */

@@ -21,15 +21,29 @@ uint64_t gs_log_uniform(uint64_t limit) {
     return floor + gs_below(floor);
 }
 
-struct gs_thread *gs_random_thread(const struct gs_moment *moment) {
-    static struct gs_thread *candidates[GS_MAX_THREADS];
+static unsigned count_other_threads(void) {
     struct gs_thread *thread;
-    size_t count = 0;
+    unsigned count = 0;
     TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
-        if (gs_can_run(thread))
-            candidates[count++] = thread;
+        count += gs_can_run(thread);
     }
-    return count ? candidates[gs_below(count)] : moment->standard;
+    return count;
+}
+
+struct gs_thread *gs_nth_thread(const struct gs_moment *moment, uint64_t index) {
+    struct gs_thread *thread;
+    unsigned count = count_other_threads();
+    index %= count ? count : 1;
+    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
+        if (gs_can_run(thread) && index-- == 0)
+            return thread;
+    }
+    return moment->standard;
+}
+
+struct gs_thread *gs_random_thread(const struct gs_moment *moment) {
+    unsigned count = count_other_threads();
+    return count ? gs_nth_thread(moment, gs_below(count)) : moment->standard;
 }
 
 uint64_t gs_random_stall(void) {

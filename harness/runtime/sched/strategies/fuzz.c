@@ -36,7 +36,7 @@ static void add_sighting(const struct gs_moment *moment, uint32_t place) {
     }
 }
 
-void gs_fuzz_observe(const struct gs_moment *moment) {
+static void observe(const struct gs_moment *moment) {
     count_visit(moment->place);
     if (moment->hint == GS_HINT_DYING)
         count_visit(GS_PLACE_DYING);
@@ -77,32 +77,18 @@ static const struct gs_rule *apply_rules(const struct gs_moment *moment) {
     return preemption;
 }
 
-/* Counts from the one that has waited longest, and round again. */
-static struct gs_thread *other_thread(const struct gs_moment *moment, unsigned index) {
-    struct gs_thread *thread;
-    unsigned count = 0;
-    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
-        count += gs_can_run(thread);
-    }
-    index %= count ? count : 1;
-    TAILQ_FOREACH(thread, &gs_sched.runnable, in_queue) {
-        if (gs_can_run(thread) && index-- == 0)
-            return thread;
-    }
-    return moment->standard;
-}
-
 static struct gs_choice choose(const struct gs_moment *moment) {
     static const uint64_t stalls[] = {2 * GS_MILLISECOND, 5 * GS_MICROSECOND, 200 * GS_MICROSECOND,
                                       20 * GS_MILLISECOND, GS_FOREVER};
     const struct gs_rule *rule = apply_rules(moment);
     if (!rule || preemptions++ >= MOST_PREEMPTIONS)
         return (struct gs_choice){moment->standard, 0};
-    return (struct gs_choice){other_thread(moment, rule->argument),
+    return (struct gs_choice){gs_nth_thread(moment, rule->argument),
                               rule->kind == GS_RULE_STALL ? stalls[rule->argument % GS_LENGTH(stalls)] : 0};
 }
 
-int gs_fuzz_collection(const struct gs_moment *moment) {
+static int collect(const struct gs_moment *moment, int young, int dying_generation) {
+    (void)young, (void)dying_generation;
     count_visit(moment->place);
     apply_rules(moment);
     int generation = due_generation;
@@ -116,4 +102,16 @@ int gs_fuzz_collection(const struct gs_moment *moment) {
 /* A process makes one run, so all starts from zero as it is. */
 static void begin(void) {}
 
-const struct gs_strategy gs_fuzz = {.begin = begin, .choose = choose};
+static bool may_collect(enum gs_chance chance) {
+    return chance != GS_NO_CHANCE;
+}
+
+/* The input takes every decision, so nothing overrides it. */
+static bool override(const struct gs_moment *moment, struct gs_choice *choice) {
+    (void)moment, (void)choice;
+    return false;
+}
+
+static const struct gs_rules rules = {
+    .begin = begin, .override = override, .may_collect = may_collect, .collect = collect, .observe = observe};
+const struct gs_strategy gs_strategy_FUZZ = {.rules = &rules, .begin = begin, .choose = choose};

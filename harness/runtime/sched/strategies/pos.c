@@ -22,4 +22,4 @@ static struct gs_choice choose(const struct gs_moment *moment) {
     return (struct gs_choice){next, 0};
 }
 
-const struct gs_strategy gs_pos = {.begin = begin, .choose = choose};
+const struct gs_strategy gs_strategy_POS = {.rules = &gs_usual_rules, .begin = begin, .choose = choose};

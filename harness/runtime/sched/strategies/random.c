@@ -15,4 +15,4 @@ static struct gs_choice choose(const struct gs_moment *moment) {
     return (struct gs_choice){switches ? gs_random_thread(moment) : moment->standard, 0};
 }
 
-const struct gs_strategy gs_random = {.begin = begin, .choose = choose};
+const struct gs_strategy gs_strategy_RANDOM = {.rules = &gs_usual_rules, .begin = begin, .choose = choose};

@@ -27,4 +27,4 @@ static struct gs_choice choose(const struct gs_moment *moment) {
     return (struct gs_choice){gs_highest_priority(moment), 0};
 }
 
-const struct gs_strategy gs_rare = {.begin = begin, .choose = choose};
+const struct gs_strategy gs_strategy_RARE = {.rules = &gs_usual_rules, .begin = begin, .choose = choose};

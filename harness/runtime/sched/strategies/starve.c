@@ -38,4 +38,5 @@ static struct gs_choice choose(const struct gs_moment *moment) {
     return (struct gs_choice){gs_random_thread(moment), stall}; /* a plain switch once no stall is left */
 }
 
-const struct gs_strategy gs_starve = {.begin = begin, .choose = choose, .meet = meet};
+const struct gs_strategy gs_strategy_STARVE = {
+    .rules = &gs_usual_rules, .begin = begin, .choose = choose, .meet = meet};

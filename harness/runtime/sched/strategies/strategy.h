@@ -1,17 +1,33 @@
-/* A strategy is a seeded source of choices. A new one is a file here, a name in GS_STRATEGIES and a line
- * in decide.c's table. It may read the plan, the profile and the threads, and write only priorities. */
+/* A strategy is a seeded source of choices. A new one is a file here and a line in GS_STRATEGIES.
+ * It may read the plan, the profile and the threads, and write only priorities. */
 #ifndef GS_STRATEGY_H
 #define GS_STRATEGY_H
 
 #include "runtime/sched/decide.h"
 
+/* All that is decided beside the choice of the next thread. */
+struct gs_rules {
+    void (*begin)(void);
+    /* Comes before the strategy's choose(), and returns true if it has made the choice itself. */
+    bool (*override)(const struct gs_moment *moment, struct gs_choice *choice);
+    /* Whether collect() should be asked about an allocation. It is called for each one, and must be quick. */
+    bool (*may_collect)(enum gs_chance chance);
+    int (*collect)(const struct gs_moment *moment, int young, int dying_generation);
+    void (*observe)(const struct gs_moment *moment); /* sees every point; may be NULL */
+    void (*ending)(void); /* The program is about to shut its interpreter down. It may be NULL. */
+};
+extern const struct gs_rules gs_usual_rules;
+
 struct gs_strategy {
+    const struct gs_rules *rules;
     void (*begin)(void);
     /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK. */
     struct gs_choice (*choose)(const struct gs_moment *moment);
     void (*meet)(struct gs_thread *thread); /* each thread once, after begin(); may be NULL */
 };
-extern const struct gs_strategy gs_starve, gs_pos, gs_pct, gs_rare, gs_random, gs_steer, gs_fuzz;
+#define X(name, text, turns) extern const struct gs_strategy gs_strategy_##name;
+GS_OWN_STRATEGIES(X)
+#undef X
 
 /* dice.c */
 void gs_seed_strategy(uint64_t seed);
@@ -19,6 +35,8 @@ uint64_t gs_below(uint64_t limit);
 bool gs_one_in(uint64_t n);
 /* From 1 to about `limit`, each order of magnitude being as likely as the next. */
 uint64_t gs_log_uniform(uint64_t limit);
+/* Of the other threads that can run, oldest first, and round again; the standard choice if there is none. */
+struct gs_thread *gs_nth_thread(const struct gs_moment *moment, uint64_t index);
 struct gs_thread *gs_random_thread(const struct gs_moment *moment);
 uint64_t gs_random_stall(void);
 
@@ -57,11 +75,7 @@ uint64_t gs_profile_points(void);
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations);
 bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment);
 
-/* fuzz.c: this strategy takes every decision itself, so it has no policy of collect.c beside it. */
-void gs_fuzz_observe(const struct gs_moment *moment);
-int gs_fuzz_collection(const struct gs_moment *moment);
-
-/* collect.c: when to collect. Every strategy is paired with one of these policies, by the seed. */
+/* collect.c: when to collect. The usual rules choose one of these policies, by the seed. */
 void gs_collect_policy_begin(void);
 bool gs_collect_policy_active(void);
 int gs_collect_policy_choose(const struct gs_moment *moment, int young);

@@ -1,4 +1,4 @@
-#include "runtime/arch/arch.h"
+#include "runtime/base/arch.h"
 
 #include <errno.h>
 #include <string.h>

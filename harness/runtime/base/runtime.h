@@ -1,4 +1,4 @@
-/* The runtime lives inside the program under test. Rules for all code under this folder:
+/* The runtime lives inside the program under test. Rules for all code under runtime/:
  *
  *   - Link only libc, and never call malloc: the program's allocator may be mid-call, or take locks.
  *   - Reach the kernel through gs_syscall() or GS_REAL(), not through a function that we wrap.
@@ -6,12 +6,14 @@
  *     handler. gs_controlled() is NULL then, and the wrapper is just the real function.
  *   - Leave errno as the real function would.
  *   - No decision may depend on an address, a kernel id or the real clock.
- *   - Tracing must not change a run: it allocates nothing and passes no scheduling point. */
+ *   - Tracing must not change a run: it allocates nothing and passes no scheduling point.
+ *   - Includes point one way: start, snapshot, detect, cpython and observe, intercept, sched, base. A part
+ * that needs something from one before it declares a table of hooks, which start/hooks.c fills. */
 #ifndef GS_RUNTIME_H
 #define GS_RUNTIME_H
 
 #include "protocol/channel.h"
-#include "runtime/arch/arch.h"
+#include "runtime/base/arch.h"
 
 #include <stddef.h>
 #include <sys/syscall.h>
@@ -45,17 +47,18 @@ static inline bool gs_is_our_code(uintptr_t address) {
 }
 
 /* process.c */
-void gs_after_fork(void);
-/* Has libc fill what is freed. It tidies its whole heap first, so this goes before the fork. */
-void gs_perturb_malloc(void);
-void gs_begin_run(void);
-void gs_set_phase(enum gs_phase phase);
 void gs_set_state(enum gs_state state);
 /* Whether this is a child whose standard error goes elsewhere than to the supervisor. */
 bool gs_parent_reads_stderr(void);
+uint64_t gs_stderr_inode(void);
 _Noreturn void gs_exit_now(int status);
 /* Ends the process with a message for the user, because it cannot be tested. */
 __attribute__((format(printf, 2, 3))) _Noreturn void gs_refuse(int status, const char *format, ...);
+/* A broken invariant ends the search as "cannot test", so that it is never taken for the program's failure.
+ */
+#define GS_ASSERT(condition) \
+    (__builtin_expect(!!(condition), 1) ? (void)0 : gs_assertion_failed(#condition, __FILE__, __LINE__))
+__attribute__((cold)) _Noreturn void gs_assertion_failed(const char *condition, const char *file, int line);
 /* Address space that costs nothing until it is touched; at `hint` if that is free. */
 void *gs_reserve(uintptr_t hint, size_t size, int protection);
 /* The same, but at exactly `address` unless that is 0; and NULL, not a refusal, if there is no room. */
@@ -65,26 +68,23 @@ size_t gs_read_file(const char *path, char *buffer, size_t size);
 /* Calls `visit` with each numeric name in a folder of /proc. */
 void gs_for_each_number(const char *folder, void (*visit)(int number, void *data), void *data);
 
-/* effort.c */
-extern uint64_t gs_allocator_calls;
-void gs_note_milestone(enum gs_milestone milestone);
+/* try.c */
+/* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */
+bool gs_try(void (*function)(void *), void *data);
+/* In a fault handler: leaves it for the innermost gs_try(), if there is one. */
+void gs_escape_try(void);
+void gs_unblock_faults(void);
 
 /* log.c */
-struct gs_thread;
 /* A zeroed record of at least `size` bytes, or NULL when the log is full. */
 void *gs_log_add(enum gs_record_type type, size_t size);
 gs_ref gs_log_ref(const void *record);
 gs_ref gs_log_text(const char *text);
-/* The Python and native stack of the calling thread. */
-gs_ref gs_log_stack(struct gs_thread *self);
-void gs_log_thread(const struct gs_thread *thread, const void *entry, const char *name);
 /* Returns NULL if the process has given this warning already. */
 __attribute__((format(printf, 2, 3))) struct gs_warning_record *gs_warn(enum gs_warning_kind kind,
                                                                         const char *format, ...);
 /* Tells the user, in a full sentence, of something that the search leaves out. */
 __attribute__((format(printf, 2, 3))) void gs_note(enum gs_note_kind kind, const char *format, ...);
-/* Logs an event or a mark of the calling thread. Call it only if gs.settings.trace. */
-struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const void *object, uint64_t other);
 void gs_log_begin_run(void);
 
 /* unwind.c */

@@ -29,3 +29,15 @@ void gs_note_milestone(enum gs_milestone milestone) {
     gs.channel->profile.efforts[milestone] =
         (struct gs_effort){events > at_start ? events - at_start : 0, time - start_time};
 }
+
+void gs_set_phase(enum gs_phase phase) {
+    if (phase <= gs.phase)
+        return;
+    if (phase >= GS_PHASE_FINALIZE && gs.phase < GS_PHASE_FINALIZE)
+        gs_note_milestone(GS_AT_FINALIZE);
+    gs.phase = phase;
+    if (phase >= GS_PHASE_FINALIZE && !gs.is_child)
+        gs.channel->tally.finalized = true;
+    if (gs.settings.trace && gs_self)
+        gs_trace(gs_self, GS_MARK_PHASE, NULL, phase);
+}

@@ -1,5 +1,7 @@
 /* Finds the functions that the wrappers stand in front of. */
-#include "runtime/intercept/intercept.h"
+#include "runtime/base/real.h"
+
+#include "runtime/base/runtime.h"
 
 #include <dlfcn.h>
 

@@ -1,5 +1,5 @@
 /* The calling thread's return addresses, from a private, statically linked copy of libgcc's unwinder. */
-#include "runtime/runtime.h"
+#include "runtime/base/runtime.h"
 
 #include <unwind.h>
 
