@@ -132,7 +132,7 @@ PRINTF_LIKE(3) void add_note(struct target_result *target, enum gs_note_kind kin
 bool has_note(const struct target_result *target, enum gs_note_kind kind);
 /* Forgets the runs made so far and what they showed, but not the findings or why the search starts again. */
 void forget_runs(struct target_result *target);
-void note_run_number(struct target_result *target, uint64_t number, uint64_t step);
+void add_run_number(struct target_result *target, uint64_t number, uint64_t step);
 void target_result_free(struct target_result *target);
 void result_free(struct result *result);
 

@@ -78,7 +78,7 @@ void forget_runs(struct target_result *target) {
 }
 
 /* Jobs finish nearly in order, so the ranges stay few. */
-void note_run_number(struct target_result *target, uint64_t number, uint64_t step) {
+void add_run_number(struct target_result *target, uint64_t number, uint64_t step) {
     size_t at = target->range_count;
     APPEND(target->ranges, target->range_count);
     struct run_range *ranges = target->ranges;

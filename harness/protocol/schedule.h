@@ -118,20 +118,20 @@ enum gs_place_class {
 enum gs_milestone { GS_AT_START, GS_AT_FIRST_THREAD, GS_AT_FINALIZE, GS_AT_END, GS_MILESTONES };
 
 /* From the start of a run to a milestone; all 0 if it did not come. */
-struct gs_effort {
+struct gs_cost {
     uint64_t events;      /* steps, allocations, frees and the like */
     uint64_t nanoseconds; /* of processor time */
 };
 
 struct gs_profile {
-    struct gs_effort efforts[GS_MILESTONES]; /* the first thread counts only if a snapshot could be there */
-    uint64_t step_cost;                      /* not 0: what gs_settings.step_cost should be */
-    uint64_t reading_cost;                   /* the same for gs_settings.reading_cost */
-    uint64_t slept;                          /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;                         /* scheduling points in all */
+    struct gs_cost costs[GS_MILESTONES]; /* the first thread counts only if a snapshot could be there */
+    uint64_t step_cost;                  /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost;               /* the same for gs_settings.reading_cost */
+    uint64_t slept;                      /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;                     /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
-    struct gs_place {
+    struct gs_spot {
         uint32_t spot; /* 0: a free slot */
         uint32_t visits;
         uint32_t first_thread, last_thread;

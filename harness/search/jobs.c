@@ -63,7 +63,7 @@ static void count_run(struct campaign *campaign, const struct worker *worker, st
     pthread_mutex_lock(&campaign->lock);
     if (outcome_is_usable(worker, &outcome, &campaign->result->skipped)) {
         campaign->result->runs++;
-        note_run_number(campaign->result, number, campaign->search.shards);
+        add_run_number(campaign->result, number, campaign->search.shards);
         coverage_add(campaign->coverage, campaign->result, &outcome);
     } else {
         campaign->last_number = 0;

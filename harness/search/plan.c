@@ -34,7 +34,7 @@ static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strat
  * the slowdown of stress. Events are the same on every machine, and nearly always decide; the measured time
  * is the check for a program that computes for long between them. */
 unsigned finalize_interval(const struct gs_profile *profile) {
-    struct gs_effort without = profile->efforts[GS_AT_FINALIZE], with = profile->efforts[GS_AT_END];
+    struct gs_cost without = profile->costs[GS_AT_FINALIZE], with = profile->costs[GS_AT_END];
     unsigned every = FINALIZE_EVERY;
     while (every < RAREST_FINALIZE && without.events &&
            with.events >= every * (without.events + EVENTS_FOR_A_FORK) &&
@@ -44,9 +44,9 @@ unsigned finalize_interval(const struct gs_profile *profile) {
 }
 
 bool is_worth_starting_late(const struct gs_profile *profile) {
-    uint64_t saved = profile->efforts[GS_AT_FIRST_THREAD].events;
+    uint64_t saved = profile->costs[GS_AT_FIRST_THREAD].events;
     uint64_t whole =
-        profile->efforts[profile->efforts[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
+        profile->costs[profile->costs[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
     return 3 * saved >= whole + 2 * EVENTS_FOR_A_FORK;
 }
 
@@ -65,9 +65,9 @@ static struct schedule plan_near(const struct schedule *near, uint64_t seed, uin
                                 near->count};
     uint64_t reach = number / NEAR_EVERY;
     for (size_t i = 0; i < schedule.count && reach; i++) {
-        uint64_t dice = gs_mix(seed, i), shift = (dice >> 8) % (reach + 1),
+        uint64_t number_drawn = gs_mix(seed, i), shift = (number_drawn >> 8) % (reach + 1),
                  *count = &schedule.overrides[i].count;
-        *count = dice % 2 ? *count + shift : *count > shift ? *count - shift : 1;
+        *count = number_drawn % 2 ? *count + shift : *count > shift ? *count - shift : 1;
     }
     return schedule;
 }

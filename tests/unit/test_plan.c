@@ -27,26 +27,25 @@ TEST(a_run_depends_on_the_seed_and_not_on_jobs_or_shards) {
     assert_true(seed != plan_run(&(struct search){.seed = 4, .jobs = 1, .shards = 1}, 9).plan.seed);
 }
 
-static unsigned interval_for(struct gs_effort without_exit, struct gs_effort with_exit) {
+static unsigned interval_for(struct gs_cost without_exit, struct gs_cost with_exit) {
     static struct gs_profile profile;
-    profile.efforts[GS_AT_FINALIZE] = without_exit;
-    profile.efforts[GS_AT_END] = with_exit;
+    profile.costs[GS_AT_FINALIZE] = without_exit;
+    profile.costs[GS_AT_END] = with_exit;
     return finalize_interval(&profile);
 }
 
 TEST(runs_through_exit_keep_a_quarter_of_the_time) {
     for (uint64_t exit_cost = 1; exit_cost < 200; exit_cost++) {
         /* In milliseconds, of which the fork takes one. */
-        unsigned every = interval_for((struct gs_effort){8000, 1000000},
-                                      (struct gs_effort){8000 * (1 + exit_cost), 1000000 * (1 + exit_cost)});
+        unsigned every = interval_for((struct gs_cost){8000, 1000000},
+                                      (struct gs_cost){8000 * (1 + exit_cost), 1000000 * (1 + exit_cost)});
         assert_true(4 * (2 + exit_cost) >= 2 * (uint64_t)every + exit_cost);
         assert_true(exit_cost < 20 || every == 16);
     }
 }
 
 TEST(long_computations_between_events_keep_exit_frequent) {
-    assert_int_equal(interval_for((struct gs_effort){1000, 500000000}, (struct gs_effort){900000, 560000000}),
-                     4);
+    assert_int_equal(interval_for((struct gs_cost){1000, 500000000}, (struct gs_cost){900000, 560000000}), 4);
 }
 
 TEST(a_sweep_leaves_no_wide_gap) {

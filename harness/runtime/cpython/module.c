@@ -36,7 +36,7 @@ void gs_module_before_thread(void) {
     if (function && !gs.running) {
         py.Py_DecRef(py.PyObject_CallObject(function, NULL));
     } else if (function && gs.plan.calibrate && gs_known() && !gs_python_hooks.why_not_forkable()) {
-        gs_note_milestone(GS_AT_FIRST_THREAD);
+        gs_reach_milestone(GS_AT_FIRST_THREAD);
         gs_late_imports_start_here(); /* After a heavy import, the supervisor moves the snapshot to here. */
     }
 }

@@ -179,7 +179,7 @@ bool gs_answer_request(struct gs_thread *self, const ucontext_t *context) {
     /* A loop that only calls a function spends nearly no time in its own frame, but it has a tick there. */
     if (gs.channel->request == GS_REQUEST_SAMPLE) {
         gs_sched.sampling = true;
-        gs_note_contention();
+        gs_flag_contention();
         gs_sample(self);
     }
     if (gs.channel->request != GS_REQUEST_CAPTURE)

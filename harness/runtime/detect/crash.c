@@ -13,7 +13,7 @@ static GS_THREAD_LOCAL struct {
     bool in_handler;
 } last_fault;
 
-void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context) {
+void gs_remember_fault(int signal, const siginfo_t *info, const ucontext_t *context) {
     if (signal == SIGSEGV || signal == SIGBUS)
         gs_escape_try();
     if (info->si_code > 0) {
@@ -24,7 +24,7 @@ void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context)
 }
 
 void gs_on_crash(int signal, siginfo_t *info, void *context) {
-    gs_note_fault(signal, info, context);
+    gs_remember_fault(signal, info, context);
     if (last_fault.info.si_signo == signal) {
         info = &last_fault.info;
         context = &last_fault.context;

@@ -57,7 +57,7 @@ void gs_hurry_unwinding(void);
 /* crash.c */
 void gs_on_crash(int signal, siginfo_t *info, void *context);
 /* Before the program's own handler runs: that may only print, and raise the signal again. */
-void gs_note_fault(int signal, const siginfo_t *info, const ucontext_t *context);
+void gs_remember_fault(int signal, const siginfo_t *info, const ucontext_t *context);
 
 /* After it. abort() would now end the process by itself, past our handler. */
 void gs_fault_handler_returned(int signal, siginfo_t *info, void *context);

@@ -12,7 +12,7 @@
 
 #define EDGE_BITS 9
 #define LOCK_SLOTS 509
-#define LESSONS 7
+#define CHECKED_LOCKS 7
 #define MOST_HOLDS 4 /* the newest; a thread that holds more is hoarding signals, not nesting locks */
 
 /* Small tables where a newcomer evicts: a lost edge is only a lost prediction. Addresses may pick slots,
@@ -29,10 +29,10 @@ static uint16_t edge_of_slot[1 << EDGE_BITS], edge_count;
 static uint64_t forgotten_at[LOCK_SLOTS];
 
 /* A loop takes the same locks again and again, which tells nothing new until another thread has run. */
-static struct lesson {
+static struct checked_lock {
     const void *wanted, *newest_held;
     uint64_t epoch;
-} lessons[LESSONS];
+} checked_locks[CHECKED_LOCKS];
 
 static struct edge *slot_of(const void *held, const void *wanted, bool to_fill) {
     uint16_t *index = &edge_of_slot[gs_mix((uintptr_t)held, (uintptr_t)wanted) >> (64 - EDGE_BITS)];
@@ -51,7 +51,7 @@ static void forgets_lock(const void *lock) {
     if (!gs.running)
         return;
     forgotten_at[(uintptr_t)lock % LOCK_SLOTS] = gs_sched.steps;
-    memset(lessons, 0, sizeof lessons);
+    memset(checked_locks, 0, sizeof checked_locks);
 }
 
 static bool share_a_guard(const struct edge *a, const struct edge *b) {
@@ -125,11 +125,11 @@ static void will_lock(struct gs_thread *self, const void *lock, enum gs_wait_kin
     const struct gs_hold *newest = LIST_FIRST(&self->holds);
     if (!gs.running || gs_thread_count < 2 || (!newest && !keeps_gil))
         return;
-    struct lesson *last = &lessons[(uintptr_t)lock % LESSONS];
-    struct lesson lesson = {lock, newest ? newest->object : NULL, 2 * gs_sched.epoch + keeps_gil};
-    if (last->wanted == lock && last->newest_held == lesson.newest_held && last->epoch == lesson.epoch)
+    struct checked_lock *last = &checked_locks[(uintptr_t)lock % CHECKED_LOCKS];
+    struct checked_lock checked = {lock, newest ? newest->object : NULL, 2 * gs_sched.epoch + keeps_gil};
+    if (last->wanted == lock && last->newest_held == checked.newest_held && last->epoch == checked.epoch)
         return;
-    *last = lesson;
+    *last = checked;
     add_edges(self, lock, kind, keeps_gil);
 }
 

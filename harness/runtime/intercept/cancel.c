@@ -8,13 +8,13 @@ static void pass_wake_up_on(const void *const *object) {
 
 void gs_test_cancel_after_wait(const void *object) {
     __attribute__((cleanup(pass_wake_up_on))) const void *if_cancelled = object;
-    gs_run_errand(gs_self);
+    gs_run_deferred(gs_self);
     pthread_testcancel();
     if_cancelled = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it */
 }
 
 static void cancel_self(struct gs_thread *self) {
-    self->errand = NULL;
+    self->deferred = NULL;
     self->nudged = NULL; /* It may be in the nudge's handler, and will not return from that. */
     GS_REAL(pthread_cancel)(self->handle);
 }
@@ -29,7 +29,7 @@ GS_EXPORT int pthread_cancel(pthread_t handle) {
     /* An asynchronous request would unwind a parked thread at once, while another has the turn. */
     int result = 0;
     if (target && target->cancels_at_once && target != self && (target->state != GS_LOOSE || target->parked))
-        target->errand = cancel_self;
+        target->deferred = cancel_self;
     else
         result = GS_REAL(pthread_cancel)(handle);
     if (target && target->state == GS_BLOCKED && target->wait->kind != GS_WAIT_STALL)

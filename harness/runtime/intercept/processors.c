@@ -13,7 +13,7 @@
 static struct {
     pid_t pid;
     cpu_set_t barred;
-} strangers[MAX_STRANGERS];
+} foreign_threads[MAX_STRANGERS];
 static size_t strangers_seen;
 static bool chose_batch_policy;
 
@@ -30,12 +30,13 @@ static cpu_set_t *barred_for(pid_t pid) {
     if (pid < 0 || gs_syscall(SYS_sched_getscheduler, pid) == -ESRCH)
         return NULL;
     for (size_t i = 0; i < MAX_STRANGERS; i++)
-        if (strangers[i].pid == pid)
-            return &strangers[i].barred;
+        if (foreign_threads[i].pid == pid)
+            return &foreign_threads[i].barred;
     size_t oldest = strangers_seen++ % MAX_STRANGERS;
-    strangers[oldest].pid = pid;
-    strangers[oldest].barred = gs_self->barred_cpus; /* it is most likely a child, which has inherited them */
-    return &strangers[oldest].barred;
+    foreign_threads[oldest].pid = pid;
+    foreign_threads[oldest].barred =
+        gs_self->barred_cpus; /* it is most likely a child, which has inherited them */
+    return &foreign_threads[oldest].barred;
 }
 
 static cpu_set_t *barred_for_handle(pthread_t handle) {

@@ -29,7 +29,7 @@ int gs_real_sigaction(int signal, const struct sigaction *action, struct sigacti
 static void leave_handler_for_good(struct gs_thread *self) {
     self->handler_frame = 0;
     self->wants_turn_back = self->parked;
-    gs_sched.poked = true;
+    gs_sched.has_news = true;
     delivered++;
     gs_abandon_wait(self);
 }
@@ -91,7 +91,7 @@ static void gs_run_handler(int signal, siginfo_t *info, void *context) {
     if (gs_self) {
         gs_self->signalled = action.sa_flags & SA_RESTART ? GS_SIGNALLED_RESTART : GS_SIGNALLED;
         gs_self->reentered |= controlled && gs_sched.steps != steps;
-        gs_sched.poked = true;
+        gs_sched.has_news = true;
     }
     delivered++;
 }

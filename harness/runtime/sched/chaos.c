@@ -31,14 +31,14 @@ static struct gs_thread *arrive(struct gs_thread *self, const void *caller) {
     if (gs_sched.locate)
         gs_sched.locate(self);
     if (gs.plan.strategy != GS_STRATEGY_GIVEN && gs_thread_count > 1) {
-        uint64_t dice = draw(self), rarity = 4ull << gs.plan.seed % 8;
+        uint64_t number_drawn = draw(self), rarity = 4ull << gs.plan.seed % 8;
         uint64_t place = gs_mix(gs.plan.seed, self->site + ((uintptr_t)caller & 0xfff));
-        if (place % 4 == 0 && dice % 4 == 0 && self->chaos.lonely < MEETINGS_IN_VAIN) {
+        if (place % 4 == 0 && number_drawn % 4 == 0 && self->chaos.lonely < MEETINGS_IN_VAIN) {
             meet(self);
-        } else if (dice % rarity == 0) {
-            spin_for((dice >> 32) % (256ull << (dice >> 16) % 8));
-        } else if (dice % (rarity * 32) == 1 && self->chaos.slept < gs.settings.max_stall / 4) {
-            struct timespec length = gs_timespec((dice >> 32) % (500 * GS_MICROSECOND));
+        } else if (number_drawn % rarity == 0) {
+            spin_for((number_drawn >> 32) % (256ull << (number_drawn >> 16) % 8));
+        } else if (number_drawn % (rarity * 32) == 1 && self->chaos.slept < gs.settings.max_stall / 4) {
+            struct timespec length = gs_timespec((number_drawn >> 32) % (500 * GS_MICROSECOND));
             self->chaos.slept += length.tv_nsec;
             gs_syscall(SYS_nanosleep, &length);
         }

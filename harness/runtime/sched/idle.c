@@ -9,7 +9,7 @@
 #define SHORTEST_NAP (20 * GS_MICROSECOND)
 #define LONGEST_NAP GS_MILLISECOND
 #define DEADLOCK_PATIENCE (250 * GS_MILLISECOND) /* of a patient run */
-#define STRANGER_PATIENCE (2 * GS_MILLISECOND)
+#define FOREIGN_THREAD_PATIENCE (2 * GS_MILLISECOND)
 
 bool gs_has_relatives(void) {
     siginfo_t info;
@@ -19,7 +19,7 @@ bool gs_has_relatives(void) {
 
 /* Whether the kernel knows of threads that did not come from pthread_create(), as glibc's own helpers
  * for timers and name lookup do not. A thread that has just ended is listed for a moment longer. */
-static bool has_strangers(bool patient) {
+static bool has_foreign_threads(bool patient) {
     unsigned known = 0;
     FOR_EACH_THREAD (thread)
         known += !thread->dormant;
@@ -30,7 +30,7 @@ static bool has_strangers(bool patient) {
         gs_syscall(SYS_stat, "/proc/self/task", &tasks);
         if (tasks.st_nlink <= 2 + known + !leader_known)
             return seen_before = false;
-        if ((seen_before && !patient) || gs_real_time() - start > STRANGER_PATIENCE)
+        if ((seen_before && !patient) || gs_real_time() - start > FOREIGN_THREAD_PATIENCE)
             return seen_before = true;
     }
 }
@@ -45,7 +45,7 @@ static enum gs_reach widest_reach(void) {
     return widest;
 }
 
-static void keep_pace(bool stuck, bool strangers) {
+static void follow_real_clock(bool stuck, bool foreign_threads) {
     uint64_t epoch = gs_sched.epoch, nap = SHORTEST_NAP, before = gs_real_time();
     gs.channel->tally.outside = true;
     gs.process->running = 0;
@@ -61,7 +61,7 @@ static void keep_pace(bool stuck, bool strangers) {
         before = after;
         gs_check_waits(true);
         gs.process->idle_polls++;
-        if (strangers && nap == LONGEST_NAP)
+        if (foreign_threads && nap == LONGEST_NAP)
             gs_wake_all_spuriously(); /* they use the real primitives, which wake nobody here */
     }
     gs.process->stuck = false;
@@ -69,14 +69,14 @@ static void keep_pace(bool stuck, bool strangers) {
     gs.process->running = *gs_thread_tid(gs_self);
 }
 
-static void note_what_is_outside(bool related, bool strangers) {
-    static bool noted_relatives, noted_strangers;
+static void note_what_is_outside(bool related, bool foreign_threads) {
+    static bool noted_relatives, noted_foreign_threads;
     if (related && !noted_relatives && gs.running && !gs.is_child) {
         noted_relatives = true;
         gs_note(GS_NOTE_UNSEARCHED, "The order of events between the program's processes was not searched.");
     }
-    if (strangers && !noted_strangers && gs.running) {
-        noted_strangers = true;
+    if (foreign_threads && !noted_foreign_threads && gs.running) {
+        noted_foreign_threads = true;
         gs_note(GS_NOTE_CONTROL_LOST, "A thread that pthread_create() did not start ran outside our control, "
                                       "and its races were not searched.");
     }
@@ -119,14 +119,14 @@ void gs_idle(void) {
 
     bool timed = gs_sched.next_deadline != GS_FOREVER;
     enum gs_reach reach = widest_reach();
-    bool strangers = has_strangers(!timed);
-    bool open = reach == GS_REACH_WORLD || gs_sched.loose || strangers;
+    bool foreign_threads = has_foreign_threads(!timed);
+    bool open = reach == GS_REACH_WORLD || gs_sched.loose || foreign_threads;
     bool related = gs_has_relatives() || (gs.spawned && reach == GS_REACH_FAMILY);
     if (!open && !timed && gs.settings.patient && hold_out())
         return;
     if (open || related || (timed && gs.settings.real_time)) {
-        note_what_is_outside(related, strangers && !timed);
-        keep_pace(!open && !timed, strangers);
+        note_what_is_outside(related, foreign_threads && !timed);
+        follow_real_clock(!open && !timed, foreign_threads);
     } else if (timed) {
         gs_sched_hooks.time_jumps();
         uint64_t length = gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0;

@@ -39,7 +39,7 @@ bool gs_let_loose(struct gs_thread *self, bool computing) {
 
 static void ask_for_turn(struct gs_thread *self) {
     self->wants_turn_back = true;
-    gs_sched.poked = true;
+    gs_sched.has_news = true;
     gs.process->nudge_at = 1; /* The thread that has the turn may itself be asleep where we cannot see it. */
     gs_await_turn(self, NULL);
     self->wants_turn_back = false;

@@ -15,7 +15,7 @@ static uint64_t count_events(void) {
     return events;
 }
 
-void gs_note_milestone(enum gs_milestone milestone) {
+void gs_reach_milestone(enum gs_milestone milestone) {
     static uint64_t start_time;
     if (!gs.plan.calibrate)
         return;
@@ -26,15 +26,15 @@ void gs_note_milestone(enum gs_milestone milestone) {
         at_start = events;
         start_time = time;
     }
-    gs.channel->profile.efforts[milestone] =
-        (struct gs_effort){events > at_start ? events - at_start : 0, time - start_time};
+    gs.channel->profile.costs[milestone] =
+        (struct gs_cost){events > at_start ? events - at_start : 0, time - start_time};
 }
 
 void gs_set_phase(enum gs_phase phase) {
     if (phase <= gs.phase)
         return;
     if (phase >= GS_PHASE_FINALIZE && gs.phase < GS_PHASE_FINALIZE)
-        gs_note_milestone(GS_AT_FINALIZE);
+        gs_reach_milestone(GS_AT_FINALIZE);
     gs.phase = phase;
     if (phase >= GS_PHASE_FINALIZE && !gs.is_child)
         gs.channel->tally.finalized = true;

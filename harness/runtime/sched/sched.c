@@ -90,10 +90,10 @@ void gs_make_runnable(struct gs_thread *thread) {
     TAILQ_INSERT_TAIL(&gs_sched.runnable, thread, in_queue);
     gs_sched.runnable_ungated += !thread->gated;
     gs_sched.epoch++;
-    gs_note_contention();
+    gs_flag_contention();
 }
 
-void gs_note_contention(void) {
+void gs_flag_contention(void) {
     if (gs_sched.gate_contended)
         gs_sched.gate_contended();
     atomic_store_explicit(&gs.process->contended, true, memory_order_relaxed);
@@ -110,7 +110,7 @@ struct gs_thread *gs_oldest_that_can_run(void) {
 
 static struct gs_thread *await_any(void) {
     struct gs_thread *next;
-    if (gs_sched.io_happened || gs_sched.poked)
+    if (gs_sched.io_happened || gs_sched.has_news)
         gs_check_waits(true);
     while (!(next = gs_oldest_that_can_run()))
         gs_idle();
@@ -188,9 +188,9 @@ static void advance(enum gs_event event) {
     gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs_charge_for(gs.settings.step_cost)
                                                                    : cost_of(event));
     if (timing && (gs.is_child || (gs.plan.calibrate && !gs.settings.step_cost)))
-        gs_keep_up();
+        gs_measure_step();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
-                atomic_load_explicit(&gs_sched.poked, memory_order_relaxed);
+                atomic_load_explicit(&gs_sched.has_news, memory_order_relaxed);
     if (!poll && gs_clock.now < gs_sched.next_deadline)
         return;
     if (gs.channel->released)
@@ -281,7 +281,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     }
     gs_set_busy(self, false);
     *self->error = saved_errno;
-    gs_run_errand(self);
+    gs_run_deferred(self);
 }
 
 void gs_sched_end_thread(struct gs_thread *self) {

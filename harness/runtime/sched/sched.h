@@ -1,7 +1,7 @@
 /* The scheduler. One thread has the turn, and it passes only at points.
  *
  * The thread that has the turn owns all state here, so there is no lock. Others touch only atomics:
- * a loose thread asks for the turn back, and a signal handler marks its thread; both then set `poked`.
+ * a loose thread asks for the turn back, and a signal handler marks its thread; both then set `has_news`.
  *
  * The default policy: a thread runs until it blocks, yields or spins, or until another has been runnable
  * for a quantum. Then the thread that has been runnable longest goes on. A thread that loses a lock to others
@@ -48,7 +48,7 @@ struct gs_sched {
     int dying_generation;   /* of the object, with GS_HINT_DYING */
     bool io_happened;       /* polled waits may be over */
     bool sampling;          /* the run is about to be stopped as hung, and each point is logged */
-    _Atomic bool poked;
+    _Atomic bool has_news;
     const void *loader_lock;
     const int *loader_owner; /* kernel id of the thread inside the dynamic loader */
 
@@ -101,7 +101,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
 void gs_pass_turn(struct gs_thread *self, bool park);
 void gs_make_runnable(struct gs_thread *thread);
 /* Something other than the running thread now wants its turn, at once or later. */
-void gs_note_contention(void);
+void gs_flag_contention(void);
 void gs_sched_end_thread(struct gs_thread *self);
 /* Makes a thread that can run the running one. With `park`, waits until the caller is that again. */
 void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park);
@@ -138,8 +138,9 @@ void gs_update_next_deadline(void);
 void gs_idle(void);
 bool gs_has_relatives(void);
 
-/* pace.c: called at each step while another thread waits, if settings.step_cost is still to be found. */
-void gs_keep_up(void);
+/* time_costs.c: called at each step while another thread waits, if settings.step_cost is still to be found.
+ */
+void gs_measure_step(void);
 uint64_t gs_charge_for(uint64_t real_time);
 /* The virtual time that the calling thread's reading of the clock takes. */
 uint64_t gs_cost_of_reading(void);
@@ -159,12 +160,12 @@ struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const vo
 
 /* milestones.c */
 extern uint64_t gs_allocator_calls;
-void gs_note_milestone(enum gs_milestone milestone);
+void gs_reach_milestone(enum gs_milestone milestone);
 void gs_set_phase(enum gs_phase phase);
 
-static inline void gs_run_errand(struct gs_thread *self) {
-    if (__builtin_expect(self->errand != NULL, 0))
-        self->errand(self);
+static inline void gs_run_deferred(struct gs_thread *self) {
+    if (__builtin_expect(self->deferred != NULL, 0))
+        self->deferred(self);
 }
 
 static inline void gs_show_progress(void) {

@@ -158,7 +158,7 @@ static void listen(struct gs_thread *self) {
         return;
     self->listens_on = NULL;
     self->woken_by_kernel = true;
-    gs_sched.poked = true;
+    gs_sched.has_news = true;
 }
 
 /* A wake-up that came before the listener was asleep would be lost. */

@@ -85,10 +85,11 @@ struct gs_thread {
     const ucontext_t *nudged;   /* where the program was, while the thread is in the nudge's handler */
     uint32_t readings_in_a_row; /* of the clock, since it last blocked */
 
-    bool cancels_at_once;                   /* its cancellation type is asynchronous */
-    void (*errand)(struct gs_thread *self); /* to be run once, when it next comes out of a point or a wait */
-    int awaited_fd;        /* one more than the descriptor of the call in which it has blocked; or 0 */
-    cpu_set_t barred_cpus; /* the virtual processors that its affinity leaves out */
+    bool cancels_at_once; /* its cancellation type is asynchronous */
+    void (*deferred)(
+        struct gs_thread *self); /* to be run once, when it next comes out of a point or a wait */
+    int awaited_fd;              /* one more than the descriptor of the call in which it has blocked; or 0 */
+    cpu_set_t barred_cpus;       /* the virtual processors that its affinity leaves out */
 
     int *error; /* its errno */
     pthread_t handle;

@@ -34,7 +34,7 @@ void gs_timer_mute(struct gs_timer *timer, bool muted) {
     timer->muted = muted;
     tell_scheduler();
     if (!muted)
-        gs_note_contention();
+        gs_flag_contention();
 }
 
 uint64_t gs_timer_expire(struct gs_timer *timer) {
@@ -67,7 +67,7 @@ void gs_timer_write(struct gs_timer *timer, clockid_t clock, bool absolute, cons
     uint64_t due = absolute ? gs_deadline_at(clock, first) : gs_deadline_after(first);
     timer->muted = false;
     gs_timer_set(timer, first->tv_sec || first->tv_nsec ? due : 0, gs_nanoseconds(&value->it_interval));
-    gs_note_contention();
+    gs_flag_contention();
 }
 
 void gs_timers_after_fork(void) {

@@ -123,7 +123,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     gs_set_busy(self, false);
     errno = saved_errno;
     if (wait->kind != GS_WAIT_CONDITION) /* whose waiter has to get its mutex back first */
-        gs_run_errand(self);
+        gs_run_deferred(self);
     return self->woke;
 }
 
@@ -161,7 +161,7 @@ bool gs_end_stalls(unsigned most) {
     return ended;
 }
 
-static void attend_to_pokes(void) {
+static void attend_to_news(void) {
     FOR_EACH_THREAD (thread) {
         if (thread->state == GS_LOOSE && atomic_exchange(&thread->wants_turn_back, false)) {
             gs_sched.loose--;
@@ -187,8 +187,8 @@ void gs_check_waits(bool poll) {
     for (struct gs_thread *first;
          (first = TAILQ_FIRST(&gs_sched.timers)) && first->wait->deadline <= gs_clock.now;)
         gs_end_wait(first, GS_TIMED_OUT);
-    if (gs_sched.poked && atomic_exchange(&gs_sched.poked, false)) {
-        attend_to_pokes();
+    if (gs_sched.has_news && atomic_exchange(&gs_sched.has_news, false)) {
+        attend_to_news();
         poll = true;
     }
     if (!poll)

@@ -23,7 +23,7 @@ void gs_begin_run(void) {
     gs_decide_begin_run();
     gs_python_begin_run();
     gs_set_phase(GS_PHASE_RUN);
-    gs_note_milestone(GS_AT_START);
+    gs_reach_milestone(GS_AT_START);
 }
 
 void gs_perturb_malloc(void) {

@@ -105,6 +105,6 @@ __attribute__((destructor)) static void finish(void) {
     if (!self)
         return;
     gs_set_phase(GS_PHASE_EXIT);
-    gs_note_milestone(GS_AT_END);
+    gs_reach_milestone(GS_AT_END);
     gs_point(self, GS_EV_EXIT, NULL, NULL);
 }

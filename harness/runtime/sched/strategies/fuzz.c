@@ -1,4 +1,4 @@
-/* Follows the rules of a fuzzer's input, and tells the fuzzer what the run did. It draws no dice. */
+/* Follows the rules of a fuzzer's input, and tells the fuzzer what the run did. It draws no random number. */
 #include "runtime/sched/strategies/strategy.h"
 
 #define MOST_PREEMPTIONS 2000

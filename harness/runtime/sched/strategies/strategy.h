@@ -29,7 +29,7 @@ struct gs_strategy {
 GS_OWN_STRATEGIES(X)
 #undef X
 
-/* dice.c */
+/* random_numbers.c */
 void gs_seed_strategy(uint64_t seed);
 uint64_t gs_below(uint64_t limit);
 bool gs_one_in(uint64_t n);

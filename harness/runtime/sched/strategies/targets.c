@@ -19,8 +19,8 @@ static enum gs_place_class class_of(const struct gs_moment *moment) {
 }
 
 /* The spot's slot, or the free one where it belongs. The table is never more than three quarters full. */
-static struct gs_place *slot_of(uint32_t spot) {
-    struct gs_place *slots = gs.channel->profile.slots;
+static struct gs_spot *slot_of(uint32_t spot) {
+    struct gs_spot *slots = gs.channel->profile.slots;
     size_t index = (spot >> 8) % GS_PROFILE_SLOTS;
     while (slots[index].spot && slots[index].spot != spot)
         index = (index + 1) % GS_PROFILE_SLOTS;
@@ -29,13 +29,13 @@ static struct gs_place *slot_of(uint32_t spot) {
 
 void gs_profile_count(const struct gs_moment *moment) {
     struct gs_profile *profile = &gs.channel->profile;
-    struct gs_place *slot = slot_of(moment->spot);
+    struct gs_spot *slot = slot_of(moment->spot);
     profile->points += moment->event != GS_EV_ALLOC;
     if (!slot->spot) {
         enum gs_place_class class = class_of(moment);
         if (profile->count[class] == GS_PROFILE_CLASS_MAX)
             return;
-        *slot = (struct gs_place){.spot = moment->spot, .first_thread = moment->self->id};
+        *slot = (struct gs_spot){.spot = moment->spot, .first_thread = moment->self->id};
         profile->order[class][profile->count[class]++] = slot - profile->slots;
     }
     slot->visits++;
@@ -53,7 +53,7 @@ static uint64_t width_of_class(size_t class, bool allocations) {
 }
 
 /* All spots lie side by side, each as wide as it is promising. `fraction` is of 2^64. */
-static const struct gs_place *spot_at(uint64_t fraction, bool allocations) {
+static const struct gs_spot *spot_at(uint64_t fraction, bool allocations) {
     const struct gs_profile *profile = &gs.channel->profile;
     uint64_t total = 0;
     for (size_t class = 0; class < GS_PLACE_CLASSES; class ++)
@@ -69,12 +69,12 @@ static const struct gs_place *spot_at(uint64_t fraction, bool allocations) {
 }
 
 /* The ends of a loop matter more than its middle: there things are set up and torn down. */
-static struct gs_target target_at(const struct gs_place *slot) {
+static struct gs_target target_at(const struct gs_spot *slot) {
     struct gs_target target = {.spot = slot->spot,
                                .thread = gs_one_in(2) ? slot->first_thread : slot->last_thread};
-    uint64_t dice = gs_below(8);
-    target.next = dice < 2 ? 1 : dice == 2 ? slot->visits : 1 + gs_below(slot->visits);
-    if (dice > 4) {
+    uint64_t number_drawn = gs_below(8);
+    target.next = number_drawn < 2 ? 1 : number_drawn == 2 ? slot->visits : 1 + gs_below(slot->visits);
+    if (number_drawn > 4) {
         target.period = 1 + slot->visits / MOST_HITS;
         target.next = 1 + gs_below(target.period);
     }
@@ -89,7 +89,7 @@ void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations)
         targets->novel_rank = gs_log_uniform(7);
     while (targets->count < count && targets->count < GS_MAX_TARGETS) {
         bool swept = !targets->count && !allocations && gs.plan.sweep;
-        const struct gs_place *slot = spot_at(swept ? gs.plan.sweep : gs_below(UINT64_MAX), allocations);
+        const struct gs_spot *slot = spot_at(swept ? gs.plan.sweep : gs_below(UINT64_MAX), allocations);
         if (!slot)
             return;
         targets->items[targets->count++] = target_at(slot);

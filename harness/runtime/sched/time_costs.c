@@ -70,7 +70,7 @@ __attribute__((noinline)) static void take_sample(void) {
     last_now = gs_clock.now;
 }
 
-void gs_keep_up(void) {
+void gs_measure_step(void) {
     if (++counted < stride)
         return;
     counted = 0;
