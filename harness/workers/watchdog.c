@@ -90,7 +90,8 @@ static bool is_stuck(pid_t pid, void *data) {
     if (!read_process_status(pid, &status) || status.state == 'Z')
         return true;
     for (unsigned i = 0; i < process_count(watch); i++)
-        if (watch->channel->processes[i].pid == pid && watch->channel->processes[i].stuck)
+        if (watch->channel->processes[i].pid == pid && watch->channel->processes[i].stuck &&
+            !watch->processes[i].gone)
             return true;
     return sleeping_in(pid) == SYS_wait4; /* the template, or a shell between two Pythons */
 }
