@@ -67,6 +67,8 @@ if(NOT SKBUILD)
   set_target_properties(gilstress-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS}
                                                   INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
+add_library(idle-callbacks SHARED harness/host/idle_callbacks.c)
+set_target_properties(idle-callbacks PROPERTIES OUTPUT_NAME gilstress-callbacks LIBRARY_OUTPUT_DIRECTORY ${PARTS})
 add_library(host-threads SHARED harness/host/threads.c)
 set_target_properties(host-threads PROPERTIES OUTPUT_NAME gilstress-host LIBRARY_OUTPUT_DIRECTORY ${PARTS})
 add_executable(gilstress-reaper harness/workers/reaper.c harness/common/tree.c)

@@ -14,7 +14,7 @@ endif()
 set(NO_BYTECODE PATTERN __pycache__ EXCLUDE)
 
 install(TARGETS gilstress DESTINATION ${TREE}/bin)
-install(TARGETS runtime host-threads gilstress-reaper DESTINATION ${TREE}/lib/gilstress)
+install(TARGETS runtime host-threads idle-callbacks gilstress-reaper DESTINATION ${TREE}/lib/gilstress)
 install(PROGRAMS harness/install-packages DESTINATION ${TREE}/lib/gilstress)
 install(DIRECTORY harness/python harness/include scenarios DESTINATION ${TREE}/lib/gilstress ${NO_BYTECODE}
         PATTERN stress-out EXCLUDE)

@@ -53,10 +53,10 @@ class Toolchain:
         shared = ["--crate-type=cdylib"] if source.suffix == ".rs" else ["-shared", "-fPIC"]
         return self._build(source, f"lib{source.stem}.so", (*shared, *flags), compiler)
 
-    def extension(self, source, *flags, python=SYSTEM):
+    def extension(self, source, *flags, python=SYSTEM, compiler=None):
         """Builds the module NAME.so."""
         flags = ("-shared", "-fPIC", f"-I{python_headers(python)}", *flags)
-        return self._build(source, f"{source.stem}.so", flags)
+        return self._build(source, f"{source.stem}.so", flags, compiler)
 
     def _build(self, source, name, flags, compiler=None):
         usual_compiler, usual_flags = COMPILERS[source.suffix]

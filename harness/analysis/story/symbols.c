@@ -2,6 +2,7 @@
  * the stack from the log, and the libraries from the files that the memory map names. */
 #include "analysis/story/symbols.h"
 #include "analysis/hints/hints.h"
+#include "analysis/story/source_lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -137,19 +138,17 @@ static char *name_of_scope(Dwarf_Die *scope) {
 }
 
 /* Adds the functions that were inlined at `pc`, and leaves in `frame` the line that the outermost is on. */
-static void add_inlined(struct frames *frames, struct frame *frame, Dwfl_Module *module, uint64_t pc) {
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, pc, &bias), *innermost = NULL, *scopes = NULL;
+static void add_inlined(struct frames *frames, struct frame *frame, Dwarf_Die *unit, Dwarf_Addr bias) {
+    uint64_t pc = frame->address;
+    struct inlined_calls calls;
+    Dwarf_Die *scopes = calls.items;
     Dwarf_Files *files;
-    int count =
-        unit && dwarf_getscopes(unit, pc - bias, &innermost) > 0 && !dwarf_getsrcfiles(unit, &files, NULL)
-            ? dwarf_getscopes_die(innermost, &scopes)
-            : 0;
-    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+    if (dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        return;
+    find_inlined_calls(unit, pc - bias, &calls);
+    for (size_t i = calls.count; i--;) {
         Dwarf_Attribute attribute;
         Dwarf_Word file = 0, line = 0;
-        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
-            continue;
         *APPEND(frames->items, frames->count) = (struct frame){name_of_scope(&scopes[i]),
                                                                frame->file,
                                                                frame->line,
@@ -162,8 +161,6 @@ static void add_inlined(struct frames *frames, struct frame *frame, Dwfl_Module 
         frame->file = copy_text(dwarf_filesrc(files, file, NULL, NULL));
         frame->line = (int)line;
     }
-    free(innermost);
-    free(scopes);
 }
 
 static void add_frame(struct symbols *symbols, struct frames *frames, Dwfl *dwfl, uint64_t pc) {
@@ -174,10 +171,13 @@ static void add_frame(struct symbols *symbols, struct frames *frames, Dwfl *dwfl
         .module = printable(name ? name : "?"), .offset = module ? pc - start : pc, .address = pc};
     if (module && !symbols->modules_only) {
         frame.function = function_in(module, pc);
-        Dwfl_Line *line = is_system_module(name) ? NULL : dwfl_module_getsrc(module, pc);
-        frame.file = copy_text(line ? dwfl_lineinfo(line, NULL, &frame.line, NULL, NULL, NULL) : NULL);
+        Dwarf_Addr bias;
+        Dwarf_Die *unit = is_system_module(name) ? NULL : unit_at(module, pc, &bias);
+        Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, pc - bias) : NULL;
+        if (line && dwarf_lineno(line, &frame.line) == 0)
+            frame.file = copy_text(dwarf_linesrc(line, NULL, NULL));
         if (line && !is_interpreter_module(name))
-            add_inlined(frames, &frame, module, pc);
+            add_inlined(frames, &frame, unit, bias);
     }
     *APPEND(frames->items, frames->count) = frame;
 }

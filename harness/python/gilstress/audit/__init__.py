@@ -6,6 +6,7 @@ interpreters: survey.py leads, and docs/audit.md describes the whole.
 
 from __future__ import annotations
 
+import functools
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
+PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 PLAIN_TRIES = 5
 PLAIN_SECONDS = 10
 START_SURVEY = (
@@ -24,11 +26,18 @@ START_SURVEY = (
 )
 
 
+@functools.lru_cache(maxsize=None)
+def idle_callbacks() -> str:
+    """The library that lets a build with -fsanitize-coverage load. LD_PRELOAD takes no path with a space."""
+    library = os.path.join(os.path.dirname(PACKAGES), "libgilstress-callbacks.so")
+    return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
+
+
 def plain_environment() -> dict[str, str]:
     """Ours, without the runtime and the heap settings that come with it."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GILSTRESS_")}
-    preloaded = environment.get("LD_PRELOAD", "").split()
-    environment["LD_PRELOAD"] = " ".join(path for path in preloaded if not path.startswith("/proc/"))
+    preloaded = [path for path in environment.get("LD_PRELOAD", "").split() if not path.startswith("/proc/")]
+    environment["LD_PRELOAD"] = " ".join([*preloaded, idle_callbacks()])
     environment["GLIBC_TUNABLES"] = environment.get("GLIBC_TUNABLES", "").partition(":")[2]
     return environment
 
@@ -37,8 +46,7 @@ def prepare_survey(arguments: list[str]) -> Callable[[], None]:
     """Takes the arguments of survey.main()."""
 
     def run() -> None:
-        root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-        command = [sys.executable, "-c", START_SURVEY, root, *arguments]
+        command = [sys.executable, "-c", START_SURVEY, PACKAGES, *arguments]
         status = subprocess.call(command, env=plain_environment())
         if status:
             refuse(CANNOT_TEST, f"the search for types ended with status {status}")

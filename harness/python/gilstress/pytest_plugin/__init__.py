@@ -3,7 +3,7 @@
 The user's pytest is the *outer* one. For each stressed test it runs the command on an *inner* pytest
 of that one test, which sets up the fixtures and takes the snapshot; a run is the body and the teardown.
 
-    outer   settings, outer, search, pinned, command, summary
+    outer   settings, outer, search, pinned, command, summary, callbacks
     inner   __main__, confine, inner, effects
     both    request (what they tell each other), threads
 
@@ -14,10 +14,11 @@ from __future__ import annotations
 
 import pytest
 
-from . import settings
+from . import callbacks, settings
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    callbacks.load()  # This is the first hook, and comes before any conftest file is imported.
     settings.add_options(parser)
 
 
