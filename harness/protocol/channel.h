@@ -41,8 +41,9 @@ enum gs_snapshot_rule {
 /* A replay records the revision of the rules under which it was made, and is followed under those.
  *   1  The `random` module keeps the state that set-up gave it.
  *   2  Each run seeds it anew. A long switch interval is respected, and the program's own collections are
- *      not withheld where it can know that they are due. */
-#define GS_REVISION 2
+ *      not withheld where it can know that they are due.
+ *   3  Freed objects are held back on a free-threaded build too. */
+#define GS_REVISION 3
 
 struct gs_settings {
     uint64_t entropy;      /* of set-up, the hash seed included */

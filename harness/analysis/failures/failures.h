@@ -28,6 +28,12 @@ char *cause_at_exit(struct failed_run *run);
 const char *innermost_function(const struct stack *stack);
 const struct gs_unload_record *unloaded_library(const struct failed_run *run);
 
+/* lost_reference.c */
+/* How threads come to lose a reference; NULL unless several ran without a GIL. */
+const char *advice_without_gil(const struct failed_run *run);
+/* A whole cause with that advice; NULL unless the failing thread lost the object to another one. */
+char *cause_without_gil(struct failed_run *run);
+
 /* fingerprint.c: for a finding that has its signature. */
 char *fingerprint_of(struct failed_run *run);
 

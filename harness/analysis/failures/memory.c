@@ -25,9 +25,15 @@ static char *culprit(const struct failed_run *run) {
                   : copy_text("The code at the top of the stack");
 }
 
+/* An object that goes to one of CPython's free lists is destroyed, but not freed. */
+static bool was_only_destroyed(const struct failed_run *run) {
+    return !run->failure->free_serial || strcmp(message(run), "destroyed") == 0;
+}
+
 static void tell_free(struct failed_run *run) {
     const struct gs_failure_record *failure = run->failure;
-    AUTO_FREE char *action = format("frees the %s", subject(run, "object"));
+    AUTO_FREE char *action =
+        format("%s the %s", was_only_destroyed(run) ? "destroys" : "frees", subject(run, "object"));
     if (failure->other_thread)
         tell_at(run, failure->other_stack ? failure->other_stack : AT_THE_END, failure->other_thread,
                 failure->other_stack, action);
@@ -46,7 +52,7 @@ static void blame_late_thread(struct failed_run *run) {
 void name_double_dealloc(struct failed_run *run) {
     sign(run, subject(run, ""), NULL, NULL);
     run->finding.headline = format("%s was %s twice%s", subject(run, "a Python object"),
-                                   run->failure->free_serial ? "freed" : "destroyed", during_phase(run));
+                                   was_only_destroyed(run) ? "destroyed" : "freed", during_phase(run));
 }
 
 void tell_double_dealloc(struct failed_run *run) {
@@ -55,7 +61,9 @@ void tell_double_dealloc(struct failed_run *run) {
     show_thread(run, failure->thread);
     if (failure->free_serial) {
         tell_free(run);
-        tell(run, AT_THE_END, failure->thread, &run->stack, "frees it again");
+        tell(run, AT_THE_END, failure->thread, &run->stack, "%s it again",
+             was_only_destroyed(run) ? "destroys" : "frees");
+        run->finding.cause = cause_without_gil(run);
         return;
     }
     uint32_t first = failure->other_thread;
@@ -122,15 +130,18 @@ void tell_use_after_free(struct failed_run *run) {
     } else if (failure->signal && *message(run)) {
         tell_free(run);
         tell(run, AT_THE_END, failure->thread, &run->stack, "uses it");
-        extend(cause,
-               "%s holds a pointer to the object, but no reference. It must take one (Py_INCREF) for as "
-               "long as other code can run.",
-               user);
+        if (!(*cause = cause_without_gil(run)))
+            extend(cause,
+                   "%s holds a pointer to the object, but no reference. It must take one (Py_INCREF) for as "
+                   "long as other code can run.",
+                   user);
     } else if (*message(run)) {
         tell_free(run);
         tell(run, AT_THE_END, failure->thread, NULL, "finds that something has written to it since");
         extend(cause, "Some code kept a pointer to the object without a reference, or released one reference "
                       "too many.");
+        if (advice_without_gil(run))
+            extend(cause, " %s", advice_without_gil(run));
     } else if (!failure->signal) {
         tell(run, AT_THE_END, failure->thread, &run->stack, "uses %s in freed memory",
              subject(run, "a lock"));

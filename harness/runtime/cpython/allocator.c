@@ -7,7 +7,7 @@
 #include <string.h>
 
 static PyMemAllocatorEx objects, memory;
-static bool own_heap;
+static bool own_heap, checks_ft_objects;
 static gs_builtin *count_blocks, *print_statistics;
 void (*gs_allocation_watcher)(void);
 
@@ -29,6 +29,12 @@ __attribute__((always_inline)) static inline struct gs_thread *enter(const char 
     return self;
 }
 
+static inline void *noted(void *block, size_t size) {
+    if (checks_ft_objects)
+        gs_ft_allocated(block, size);
+    return block;
+}
+
 static void *allocate_object(void *context, size_t size) {
     (void)context;
     struct gs_thread *self = enter("allocated", NULL);
@@ -40,7 +46,7 @@ static void *allocate_object(void *context, size_t size) {
             gs_allocation_watcher();
     }
     void *block = own_heap && size <= GS_HEAP_LARGEST ? gs_heap_allocate(size) : NULL;
-    return block ? block : objects.malloc(objects.context, size);
+    return block ? block : noted(objects.malloc(objects.context, size), size);
 }
 
 static void *allocate_zeroed_object(void *context, size_t count, size_t size) {
@@ -73,15 +79,18 @@ static void release(void *context, void *block) {
     gs_python_hooks.frees(block);
     if (gs_heap_owns(block))
         gs_heap_free(block);
-    else
+    else if (!checks_ft_objects || (block = gs_ft_hold_back(block)))
         underlying->free(underlying->context, block);
 }
 
 static void *resize(void *context, void *block, size_t size) {
     const PyMemAllocatorEx *underlying = context;
     enter("resized", NULL);
+    if (checks_ft_objects)
+        gs_ft_resizing(block);
     if (!gs_heap_owns(block))
-        return underlying->realloc(underlying->context, block, size);
+        return noted(underlying->realloc(underlying->context, block, size),
+                     underlying == &objects ? size : 0);
     size_t old_size = gs_heap_size_of(block);
     if (size <= old_size)
         return block;
@@ -116,7 +125,7 @@ static PyObject *on_count_blocks(PyObject *module, PyObject *a, void *b, void *c
     long count = py.PyLong_AsLong(counted);
     py.Py_DecRef(counted);
     /* An answer of 0 says that the allocator keeps no count, as with PYTHONMALLOC=malloc. */
-    return py.PyLong_FromLong(count ? count + gs_heap_live_blocks() : 0);
+    return py.PyLong_FromLong(count ? count + gs_heap_live_blocks() - gs_ft_held_blocks() : 0);
 }
 
 static PyObject *on_print_statistics(PyObject *module, PyObject *a, void *b, void *c) {
@@ -136,9 +145,10 @@ void gs_allocator_attach(void) {
     }
     py.PyMem_GetAllocator(PYMEM_DOMAIN_MEM, &memory);
     /* Debug hooks, tracemalloc and ASan all want to see each block, and poison by themselves. */
-    own_heap =
-        !py.free_threaded && gs_takes_turns() && !objects.context && !dlsym(RTLD_DEFAULT, "__asan_init");
+    bool may_poison = gs_takes_turns() && !objects.context && !dlsym(RTLD_DEFAULT, "__asan_init");
     dlerror();
+    own_heap = may_poison && !py.free_threaded;
+    checks_ft_objects = may_poison && py.free_threaded && gs_ft_attach();
     if (own_heap)
         gs_heap_init();
     py.PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &(PyMemAllocatorEx){&objects, allocate_object,

@@ -210,6 +210,20 @@ size_t gs_heap_size_of(const void *block);
 void gs_heap_free(void *block);
 long gs_heap_live_blocks(void);
 
+/* ft_destroyed.c */
+/* Starts the checks of objects on a free-threaded build. Returns false if they cannot be made. */
+bool gs_ft_attach(void);
+
+/* ft_freed.c: the allocator's hooks call these, once the checks have started. */
+void gs_ft_allocated(const void *block, size_t size);
+void gs_ft_resizing(const void *block);
+/* Returns the block that should really be freed now: this one, an earlier one, or NULL. */
+void *gs_ft_hold_back(void *block);
+long gs_ft_held_blocks(void);
+/* gs_heap_verify() and gs_heap_explain_fault() call these. */
+void gs_ft_verify(void);
+void gs_ft_explain_fault(struct gs_failure_record *failure);
+
 /* hooks.c */
 /* Puts `replacement` in the place of a built-in function or method, and returns the original. */
 gs_builtin *gs_replace_builtin(PyObject *builtin, gs_builtin *replacement);

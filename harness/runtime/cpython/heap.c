@@ -148,6 +148,7 @@ static inline void verify(const struct freed *freed, size_t grains) {
 }
 
 void gs_heap_verify(void) {
+    gs_ft_verify();
     for (uint32_t number = first_serial; number != serial; number++)
         verify(&held[number % HELD_BACK], grains_in(held[number % HELD_BACK].block));
 }
@@ -192,6 +193,7 @@ void gs_heap_free(void *block) {
 }
 
 void gs_heap_explain_fault(struct gs_failure_record *failure) {
+    gs_ft_explain_fault(failure);
     uintptr_t offset = failure->address - (uintptr_t)poison;
     if (!poison || offset >= POISON_SERIALS * POISON_SPAN)
         return;
