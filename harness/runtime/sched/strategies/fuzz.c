@@ -1,10 +1,11 @@
 /* Follows the rules of a fuzzer's input, and tells the fuzzer what the run did. It draws no random number. */
 #include "runtime/sched/strategies/strategy.h"
 
+/* A rule may apply at every visit of a loop. These limits on one run keep such an input quick. */
 #define MOST_PREEMPTIONS 2000
 #define MOST_COLLECTIONS 500
 #define MOST_FULL_COLLECTIONS 2
-#define MOST_PROBES 8
+#define MOST_PROBES 8 /* slots to try in the table of sightings, before a sighting is dropped */
 
 enum feature { REACHED, HANDED_OFF, COLLECTED };
 
@@ -56,7 +57,8 @@ static bool names_place(const struct gs_rule *rule, const struct gs_moment *mome
     return gs_mix(rule->place, moment->place) % (1u << rule->place % 8) == 0;
 }
 
-/* Counts the visit for each rule, notes a collection that is due, and returns the last preemption that is. */
+/* Counts this visit for each rule that matches, and sets `due_generation` if a rule asks for a collection.
+ * Returns the last rule that asks for a switch or a stall here, or NULL. */
 static const struct gs_rule *apply_rules(const struct gs_moment *moment) {
     const struct gs_rule *preemption = NULL;
     add_sighting(moment, moment->place);
@@ -99,7 +101,7 @@ static int collect(const struct gs_moment *moment, int young, int dying_generati
     return generation == 2 && full_collections++ >= MOST_FULL_COLLECTIONS ? 1 : generation;
 }
 
-/* A process makes one run, so all starts from zero as it is. */
+/* A process makes only one run, so the variables above are still zero and need no reset. */
 static void begin(void) {}
 
 static bool may_collect(enum gs_chance chance) {

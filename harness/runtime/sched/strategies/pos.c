@@ -2,12 +2,14 @@
  * the same object goes ahead of it. In a long run only some points count as new operations. */
 #include "runtime/sched/strategies/strategy.h"
 
-#define MOST_DRAWS 2000
+#define MOST_DRAWS 2000 /* about so many new priorities in a run, so that switches do not dominate it */
+/* Half of the runs add up to this to `odds`, which gives threads longer turns. */
+#define EXTRA_ODDS 32
 
 static uint64_t odds;
 
 static void begin(void) {
-    odds = gs_profile_points() / MOST_DRAWS + (gs_one_in(2) ? 1 : gs_log_uniform(32));
+    odds = gs_profile_points() / MOST_DRAWS + (gs_one_in(2) ? 1 : gs_log_uniform(EXTRA_ODDS));
 }
 
 static struct gs_choice choose(const struct gs_moment *moment) {

@@ -1,15 +1,16 @@
 /* Priorities. Random ones lie in the middle of the range; a demotion or promotion goes past all others. */
 #include "runtime/sched/strategies/strategy.h"
 
-#define BAND (1u << 30)
-#define BURST 1000 /* preemptions */
-#define STEPS_FOR_A_PREEMPTION 512
+#define BAND (1u << 30)            /* random priorities lie from BAND up to 2 * BAND */
+#define BURST 1000                 /* preemptions that are allowed at a time; see may_preempt() */
+#define STEPS_FOR_A_PREEMPTION 512 /* the average distance between preemptions in a long run */
 
 static uint32_t lowest = BAND, highest = 2 * BAND;
-static uint64_t settled_epoch = GS_FOREVER; /* in it, the running thread is known to be the highest */
+/* While gs_sched.epoch has this value, the running thread is known to have the highest priority. */
+static uint64_t settled_epoch = GS_FOREVER;
 
 static uint64_t preemptions, allowed = BURST;
-static bool reordered; /* since the last choice */
+static bool reordered; /* a priority has changed since the last choice */
 
 uint32_t gs_random_priority(void) {
     return BAND + gs_below(BAND);
@@ -29,8 +30,8 @@ void gs_promote(struct gs_thread *thread) {
     gs_set_priority(thread, ++highest);
 }
 
-/* A consumer above its producer takes over at each item, which in a long run would be most of the cost. So
- * priorities that have not changed preempt in bursts only. */
+/* A consumer with a higher priority than its producer preempts it at each item, and in a long run those
+ * switches would be most of the cost. So unless a priority has changed, preemptions come only in bursts. */
 static bool may_preempt(void) {
     if (preemptions >= allowed && gs_sched.steps >= allowed * STEPS_FOR_A_PREEMPTION)
         allowed += BURST;

@@ -2,15 +2,18 @@
  * grow. So a loop gets few switches however long it is, and a line that runs once keeps its chance. */
 #include "runtime/sched/strategies/strategy.h"
 
-#define COUNTERS 1024
-#define FRESH_VISITS 4 /* count as one */
+#define COUNTERS 1024  /* spots with the same hash share a counter of visits */
+#define FRESH_VISITS 4 /* the chance of a switch at a spot falls after each so many visits */
+/* A first visit switches one time in n, and each run draws n up to this. A small n tries more spots in a run,
+ * and a large n lets a thread get further between switches. */
+#define LARGEST_ODDS 31
 
 static uint32_t visits[COUNTERS];
 static uint64_t odds;
 static bool by_thread, by_priority;
 
 static void begin(void) {
-    odds = gs_log_uniform(31);
+    odds = gs_log_uniform(LARGEST_ODDS);
     by_thread = gs_one_in(2);
     by_priority = gs_one_in(2);
 }

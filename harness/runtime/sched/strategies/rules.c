@@ -4,18 +4,24 @@
 
 #define DYING_STALL (2 * GS_MILLISECOND)       /* long enough for another thread to reach an allocation */
 #define FINALIZER_STALL (200 * GS_MICROSECOND) /* short, since a run may have many finalizers */
+/* Each run draws `finalizer_odds` and half of `ending_odds` up to these limits. Small odds try more moments
+ * in a run, and large odds let a thread get further first. */
+#define FINALIZER_ODDS 7
+#define ENDING_ODDS 15
+#define SPARE_DYING_ODDS 4 /* One in so many points with a dying object is left to the strategy. */
 
-static uint64_t finalizer_odds; /* against a stall at a point in a finalizer; 0 for no such stalls */
-static uint64_t ending_odds; /* against a switch, once the program is ending; 0 leaves that to the strategy */
+static uint64_t finalizer_odds; /* one in so many points in a finalizer stalls; 0 for none */
+/* Once the program is ending, one in so many points switches; 0 leaves that to the strategy. */
+static uint64_t ending_odds;
 
 static void begin(void) {
     gs_collect_policy_begin();
-    finalizer_odds = gs_one_in(2) ? gs_log_uniform(7) : 0;
+    finalizer_odds = gs_one_in(2) ? gs_log_uniform(FINALIZER_ODDS) : 0;
 }
 
 static bool override(const struct gs_moment *moment, struct gs_choice *choice) {
     *choice = (struct gs_choice){moment->standard, 0};
-    if (moment->hint == GS_HINT_DYING && gs_contended() && !gs_one_in(4)) {
+    if (moment->hint == GS_HINT_DYING && gs_contended() && !gs_one_in(SPARE_DYING_ODDS)) {
         /* The destructor waits while another thread starts a collection. */
         gs_collect_soon(gs_sched.dying_generation);
         choice->stall = DYING_STALL;
@@ -32,11 +38,11 @@ static bool override(const struct gs_moment *moment, struct gs_choice *choice) {
     return true;
 }
 
-/* The exit may catch a remaining thread in the middle of anything, so in half of the runs all take random
- * turns. */
+/* The program's exit may catch a remaining thread in the middle of anything, so in half of the runs all
+ * threads take random turns from here on. */
 static void ending(void) {
     if (gs_one_in(2))
-        ending_odds = 2 * gs_log_uniform(15);
+        ending_odds = 2 * gs_log_uniform(ENDING_ODDS);
 }
 
 static bool may_collect(enum gs_chance chance) {

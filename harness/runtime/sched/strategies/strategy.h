@@ -5,7 +5,7 @@
 
 #include "runtime/sched/decide.h"
 
-/* All that is decided beside the choice of the next thread. */
+/* The decisions that a strategy shares with others: when to collect, and what to do at special moments. */
 struct gs_rules {
     void (*begin)(void);
     /* Comes before the strategy's choose(), and returns true if it has made the choice itself. */
@@ -23,7 +23,7 @@ struct gs_strategy {
     void (*begin)(void);
     /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK. */
     struct gs_choice (*choose)(const struct gs_moment *moment);
-    void (*meet)(struct gs_thread *thread); /* each thread once, after begin(); may be NULL */
+    void (*meet)(struct gs_thread *thread); /* called once for each thread, after begin(); may be NULL */
 };
 #define X(name, text, turns) extern const struct gs_strategy gs_strategy_##name;
 GS_OWN_STRATEGIES(X)
@@ -35,12 +35,14 @@ uint64_t gs_below(uint64_t limit);
 bool gs_one_in(uint64_t n);
 /* From 1 to about `limit`, each order of magnitude being as likely as the next. */
 uint64_t gs_log_uniform(uint64_t limit);
-/* Of the other threads that can run, oldest first, and round again; the standard choice if there is none. */
+/* The thread at `index` among the other threads that can run, oldest first; the index wraps around. Returns
+ * the default policy's choice if no other thread can run. */
 struct gs_thread *gs_nth_thread(const struct gs_moment *moment, uint64_t index);
 struct gs_thread *gs_random_thread(const struct gs_moment *moment);
 uint64_t gs_random_stall(void);
 
-/* A number that is the same for a spot all through a run, and quick to get. */
+/* A quick hash of a spot. With one salt for a whole run, it picks the same random set of spots all through
+ * that run. */
 static inline uint32_t gs_lot_of(uint64_t salt, uint32_t spot) {
     return (uint32_t)((salt | 1) * spot >> 32);
 }
@@ -60,13 +62,15 @@ struct gs_targets {
     size_t count;
     struct gs_target {
         uint32_t spot, seen;
-        uint32_t next,
-            period;      /* the visit that hits, from 1, and how many more until another does; 0 for never */
-        uint32_t thread; /* one that came there in the profile */
+        uint32_t next;   /* the visit that hits next, counted from 1 */
+        uint32_t period; /* visits from one hit to the next; 0 for a single hit */
+        uint32_t thread; /* a thread that visited the spot in the profile */
     } items[GS_MAX_TARGETS];
     uint64_t salt;
-    uint32_t novel_share, novel_left; /* of 2^32: so many of the spots outside the profile are targets too */
-    uint32_t novel_rank;              /* or the nth of them in the program's own code is; 0 for none */
+    /* A novel spot is one that the profile lacks. */
+    uint32_t novel_share; /* the share of novel spots that are targets too, as a fraction of 2^32 */
+    uint32_t novel_left;  /* how many more hits those may have */
+    uint32_t novel_rank;  /* n makes the nth novel spot in the program's own code a target; 0 for none */
 };
 
 void gs_profile_count(const struct gs_moment *moment);

@@ -1,10 +1,25 @@
 /* The profile of spots, and targets drawn from it. */
 #include "runtime/sched/strategies/strategy.h"
 
-#define SEEN_SPOTS 1024
-#define FEW_SPOTS 8    /* a class with so few has half its weight, since they are soon all tried */
-#define MOST_HITS 4096 /* of a target, and of all novel spots: a switch costs as much as fifty steps */
+#define SEEN_SPOTS 1024 /* size of a cache of recent spots, which saves look-ups in the profile */
+/* A class with this many spots gets half of its weight, since few spots are soon all tried. */
+#define FEW_SPOTS 8
+/* The most hits of one target, and of all novel spots together. A switch costs as much as fifty steps. */
+#define MOST_HITS 4096
+/* How a run aims at novel spots. One run in ALLOCATION_SHARE_ODDS or POINT_SHARE_ODDS makes a random share of
+ * them targets; NOVEL_SPOT_ODDS bounds how small that share is. Of the other runs, all but one in
+ * NO_RANK_ODDS aim at one of the first LAST_NOVEL_RANK novel points. More novel targets reach more contended
+ * paths, but disturb the run before it reaches the targets from the profile. */
+#define ALLOCATION_SHARE_ODDS 2
+#define POINT_SHARE_ODDS 4
+#define NOVEL_SPOT_ODDS 128
+#define NO_RANK_ODDS 4
+#define LAST_NOVEL_RANK 7
 
+/* How often a target hits at its first visit, its last, a random one, or all through the run. */
+enum { FIRST_WEIGHT = 2, LAST_WEIGHT = 1, RANDOM_WEIGHT = 2, PERIODIC_WEIGHT = 3 };
+
+/* How likely a target is to come from each class, relative to the others. */
 static const unsigned weights[GS_PLACE_CLASSES] = {
     [GS_PLACE_OWN] = 1000,           [GS_PLACE_LIBRARY] = 700,        [GS_PLACE_PLUMBING] = 150,
     [GS_PLACE_NATIVE] = 500,         [GS_PLACE_GATED] = 150,          [GS_PLACE_OWN_ALLOC] = 1000,
@@ -52,7 +67,8 @@ static uint64_t width_of_class(size_t class, bool allocations) {
     return (weight << 24) / (count + FEW_SPOTS) * count;
 }
 
-/* All spots lie side by side, each as wide as it is promising. `fraction` is of 2^64. */
+/* Lays all spots out along a line, each as wide as its share of its class's weight, and returns the spot at
+ * `fraction` / 2^64 of that line's length. */
 static const struct gs_spot *spot_at(uint64_t fraction, bool allocations) {
     const struct gs_profile *profile = &gs.channel->profile;
     uint64_t total = 0;
@@ -72,9 +88,11 @@ static const struct gs_spot *spot_at(uint64_t fraction, bool allocations) {
 static struct gs_target target_at(const struct gs_spot *slot) {
     struct gs_target target = {.spot = slot->spot,
                                .thread = gs_one_in(2) ? slot->first_thread : slot->last_thread};
-    uint64_t number_drawn = gs_below(8);
-    target.next = number_drawn < 2 ? 1 : number_drawn == 2 ? slot->visits : 1 + gs_below(slot->visits);
-    if (number_drawn > 4) {
+    uint64_t draw = gs_below(FIRST_WEIGHT + LAST_WEIGHT + RANDOM_WEIGHT + PERIODIC_WEIGHT);
+    target.next = draw < FIRST_WEIGHT                 ? 1
+                  : draw < FIRST_WEIGHT + LAST_WEIGHT ? slot->visits
+                                                      : 1 + gs_below(slot->visits);
+    if (draw >= FIRST_WEIGHT + LAST_WEIGHT + RANDOM_WEIGHT) {
         target.period = 1 + slot->visits / MOST_HITS;
         target.next = 1 + gs_below(target.period);
     }
@@ -83,10 +101,10 @@ static struct gs_target target_at(const struct gs_spot *slot) {
 
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations) {
     *targets = (struct gs_targets){.salt = gs_below(UINT64_MAX), .novel_left = MOST_HITS};
-    if (allocations ? gs_one_in(2) : gs_one_in(4))
-        targets->novel_share = UINT32_MAX / (2 * gs_log_uniform(128));
-    else if (!allocations && !gs_one_in(4))
-        targets->novel_rank = gs_log_uniform(7);
+    if (allocations ? gs_one_in(ALLOCATION_SHARE_ODDS) : gs_one_in(POINT_SHARE_ODDS))
+        targets->novel_share = UINT32_MAX / (2 * gs_log_uniform(NOVEL_SPOT_ODDS));
+    else if (!allocations && !gs_one_in(NO_RANK_ODDS))
+        targets->novel_rank = gs_log_uniform(LAST_NOVEL_RANK);
     while (targets->count < count && targets->count < GS_MAX_TARGETS) {
         bool swept = !targets->count && !allocations && gs.plan.sweep;
         const struct gs_spot *slot = spot_at(swept ? gs.plan.sweep : gs_below(UINT64_MAX), allocations);
@@ -96,7 +114,8 @@ void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations)
     }
 }
 
-/* Code of the program's own that runs only under contention is the likeliest of all to be wrong. */
+/* Makes a target of the novel spot that `novel_rank` asks for. The program's own code that runs only under
+ * contention is the likeliest of all to be wrong. */
 static void watch_for_novel_spot(struct gs_targets *targets, const struct gs_moment *moment) {
     static uint32_t seen[SEEN_SPOTS];
     uint32_t *last = &seen[(moment->spot >> 8) % SEEN_SPOTS];
