@@ -2,17 +2,17 @@
 #include "runtime/sched/sched.h"
 #include "runtime/sched/timers.h"
 
-#define START (100000 * GS_SECOND)
+#define START (100000 * GS_SECOND)    /* what the virtual monotonic clock reads at first */
 #define LONGEST (100 * 365 * 86400ll) /* seconds; a wait past this has no deadline */
 
-#define MAX_PASSAGES                                                                       \
-    4096 /* one for each of the kernel's ticks in which time was skipped: 4 s at the least \
-          */
+/* There is one passage for each period of the kernel's coarse clock in which time was skipped, so this many
+ * cover at least 4 s. */
+#define MAX_PASSAGES 4096
 
 struct gs_clock gs_clock;
 
-/* How the two wall clocks have moved, as a ring. All that the kernel stamped with a time before `real` had
- * happened when the virtual clock read `shown`. */
+/* A ring of pairs that relate the real wall clock to the virtual one. Whatever the kernel stamped with a time
+ * before `real` had already happened when the virtual clock read `shown`. */
 static struct passage { uint64_t real, shown; } passages[MAX_PASSAGES];
 static size_t passage_count;
 
@@ -30,7 +30,8 @@ uint64_t gs_real_wall_time(void) {
     return read_real(CLOCK_REALTIME);
 }
 
-/* The kernel stamps files by its coarse clock, so only the first skip in each of its ticks tells anything. */
+/* The kernel stamps files by its coarse clock, so only the first skip at each reading of that clock is worth
+ * recording. */
 static void note_passage(void) {
     uint64_t real = read_real(CLOCK_REALTIME_COARSE);
     if (!passage_count || passages[(passage_count - 1) % MAX_PASSAGES].real != real)
@@ -53,7 +54,8 @@ void gs_clock_init(void) {
         gs_clock.now = gs_real_time();
         gs_clock.wall_offset = read_real(CLOCK_REALTIME) - gs_clock.now;
     } else {
-        bool goes_on = gs.is_child || gs.channel->started; /* from a parent, or from before an exec */
+        /* The clock goes on from a parent's, or from before an exec. */
+        bool goes_on = gs.is_child || gs.channel->started;
         gs_clock.now = goes_on && gs.channel->latest_time > START ? gs.channel->latest_time : START;
         gs_clock.wall_offset = gs.settings.epoch * GS_SECOND - START;
     }

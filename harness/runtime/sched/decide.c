@@ -2,9 +2,11 @@
 
 #include "runtime/sched/strategies/strategy.h"
 
-#define MOST_BY_SITE 512 /* overrides; each point looks through all that are found by site */
+/* The most overrides that can be found by site, since each point has to look through them. */
+#define MOST_BY_SITE 512
 
 #define X(name, text, turns) [GS_STRATEGY_##name] = &gs_strategy_##name,
+#define LARGE_ALLOCATION 512 /* bytes; at one site, all allocations from this size up share a place */
 static const struct gs_strategy *const strategies[GS_STRATEGY_COUNT] = {GS_OWN_STRATEGIES(X)};
 #undef X
 
@@ -150,8 +152,9 @@ static const struct gs_override *find_by_site(const struct gs_moment *moment) {
     return found;
 }
 
-/* Takes the given overrides of this moment, and returns the one that forces something. One whose site
- * has changed is still followed: a replay then says that it diverged, and a search makes use of it. */
+/* Takes the given overrides of this moment, and returns the one that forces something. An override whose site
+ * has changed is still followed: a replay then reports that it diverged, and a search near an old schedule
+ * can still use it. */
 static const struct gs_override *take_given(const struct gs_moment *moment) {
     const struct gs_override *given, *forcing = NULL;
     if (by_site)
@@ -233,7 +236,7 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
                                .event = GS_EV_ALLOC,
                                .count = self->counts[GS_EV_ALLOC],
                                .site = site,
-                               .place = gs_place_of(site, size < 512 ? size : 512),
+                               .place = gs_place_of(site, size < LARGE_ALLOCATION ? size : LARGE_ALLOCATION),
                                .hint = dying_generation >= 0 ? GS_HINT_DYING : GS_NO_HINT};
     moment.spot = moment.place;
     if (gs.plan.calibrate)

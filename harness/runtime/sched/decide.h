@@ -13,9 +13,9 @@ struct gs_moment {
     uint32_t spot; /* the place, and at the entry of a function also where that was called */
     const void *object, *caller;
     enum gs_hint hint;
-    struct gs_thread *standard; /* whom the default policy runs next */
+    struct gs_thread *standard; /* the thread that the default policy runs next */
     struct gs_thread *rival;    /* the oldest other thread that can run, if any */
-    bool obligatory;            /* fairness wants `standard`, and no strategy may differ */
+    bool obligatory;            /* `standard` must run for the sake of fairness, whatever the strategy */
 };
 
 struct gs_choice {
@@ -39,11 +39,13 @@ bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance);
 int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation);
 /* Tells a strategy in which generation the object of a GS_HINT_DYING lives. */
 void gs_hint_dying(int generation);
-/* Tells it that the program is about to shut its interpreter down. */
+/* Tells a strategy that the program is about to shut its interpreter down. */
 void gs_hint_ending(void);
 
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other);
 
+/* `detail` is the native caller's address, or an allocation's size. Only its offset within a page counts,
+ * since ASLR leaves that alone. */
 static inline uint32_t gs_place_of(uint32_t site, uintptr_t detail) {
     return (site * 2654435761u + (uint32_t)(detail & 0xfff) * 40503u) | 1u << 31;
 }

@@ -2,8 +2,8 @@
 
 #include "runtime/sched/sched.h"
 
-#define CAPACITY 16384 /* past it, locks still work but have no known owner */
-#define BUCKETS 251
+#define CAPACITY 16384 /* holds; past this, locks still work but have no known owner */
+#define BUCKETS 251    /* a prime, so that aligned addresses spread out */
 
 LIST_HEAD(hold_list, gs_hold);
 static struct gs_hold pool[CAPACITY];

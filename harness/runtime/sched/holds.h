@@ -1,4 +1,5 @@
-/* Which thread holds which lock. The real primitives keep the truth; this table only explains it. */
+/* Which thread holds which lock. The real locks decide who may go on; this table tells detectors and reports
+ * who the owner is. */
 #ifndef GS_SCHED_HOLDS_H
 #define GS_SCHED_HOLDS_H
 
@@ -16,9 +17,10 @@ struct gs_hold {
 };
 
 void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind kind);
-/* Drops one hold on `object`: self's own if it has one. Returns whether that was so. */
+/* Drops one hold on `object`, preferring one of `self`. Returns whether the dropped hold was that of
+ * `self`. */
 bool gs_hold_drop(struct gs_thread *self, const void *object);
-/* A hold on `object`: another thread's than `waiter`'s, if there is one. */
+/* A hold on `object`, or NULL. It prefers the hold of a thread other than `waiter`. */
 struct gs_hold *gs_hold_find(const void *object, const struct gs_thread *waiter);
 void gs_holds_orphan(struct gs_thread *thread);
 

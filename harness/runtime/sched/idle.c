@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+/* The sleeps between polls grow from the shortest, which answers quickly, to the longest, which costs
+ * little. */
 #define SHORTEST_NAP (20 * GS_MICROSECOND)
 #define LONGEST_NAP GS_MILLISECOND
-#define DEADLOCK_PATIENCE (250 * GS_MILLISECOND) /* of a patient run */
-#define FOREIGN_THREAD_PATIENCE (2 * GS_MILLISECOND)
+#define DEADLOCK_PATIENCE (250 * GS_MILLISECOND) /* real time that a patient run waits before a deadlock */
+#define FOREIGN_THREAD_PATIENCE (2 * GS_MILLISECOND) /* real time for an ended thread to leave /proc */
+#define POLLS_AT_A_TIME 64 /* then gs_idle() looks again, since the related processes may have ended */
 
 bool gs_has_relatives(void) {
     siginfo_t info;
@@ -50,8 +53,7 @@ static void follow_real_clock(bool stuck, bool foreign_threads) {
     gs.channel->tally.outside = true;
     gs.process->running = 0;
     gs.process->stuck = stuck;
-    /* Return now and then, since the relatives may have gone. */
-    for (int polls = 0; gs_sched.epoch == epoch && polls < 64; polls++) {
+    for (int polls = 0; gs_sched.epoch == epoch && polls < POLLS_AT_A_TIME; polls++) {
         uint64_t left = gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0;
         struct timespec length = {0, (long)(left < nap ? left : nap)};
         gs_syscall(SYS_nanosleep, &length);
@@ -62,7 +64,9 @@ static void follow_real_clock(bool stuck, bool foreign_threads) {
         gs_check_waits(true);
         gs.process->idle_polls++;
         if (foreign_threads && nap == LONGEST_NAP)
-            gs_wake_all_spuriously(); /* they use the real primitives, which wake nobody here */
+            /* Foreign threads use the real primitives, which wake no thread that is blocked in the
+             * scheduler. */
+            gs_wake_all_spuriously();
     }
     gs.process->stuck = false;
     gs_show_progress();
@@ -85,7 +89,7 @@ static void note_what_is_outside(bool related, bool foreign_threads) {
 /* Something that no wrapper saw may have freed a lock, or may yet send a signal or wake a futex. So each
  * thread that waits for a lock tries it once more, and then all wait a while on the real clock. Conditions
  * are left alone, since waking those would hide a lost signal. Returns whether to go on idling. */
-static bool hold_out(void) {
+static bool put_off_deadlock(void) {
     static uint64_t step = GS_FOREVER, end;
     if (step != gs_sched.steps) {
         step = gs_sched.steps;
@@ -122,7 +126,7 @@ void gs_idle(void) {
     bool foreign_threads = has_foreign_threads(!timed);
     bool open = reach == GS_REACH_WORLD || gs_sched.loose || foreign_threads;
     bool related = gs_has_relatives() || (gs.spawned && reach == GS_REACH_FAMILY);
-    if (!open && !timed && gs.settings.patient && hold_out())
+    if (!open && !timed && gs.settings.patient && put_off_deadlock())
         return;
     if (open || related || (timed && gs.settings.real_time)) {
         note_what_is_outside(related, foreign_threads && !timed);

@@ -5,7 +5,8 @@
  * run may not repeat exactly. */
 #include "runtime/sched/decide.h"
 
-/* Any thread that is parked can do the idling. A stall or a wait of its own is not ended by that. */
+/* Finds a thread to run gs_idle() in the place of the loose one. Any parked thread will do, since idling does
+ * not end its own stall or wait. */
 static struct gs_thread *any_parked(void) {
     FOR_EACH_THREAD (thread)
         if (thread->state == GS_BLOCKED || thread->state == GS_RUNNABLE)
@@ -16,8 +17,8 @@ static struct gs_thread *any_parked(void) {
 bool gs_let_loose(struct gs_thread *self, bool computing) {
     gs_set_busy(self, true);
     gs.channel->tally.outside = true;
-    /* A stall stands for a thread that has no processor. One that outlasted a long computation beside it
-     * would be far longer than the program has to allow for. */
+    /* A stall imitates a thread that the kernel has left without a processor. If it lasted through a long
+     * computation, it would be far longer than any delay that the program has to allow for. */
     if (computing)
         gs_end_stalls(GS_MAX_THREADS);
     gs_check_waits(true);
@@ -56,7 +57,7 @@ void gs_abandon_wait(struct gs_thread *self) {
     if (self->parked) {
         ask_for_turn(self);
     } else if (self->state == GS_BLOCKED || self->state == GS_RUNNABLE) {
-        /* It was idling, and so has the turn already. */
+        /* The thread was inside gs_idle(), and so has the turn already. */
         if (self->state == GS_BLOCKED)
             gs_end_wait(self, GS_INTERRUPTED);
         gs_switch_to(self, self, false);

@@ -1,9 +1,10 @@
-/* Where the first run spends its effort, from which the supervisor decides what later runs may leave out. */
+/* Measures how much work run 1 does up to each milestone. From that the supervisor decides whether later runs
+ * start late, and how many of them go through exit. */
 #include "runtime/sched/sched.h"
 
 #include <link.h>
 
-#define EVENTS_FOR_A_LIBRARY 10000 /* loading one takes about as long */
+#define EVENTS_FOR_A_LIBRARY 10000 /* loading a library takes about as long as this many events */
 
 uint64_t gs_allocator_calls;
 static uint64_t at_start;

@@ -7,26 +7,34 @@
 #include <string.h>
 
 #define QUANTUM (5 * GS_MILLISECOND) /* CPython's own switch interval */
+/* A thread is taken to spin after SPIN_REPEATS points in a row among the last SPIN_PLACES places. A lower
+ * count ends a real spin sooner, but mistakes more working loops for spins. */
 #define SPIN_REPEATS 512
 #define SPIN_PLACES 8
-#define POLL_INTERVAL 1024 /* steps */
-#define TRACE_SAMPLING 256
-#define SETTLE_STEPS 20000
+#define POLL_INTERVAL 1024 /* steps between polls, each of which may cost system calls */
+#define TRACE_SAMPLING 256 /* a trace logs one in so many ticks and edges, to stay small */
+#define SETTLE_STEPS 20000 /* gs_sched_settle() gives up after these, since a thread may never block */
+/* Nanoseconds of virtual time. Each is no more than the real event takes, because work that seemed slower
+ * than it is could make a timeout expire. */
+#define EDGE_COST 2
+#define SYSTEM_CALL_COST 500
+#define STEP_COST 40
 
 struct gs_sched gs_sched;
 static uint32_t recent_places[SPIN_PLACES], newest_place;
-static uint64_t last_fair_turn[2]; /* for threads without and with need of the gate */
+/* When the end of a quantum last gave the turn to a thread that does not need the gate, and to one that
+ * does. */
+static uint64_t last_fair_turn[2];
 
-/* Nanoseconds, no more than the real thing takes: work must never seem slower than it is. */
 static uint64_t cost_of(enum gs_event event) {
     switch (event) {
     case GS_EV_EDGE:
-        return 2;
+        return EDGE_COST;
     case GS_EV_YIELD:
     case GS_EV_IO:
-        return 500;
+        return SYSTEM_CALL_COST;
     default:
-        return 40;
+        return STEP_COST;
     }
 }
 
@@ -127,8 +135,8 @@ static void make_running(struct gs_thread *next) {
     atomic_store_explicit(&gs.process->contended, gs_contended(), memory_order_relaxed);
 }
 
-/* A thread that cannot go on may be given the turn all the same, by one that has become loose. It then does
- * the idling, and passes the turn on to the first thread that can run. */
+/* A thread that becomes loose may wake a parked thread that cannot go on yet. The woken thread then idles
+ * here, and passes the turn to the first thread that can run. */
 void gs_await_turn(struct gs_thread *self, struct gs_thread *next) {
     gs_thread_park(self, next);
     while ((self = gs_self)->state != GS_RUNNING) {
@@ -156,8 +164,8 @@ void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park) {
 
 static void describe(struct gs_moment *moment, struct gs_thread *self, enum gs_event event,
                      const void *caller) {
-    /* Where one wrapper calls another, the address would change with each build of ours, and the search with
-     * it. */
+    /* Where one wrapper calls another, the caller's address is left out. It would change with each build of
+     * the runtime, and so would the search. */
     uint32_t site = self->site + event,
              place = gs_place_of(site, gs_is_our_code((uintptr_t)caller) ? 0 : (uintptr_t)caller);
     *moment = (struct gs_moment){.self = self,
@@ -262,7 +270,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         gs_sched_hooks.blocks(self);
         gs_pass_turn(self, true);
     } else if (!gs_sched.loader_owner || *gs_sched.loader_owner != *gs_thread_tid(self)) {
-        /* No preemption inside the loader: its lock is one that we cannot see other threads wait for. */
+        /* A thread inside the dynamic loader is not preempted, because other threads wait for the loader's
+         * lock without passing a wrapper. */
         bool frequent = event == GS_EV_TICK || event == GS_EV_EDGE;
         if (gs.settings.trace && (!frequent || moment.count % TRACE_SAMPLING == 1))
             gs_trace_moment(&moment, event, object, 0);

@@ -25,20 +25,21 @@ struct gs_moment;
 /* Whether a collection could start at an allocation. */
 enum gs_chance {
     GS_NO_CHANCE,
-    GS_SLIGHT_CHANCE, /* It could, but the allocation does not look like a container. */
+    GS_SLIGHT_CHANCE, /* A collection could start, but the allocation does not look like a container. */
     GS_GOOD_CHANCE,
 };
 
 struct gs_sched {
     uint64_t steps;
     struct gs_thread *gate_holder;
-    struct gs_thread *owed; /* woken for a lock that others keep taking first; it runs at the next point */
+    /* A thread that was woken for a lock which others keep taking first. It runs at the next point. */
+    struct gs_thread *owed;
     struct gs_thread_list runnable; /* oldest first; without the running thread */
     unsigned runnable_ungated;
     unsigned loose;
     unsigned computing; /* those of the loose threads that compute */
     struct gs_thread_list timers, polled;
-    uint64_t next_deadline; /* of timers and the alarm */
+    uint64_t next_deadline; /* the earliest of all timed waits and gs_clock.alarm */
     uint64_t turn_began;    /* the virtual processor time of the process when this turn began */
     uint64_t stalled;       /* virtual time that stalls have added */
     uint64_t stalled_until; /* the latest end of a stall */
@@ -56,7 +57,7 @@ struct gs_sched {
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
     enum gs_place_class (*classify)(const struct gs_moment *moment);
     void (*gate_contended)(void); /* the gate's holder should pass points from now on */
-    bool (*gate_stuck)(void);     /* it passes none; true if it has now been told to */
+    bool (*gate_stuck)(void);     /* the holder passes no points; returns true if it has now been told to */
 };
 extern struct gs_sched gs_sched;
 
@@ -64,12 +65,13 @@ extern struct gs_sched gs_sched;
 struct gs_sched_hooks {
     void (*after_fork)(void);                 /* The process may have just been forked. */
     void (*revive)(struct gs_thread *thread); /* gives a dormant thread a kernel thread again */
-    void (*blocks)(struct gs_thread *self);   /* It has just begun to wait. */
-    void (*polls)(void);                      /* comes at least once in so many steps */
+    void (*blocks)(struct gs_thread *self);   /* The thread has just begun to wait. */
+    void (*polls)(void);                      /* called at least once in every POLL_INTERVAL steps */
     void (*time_jumps)(void);  /* All threads wait, and time is about to jump to the first deadline. */
     void (*all_blocked)(void); /* No thread can ever wake. */
     void (*sample)(const struct gs_thread *self); /* at each point while gs_sched.sampling is set */
-    /* Any thread may call these two. The first is for a nudge, and returns whether it has dealt with it. */
+    /* Any thread may call the next two. answer_request() is called for a nudge, and returns whether it has
+     * dealt with the nudge. */
     bool (*answer_request)(struct gs_thread *self, const ucontext_t *context);
     void (*write_frames)(const struct gs_thread *thread, char *text, size_t size); /* of interpreted code */
 };
@@ -86,8 +88,8 @@ struct gs_mode {
     /* The two steps of deciding on a collection; see gs_count_allocation() and gs_decide_collection(). */
     bool (*count_allocation)(struct gs_thread *self, enum gs_chance chance);
     int (*decide_collection)(struct gs_thread *self, size_t size, int young, int dying_generation);
-    /* Microseconds after which the gate's own protocol should take it from its holder; 0 to leave that alone.
-     */
+    /* The switch interval in microseconds, after which the interpreter itself should take the gate from its
+     * holder; or 0 to leave the interval alone. */
     long (*gate_interval)(void);
 };
 extern const struct gs_mode gs_controlled_mode, gs_chaos_mode, *gs_mode;
@@ -100,10 +102,11 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
 /* Gives the turn away, after the caller has changed self->state. With `park`, waits to have it again. */
 void gs_pass_turn(struct gs_thread *self, bool park);
 void gs_make_runnable(struct gs_thread *thread);
-/* Something other than the running thread now wants its turn, at once or later. */
+/* Call this when another thread or a timer will want the turn, at once or later. */
 void gs_flag_contention(void);
 void gs_sched_end_thread(struct gs_thread *self);
-/* Makes a thread that can run the running one. With `park`, waits until the caller is that again. */
+/* Gives the turn to `next`, which must be able to run. With `park`, waits until the caller has the turn
+ * again. */
 void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park);
 /* Gives the turn to `next`, if any, and sleeps until the caller is the running thread again. */
 void gs_await_turn(struct gs_thread *self, struct gs_thread *next);
@@ -115,7 +118,8 @@ void gs_sched_settle(struct gs_thread *self);
 /* Lets the other threads go on beside this one. Returns false if there is none that could. */
 bool gs_let_loose(struct gs_thread *self, bool computing);
 void gs_rejoin(struct gs_thread *self);
-/* A signal handler will not return to the wait or the point that it interrupted. Gets the thread the turn. */
+/* Call this when a signal handler will never return to the wait or the point that it interrupted. It returns
+ * once the thread has the turn. */
 void gs_abandon_wait(struct gs_thread *self);
 /* Call it while gs.channel->released is set. It ends all stalls, and keeps time up with the real clock. */
 void gs_run_freely(void);
@@ -138,9 +142,10 @@ void gs_update_next_deadline(void);
 void gs_idle(void);
 bool gs_has_relatives(void);
 
-/* time_costs.c: called at each step while another thread waits, if settings.step_cost is still to be found.
- */
+/* time_costs.c */
+/* Called at each step while another thread waits, if settings.step_cost is still to be found. */
 void gs_measure_step(void);
+/* The virtual time to charge for work that took `real_time`. */
 uint64_t gs_charge_for(uint64_t real_time);
 /* The virtual time that the calling thread's reading of the clock takes. */
 uint64_t gs_cost_of_reading(void);
@@ -202,7 +207,7 @@ static inline struct gs_thread *gs_known(void) {
     return self && !self->busy ? self : NULL;
 }
 
-/* The calling thread, now with the turn; or NULL if the caller should do just the real thing. */
+/* The calling thread, which now has the turn; or NULL if the wrapper should only call the real function. */
 __attribute__((always_inline)) static inline struct gs_thread *gs_controlled(void) {
     struct gs_thread *self = gs_known();
     if (self && __builtin_expect(self->state != GS_RUNNING, 0))

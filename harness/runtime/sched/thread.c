@@ -10,7 +10,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define LISTENING_LIMIT GS_SECOND
+#define LISTENING_LIMIT GS_SECOND /* real time; bounds the waits in listen() and await_listener() */
+#define THREAD_END_LIMIT (200 * GS_MILLISECOND) /* real time; see await_ended_thread() */
 
 struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
 unsigned gs_thread_count;
@@ -25,8 +26,8 @@ static unsigned table_used;
 static atomic_flag table_lock; /* matters in chaos mode only */
 static size_t tid_offset;
 static int *ending_tid;
-static struct gs_thread
-    *new_listener; /* has just given up the turn, and is about to sleep on the program's futex */
+/* A thread that has just given up the turn, and is about to sleep on the program's futex. */
+static struct gs_thread *new_listener;
 
 static void lock_table(void) {
     while (atomic_flag_test_and_set(&table_lock))
@@ -137,7 +138,7 @@ void gs_thread_announce_end(struct gs_thread *self) {
  * cleared its id, so going on earlier would make addresses a matter of luck. The wait is bounded
  * because a last key destructor of the program could be waiting for us. */
 static void await_ended_thread(void) {
-    struct timespec limit = {0, 200 * GS_MILLISECOND};
+    struct timespec limit = {0, THREAD_END_LIMIT};
     for (int tid; ending_tid && (tid = *(volatile int *)ending_tid) > 0;)
         if (gs_syscall(SYS_futex, ending_tid, FUTEX_WAIT, tid, &limit) == -ETIMEDOUT)
             break;
@@ -148,8 +149,9 @@ static uint32_t wake_bit(const struct gs_thread *thread) {
     return 1u << (thread - table) % 32;
 }
 
-/* Sleeps on the program's own futex, where a wake-up by an inline system call arrives as it would without us.
- * The turn arrives there too, under the thread's own bit. The time limit is for a turn that came first. */
+/* Sleeps on the program's own futex, so that a wake-up by an inline system call arrives as it would without
+ * us. gs_thread_unpark() wakes that futex too, with this thread's bit. If it does so after this thread has
+ * checked `turn` but before it sleeps, the wake-up is lost, and only the time limit ends the sleep. */
 static void listen(struct gs_thread *self) {
     struct timespec limit = gs_timespec(gs_real_time() + LISTENING_LIMIT);
     long result = gs_syscall(SYS_futex, self->listens_on, FUTEX_WAIT_BITSET_PRIVATE, *self->listens_on,
@@ -161,7 +163,8 @@ static void listen(struct gs_thread *self) {
     gs_sched.has_news = true;
 }
 
-/* A wake-up that came before the listener was asleep would be lost. */
+/* Waits until the thread that gave up the turn is asleep in listen(). Otherwise the calling thread could wake
+ * the program's futex first, and the listener would then sleep through that wake-up. */
 static void await_listener(void) {
     char path[48], call[8];
     if (!new_listener)

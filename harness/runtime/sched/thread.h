@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 #define GS_MAX_THREADS 4096
-#define GS_SIGNAL_STACK_SIZE (128 << 10)
+#define GS_SIGNAL_STACK_SIZE (128 << 10) /* room for capturing a failure inside a signal handler */
 
 enum gs_thread_state {
     GS_UNUSED,
@@ -19,7 +19,7 @@ enum gs_thread_state {
     GS_LOOSE, /* it lost its turn where we could not stop it, and runs beside the others */
 };
 
-/* Who could end a wait that is polled. */
+/* Who could end a polled wait: only this process, also its parent and children, or anything outside. */
 enum gs_reach { GS_REACH_PROCESS, GS_REACH_FAMILY, GS_REACH_WORLD };
 
 struct gs_wait {
@@ -28,8 +28,9 @@ struct gs_wait {
     const void *lock;   /* for reports: what it really waits for, if that is not `object` */
     uint64_t deadline;  /* virtual time; 0 or GS_FOREVER for none */
     bool interruptible; /* a signal handler ends it */
-    bool restartable;   /* unless the handler was installed with SA_RESTART */
-    /* For what the kernel knows and we do not. Any thread may call these while this one is blocked. */
+    bool restartable;   /* but not a handler that was installed with SA_RESTART */
+    /* A wait whose end only the kernel knows of is polled through these two. Any thread may call them while
+     * the waiter is blocked. */
     bool (*is_over)(const struct gs_wait *wait);
     enum gs_reach (*reach)(const struct gs_wait *wait);
     long detail[2];
@@ -53,9 +54,9 @@ struct gs_thread {
     _Atomic uint8_t signalled;    /* enum gs_signalled */
     uint32_t id;
     uint32_t retries;        /* times that it has blocked since its last point */
-    uint32_t priority;       /* the strategy's */
+    uint32_t priority;       /* only strategies use it */
     uint32_t site;           /* its last known position in interpreted code */
-    uint32_t context_site;   /* of the call, if that position is the entry of a function; else 0 */
+    uint32_t context_site;   /* the caller's site, if `site` is the entry of a function; else 0 */
     uint32_t place;          /* of its last point */
     const void *next_object; /* what its last point was about */
     uint64_t since;          /* when it became runnable or blocked */
@@ -69,16 +70,15 @@ struct gs_thread {
     TAILQ_ENTRY(gs_thread) in_all, in_queue, in_timers, in_polled;
     LIST_HEAD(, gs_hold) holds;
 
-    const void
-        *lock_wanted;       /* the object that a report should name, if that is not the semaphore waited on */
-    const char *child_name; /* of the thread that it is about to start */
+    const void *lock_wanted;      /* what a report should name instead of the semaphore waited on */
+    const char *child_name;       /* of the thread that it is about to start */
     uint64_t interpreter_data[2]; /* starts as zero, and means nothing to the scheduler */
 
     struct {
         uint64_t draws, slept, lonely;
     } chaos;
 
-    /* The program's futex, on which a patient run parks the thread in the place of `turn`; or NULL. */
+    /* In a patient run, the program's futex on which the thread sleeps instead of on `turn`; or NULL. */
     const volatile uint32_t *volatile listens_on;
     /* The frame of the outermost signal handler that runs on top of the runtime's own code, or 0. */
     uintptr_t handler_frame;
@@ -86,10 +86,10 @@ struct gs_thread {
     uint32_t readings_in_a_row; /* of the clock, since it last blocked */
 
     bool cancels_at_once; /* its cancellation type is asynchronous */
-    void (*deferred)(
-        struct gs_thread *self); /* to be run once, when it next comes out of a point or a wait */
-    int awaited_fd;              /* one more than the descriptor of the call in which it has blocked; or 0 */
-    cpu_set_t barred_cpus;       /* the virtual processors that its affinity leaves out */
+    /* Called once, when the thread next comes out of a point or a wait. */
+    void (*deferred)(struct gs_thread *self);
+    int awaited_fd;        /* one more than the descriptor of the call in which it has blocked; or 0 */
+    cpu_set_t barred_cpus; /* the virtual processors that its affinity leaves out */
 
     int *error; /* its errno */
     pthread_t handle;
@@ -98,7 +98,7 @@ struct gs_thread {
     uint32_t children, forks, exit_rounds, clock_readings;
     char path[GS_PATH_MAX];
     struct gs_context context; /* as of its last parking */
-    uint64_t signal_mask;      /* these two as of the snapshot */
+    uint64_t signal_mask;      /* this and robust_list are saved at the snapshot */
     void *robust_list;
 };
 
@@ -111,7 +111,7 @@ extern GS_THREAD_LOCAL struct gs_thread *gs_self;
     for (struct gs_thread *thread = TAILQ_FIRST(&gs_threads); (thread); (thread) = TAILQ_NEXT(thread, in_all))
 
 void gs_threads_init(void);
-/* A record for the child `number` of `parent_path`; NULL past GS_MAX_THREADS. */
+/* A new record, whose path is `parent_path` followed by `step`; NULL past GS_MAX_THREADS. */
 struct gs_thread *gs_thread_new(const char *parent_path, const char *step);
 void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const char *step);
 void gs_thread_free(struct gs_thread *thread);

@@ -1,30 +1,33 @@
-/* A step costs less virtual time than any real one does, so that no timeout expires by our doing. But where
- * one thread sleeps for a second while others work until it wakes, that second could then take an hour.
+/* A step costs less virtual time than any real step takes, so that we never make a timeout expire. But if one
+ * thread sleeps for a second while others work until it wakes, that second could then take an hour.
  *
- * So while another thread waits, the first run keeps virtual time from falling behind the processor time. If
- * it had to, it reports what a typical step took, and the supervisor makes that the cost of such a step in
- * every run, which are then repeatable again. A child process just keeps up. */
+ * So while another thread waits, run 1 keeps virtual time from falling behind the processor time. If run 1
+ * had to move the clock for that, it reports what a typical step took. The supervisor makes that the cost of
+ * such a step in every run, so that runs are repeatable again. A child process reports nothing, and only
+ * keeps its clock up with its processor time. */
 #include "runtime/sched/sched.h"
 
-#define SAMPLE_STEPS 16
-#define QUICK_SAMPLE_STEPS                                                          \
-    256 /* while steps are quick, since reading the clock takes longer than they do \
-         */
-#define LAG_ALLOWED (50 * GS_MILLISECOND)
-#define MAGNITUDES 64
-#define FIRST_SLOW_MAGNITUDE 10 /* under a microsecond, the usual cost is near enough */
-#define USUAL_COST 80
+#define SAMPLE_STEPS 16                   /* steps from one reading of the processor clock to the next */
+#define QUICK_SAMPLE_STEPS 256            /* the same while steps are quicker than a reading of that clock */
+#define LAG_ALLOWED (50 * GS_MILLISECOND) /* how far virtual time may fall behind the processor time */
+#define MAGNITUDES 64                     /* samples are counted by the power of two of their nanoseconds */
+#define FIRST_SLOW_MAGNITUDE 10           /* under a microsecond, the usual cost is near enough */
+#define USUAL_COST 80 /* nanoseconds; gs_charge_for() halves this to the cost of a usual step */
 #define USUAL_READING_COST GS_MICROSECOND /* so that even gettimeofday() never reads the same twice */
-#define READINGS_OF_A_LOOP 16
-#define READINGS_ALL_SAMPLED 1024 /* A slow loop makes few, and must not wait long for a sample. */
-#define READING_LAG_ALLOWED \
-    (400 * GS_MILLISECOND) /* Short runs keep a cost that is the same on all machines. */
+#define READINGS_OF_A_LOOP 16 /* a thread that reads the clock so often without blocking is in a loop */
+/* The first readings are all sampled, because a slow loop makes few of them and must not wait long for a
+ * sample. */
+#define READINGS_ALL_SAMPLED 1024
+/* As LAG_ALLOWED, for readings. It is long, so that short runs keep a cost that is the same on all
+ * machines. */
+#define READING_LAG_ALLOWED (400 * GS_MILLISECOND)
 
 static uint64_t last_step, last_used, last_now, stride = SAMPLE_STEPS, counted;
 static int64_t lag;
 static uint64_t samples, samples_by_magnitude[MAGNITUDES];
 
-/* The median, which one long step does not move; rounded down, so that machines tend to agree. */
+/* The median cost of a step, so that one long step does not move it. It is rounded down to a power of two, so
+ * that machines tend to agree. */
 static uint64_t typical_cost(void) {
     uint64_t seen = 0;
     unsigned magnitude = 0;
@@ -38,8 +41,9 @@ static bool a_sleep_ends_next(void) {
     return first && first->wait->kind == GS_WAIT_SLEEP;
 }
 
-/* Control slows a program down, which a timeout must not pay for. A sleep promises nothing about work done.
- */
+/* The scheduler slows a program down, and that must not make a timeout expire, so only half of the time is
+ * charged. If the next deadline is a sleep's, all of it is: a program cannot count on any amount of work
+ * being done during a sleep. */
 uint64_t gs_charge_for(uint64_t real_time) {
     return a_sleep_ends_next() ? real_time : real_time / 2;
 }
@@ -57,7 +61,8 @@ __attribute__((noinline)) static void take_sample(void) {
         stride = magnitude < FIRST_SLOW_MAGNITUDE - 1 ? QUICK_SAMPLE_STEPS : SAMPLE_STEPS;
     }
     if (lag > (int64_t)LAG_ALLOWED) {
-        /* Otherwise the cost to report would come to the usual one, and run 1 be made again for nothing. */
+        /* If steps are quick and no sleep is due, leave the clock alone. The reported cost would be the usual
+         * one, and the supervisor would repeat run 1 for nothing. */
         if (gs.is_child || typical_cost() != USUAL_COST || a_sleep_ends_next()) {
             gs_clock_advance(lag - LAG_ALLOWED);
             if (gs.plan.calibrate)
@@ -77,8 +82,9 @@ void gs_measure_step(void) {
     take_sample();
 }
 
-/* The same trouble comes of a loop that works until the clock says stop, even on one thread. Only readings in
- * such a loop get the measured cost, which is half of the processor time from one of them to the next. */
+/* A loop that works until the clock reaches some time can also take far too long, even with one thread. Only
+ * readings in such a loop get a measured cost, which is half of the processor time from one reading to the
+ * next. */
 static uint64_t measure_reading(void) {
     static uint64_t readings, behind, used_before, now_before;
     if (++readings > READINGS_ALL_SAMPLED && readings % SAMPLE_STEPS)

@@ -21,7 +21,7 @@ void gs_timer_mute(struct gs_timer *timer, bool muted);
 /* Moves the timer past the present, and returns how many times it has expired on the way. */
 uint64_t gs_timer_expire(struct gs_timer *timer);
 
-/* These two speak the kernel's terms: a value of zero is a timer that is off. */
+/* These two follow the kernel's convention that a value of zero is a timer that is off. */
 struct itimerspec gs_timer_read(const struct gs_timer *timer);
 void gs_timer_write(struct gs_timer *timer, clockid_t clock, bool absolute, const struct itimerspec *value);
 

@@ -4,8 +4,8 @@
 
 #include <errno.h>
 
-#define BUCKETS 127
-#define MOST_RETRIES 4
+#define BUCKETS 127    /* a prime, so that aligned addresses spread out */
+#define MOST_RETRIES 4 /* a thread that has lost a lock so many times in a row gets it next */
 
 static struct gs_thread_list waiters[BUCKETS];
 
@@ -87,7 +87,8 @@ static void trace_timeout(struct gs_thread *self, const struct gs_wait *wait, ui
 }
 
 enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
-    /* Others have run beside a loose thread, and may have made the wake-up that it is about to wait for. */
+    /* A loose thread found its lock taken, and then another thread may have released the lock and woken
+     * nobody. So it must try again before it waits. */
     if (self->state == GS_LOOSE) {
         gs_rejoin(self);
         return GS_WOKEN;
@@ -106,7 +107,8 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     if (is_interrupted(self, wait)) {
         self->woke = GS_INTERRUPTED;
     } else if (self->reentered) {
-        /* Other threads have run since the caller tried its operation, and may have made their wake-up. */
+        /* A signal handler has passed points since the caller tried its operation. Another thread may have
+         * run then, and made the wake-up that the caller is about to wait for. */
         self->woke = GS_WOKEN;
     } else {
         if (gs.settings.trace)
@@ -122,7 +124,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     self->reentered = false;
     gs_set_busy(self, false);
     errno = saved_errno;
-    if (wait->kind != GS_WAIT_CONDITION) /* whose waiter has to get its mutex back first */
+    if (wait->kind != GS_WAIT_CONDITION) /* a condition's waiter has to get its mutex back first */
         gs_run_deferred(self);
     return self->woke;
 }
@@ -173,7 +175,9 @@ static void attend_to_news(void) {
         } else if (thread->wants_turn_back || is_interrupted(thread, thread->wait)) {
             gs_end_wait(thread, GS_INTERRUPTED);
         } else if (thread->wait->kind == GS_WAIT_SEMAPHORE) {
-            gs_end_wait(thread, GS_WOKEN); /* sem_post() is the one wake-up that a handler may make */
+            /* A signal handler may have called sem_post(), which is the only wake-up that it is allowed to
+             * make. */
+            gs_end_wait(thread, GS_WOKEN);
         } else if (thread->wait->kind == GS_WAIT_FUTEX && atomic_exchange(&thread->woken_by_kernel, false)) {
             gs.channel->tally.outside = true;
             gs_end_wait(thread, GS_WOKEN);
