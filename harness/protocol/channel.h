@@ -18,8 +18,9 @@
 #define GS_PROTOCOL_VERSION 1
 #define GS_CHANNEL_VARIABLE "GILSTRESS_CHANNEL"
 
-/* Sent to the running thread when it makes no progress, and to any thread whose stack is wanted.
- * If the supervisor saw the thread asleep, its value says at which step and in which system call. */
+/* The nudge. It is sent to the running thread when that makes no progress, and to any thread whose stack is
+ * wanted. If the supervisor saw the thread asleep, the signal's value says at which step and in which system
+ * call. */
 #define GS_NUDGE_SIGNAL (__SIGRTMAX - 1)
 #define GS_NUDGE_VALUE(step, system_call) ((step) << 16 | ((system_call) + 1))
 
@@ -28,8 +29,8 @@
 #define GS_MAX_WIDENED_LIMITS 16
 #define GS_MAX_OVERRIDES (1 << 18)
 #define GS_LOG_SIZE (128u << 20)
-#define GS_DETAIL_SIZE (12u << 20) /* a trace leaves out routine events from here on */
-#define GS_TRACE_SIZE (64u << 20)  /* and all from here on, which leaves room for a failure */
+#define GS_DETAIL_SIZE (12u << 20) /* past this size of the log, a trace leaves out routine events */
+#define GS_TRACE_SIZE (64u << 20)  /* past this it leaves out all, to keep room for a failure */
 
 enum gs_state { GS_SETTING_UP, GS_READY, GS_START, GS_GONE };
 
@@ -46,15 +47,15 @@ enum gs_snapshot_rule {
 #define GS_REVISION 3
 
 struct gs_settings {
-    uint64_t entropy;      /* of set-up, the hash seed included */
+    uint64_t entropy;      /* seeds the random bytes of set-up, and so Python's hash seed */
     uint64_t epoch;        /* seconds since 1970 at which the virtual clock starts */
-    uint64_t max_stall;    /* nanoseconds */
+    uint64_t max_stall;    /* nanoseconds that all stalls of a run may add up to */
     uint64_t step_cost;    /* nanoseconds, of a step while another thread waits; 0 for the usual */
     uint64_t reading_cost; /* nanoseconds, of reading the clock; 0 for the usual */
     uint32_t revision;
     uint32_t cpus;    /* the count that the program sees */
     uint8_t snapshot; /* enum gs_snapshot_rule */
-    uint8_t late;     /* a snapshot that may be deferred is, until the first Python thread */
+    uint8_t late;     /* where the program allows it, put the snapshot off until the first Python thread */
     uint8_t cold, chaos, real_time, no_follow, trace, debugger;
     uint8_t real_entropy; /* getrandom() is the kernel's, except for Python's hash seed */
     uint8_t patient;      /* before a deadlock is declared, wait for wake-ups that pass no wrapper */
@@ -83,7 +84,8 @@ struct gs_tally {
     _Atomic uint32_t threads, execs, hidden_waits, spins;
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
-    uint8_t outside; /* it waited for something that is not under control, so it may not repeat exactly */
+    /* The run waited for something that is not under control, so it may not repeat exactly. */
+    uint8_t outside;
 };
 
 struct gs_channel {
@@ -104,8 +106,8 @@ struct gs_channel {
     char python_version[16];
     char refusal[1024];
     char why_cold[384];
-    char stdlibs[GS_MAX_STDLIBS]
-                [512];     /* the standard library's folder for each interpreter, with its slash */
+    /* The standard library's folder for each interpreter, with its slash. */
+    char stdlibs[GS_MAX_STDLIBS][512];
     uint64_t began;        /* nanoseconds since 1970 at which the supervisor started, by the real clock */
     uint64_t stderr_inode; /* of the first process, as it began */
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */

@@ -10,7 +10,7 @@
 
 #define GS_MAX_RULES 64
 
-/* Corpora hold these numbers. The two that are left over do nothing. */
+/* Corpora hold these numbers, so they never change. The field has room for 6 and 7 too, which do nothing. */
 enum gs_rule_kind {
     GS_RULE_SWITCH,    /* argument: which of the other threads runs */
     GS_RULE_STALL,     /* argument: which of a few lengths */
@@ -21,10 +21,10 @@ enum gs_rule_kind {
 };
 #define GS_FULL_COLLECTION 31
 
-/* A place has its top bit set. A number without it stands for one in 2^n of all places, where n is its three
- * lowest bits; the other bits choose which. */
+/* The `place` of a rule names one place if this bit is set. Without the bit it matches one in 2^n of all
+ * places, where n is its three lowest bits; the other bits choose which places those are. */
 #define GS_PLACE_BIT (1u << 31)
-/* Wherever a tracked object is inside its destructor. */
+/* As the `place` of a rule, this matches wherever a tracked object is inside its destructor. */
 #define GS_PLACE_DYING UINT32_MAX
 
 struct gs_rule {
@@ -49,7 +49,7 @@ static inline uint8_t gs_thread_tag(uint32_t thread) {
 
 struct gs_feedback {
     uint8_t counters[GS_COUNTERS];
-    /* Where a rule could have acted, so that the next ones need not guess 31 bits. */
+    /* The places at which a rule could have acted, so that the mutator need not guess their 31 bits. */
     struct gs_sighting {
         uint32_t place; /* 0: a free slot */
         uint16_t visits;
@@ -59,13 +59,13 @@ struct gs_feedback {
     uint8_t wants_operations;
 
     /* The supervisor adds these. */
-    uint8_t blind;   /* keep nothing that tells which input got where */
+    uint8_t blind;   /* the fuzzer must keep nothing that tells which input reached which place */
     uint32_t forced; /* overrides that the run made */
 };
 
-/* The supervisor and a libFuzzer binary share a packet socket, whose descriptor is in this variable of the
- * one that the other starts. The supervisor sends a gs_feedback, the first of them blank, and gets the next
- * gs_input in return. Either ends the exchange by closing the socket. */
+/* The supervisor and a libFuzzer binary share a packet socket. Whichever starts the other passes the
+ * descriptor in this environment variable. The supervisor sends a gs_feedback, the first of them blank, and
+ * gets the next gs_input in return. Either ends the exchange by closing the socket. */
 #define GS_FUZZ_LINK_VARIABLE "GILSTRESS_FUZZ_LINK"
 
 #endif

@@ -108,8 +108,9 @@ bool outcome_failed(const struct outcome *outcome) {
     return outcome->ending != ENDED_BY_ITSELF || outcome->channel->failed || outcome->status != 0;
 }
 
-/* A program that goes on to start another process has got over the end of this one. */
-static bool was_got_over(const struct gs_channel *channel, const struct gs_failure_record *failure) {
+/* Whether the program started another child process after this failure of a child, which shows that it coped
+ * with the failure. */
+static bool was_survived(const struct gs_channel *channel, const struct gs_failure_record *failure) {
     for (const struct gs_thread_record *thread = (const void *)failure;
          (thread = log_next(channel, thread, GS_REC_THREAD));)
         if (thread->head.process > failure->head.process && !thread->entry &&
@@ -118,13 +119,13 @@ static bool was_got_over(const struct gs_channel *channel, const struct gs_failu
     return false;
 }
 
-/* The first failure is the cause of those after it. A provisional one may have been expected, and so it
- * yields to a later crash or exception of its own process. */
+/* The first failure is taken as the cause of those after it. But the program may have expected a provisional
+ * failure, so a later crash or exception in the same process replaces that. */
 const struct gs_failure_record *log_failure(const struct outcome *outcome) {
     const struct gs_failure_record *failure, *cause = NULL;
     FOR_EACH_RECORD (failure, outcome->channel, GS_REC_FAILURE) {
         bool is_waiting = failure->kind == GS_FAIL_HANG || failure->kind == GS_FAIL_DEADLOCK;
-        if (failure->provisional && was_got_over(outcome->channel, failure))
+        if (failure->provisional && was_survived(outcome->channel, failure))
             continue;
         if (!cause || (cause->provisional && !is_waiting && failure->head.process == cause->head.process))
             cause = failure;

@@ -18,7 +18,7 @@ struct outcome {
     const struct gs_channel *channel;
     enum ending ending;
     int status;   /* as from waitpid() */
-    double limit; /* the one that was passed, in seconds or megabytes */
+    double limit; /* the limit that the run exceeded, in seconds or megabytes */
     double seconds;
     int output[2]; /* descriptors of its standard output and error */
 };
@@ -31,7 +31,7 @@ const void *log_next(const struct gs_channel *channel, const void *previous, enu
     for ((variable) = log_next(channel, NULL, type); (variable); \
          (variable) = log_next(channel, variable, type))
 
-/* "" if there is none. */
+/* The text that `ref` refers to, or "" if there is none. */
 const char *log_text(const struct gs_channel *channel, gs_ref ref);
 const struct gs_stack_record *log_stack(const struct gs_channel *channel, gs_ref ref);
 /* The creation path of a thread, or NULL. */

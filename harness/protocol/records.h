@@ -202,8 +202,8 @@ struct gs_warning_record {
     uint32_t kind;
     gs_ref text;
     uint32_t places[2]; /* lock-order: where each of the two locks is taken first */
-    uint32_t sides[2];  /* lock-order: hashes of the two threads and their places, in the order in which they
-                           came */
+    /* For lock-order: a hash of each of the two threads with its place, the earlier one first. */
+    uint32_t sides[2];
 };
 
 /* A note says what a search left out or gave up. Result files hold the names, so a name never changes. */
@@ -252,7 +252,7 @@ struct gs_divergence_record {
     struct gs_record head;
     struct gs_override expected;
     gs_ref stack;
-    uint32_t site; /* the one found */
+    uint32_t site; /* the site that the thread was really at */
     uint64_t step;
 };
 

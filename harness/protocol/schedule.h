@@ -50,13 +50,15 @@ struct gs_override {
     uint64_t count;  /* the thread's count of such events, from 1 */
     uint64_t argument;
     uint32_t site;  /* hash of the Python position; no address enters it */
-    uint32_t visit; /* the thread's count of visits to that site; 0 if nobody has counted */
+    uint32_t visit; /* the thread's count of visits to that site; 0 if they were not counted */
 };
 
-/* Where the overrides of a run come from. The search goes through laps of GS_LAP runs, and an x marks each
- * run of a lap that a strategy takes; a later line takes it from an earlier one. Those that have turns come
- * first. The length of a lap shares no factor with the intervals in search/plan.c, so each strategy meets
- * each kind of run. */
+/* Where the overrides of a run come from. The search goes through laps of GS_LAP runs. The string of a
+ * strategy has an x for each run of a lap that uses it; if two lines mark the same run, the later line wins.
+ * Strategies with a share of the lap must be listed first.
+ *
+ * search/plan.c does some things in every nth run, such as going through exit. GS_LAP has no common factor
+ * with any such n, so that each strategy is combined with each of those kinds of run. */
 #define GS_LAP 11
 #define GS_OWN_STRATEGIES(X)                                                       \
     X(STARVE, "starve", "x.x.x.x....")                                             \
@@ -78,28 +80,30 @@ enum gs_strategy_id {
 struct gs_plan {
     uint64_t seed;       /* of the strategy */
     uint64_t entropy;    /* of what getrandom() gives the program */
-    uint64_t round;      /* of GS_STRATEGY_STEER: it takes the two places in turn */
-    uint64_t sweep;      /* of 2^64: where in the profile its first target is; 0 for anywhere */
+    uint64_t round;      /* for GS_STRATEGY_STEER: its lowest bit picks one of the two places */
+    uint64_t sweep;      /* where in the profile the first target is, as a fraction of 2^64; 0 for anywhere */
     uint64_t trace_from; /* a trace leaves out the steps before this one */
     uint32_t strategy;
-    uint32_t focus[2];       /* places, for GS_STRATEGY_STEER */
-    uint32_t gc_threshold;   /* collect whenever this many containers are young; 0: the strategy chooses */
-    uint32_t watched_free;   /* log the stack that frees the Python object with this serial number */
-    uint8_t withhold;        /* put off the program's own collections until the first forced one */
-    uint8_t finalize;        /* enum gs_finalize */
-    uint8_t by_site;         /* count visits, and find given overrides by theirs: it survives more change */
+    uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
+    uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
+    uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
+    uint8_t withhold;      /* put off the program's own collections until the first forced one */
+    uint8_t finalize;      /* enum gs_finalize */
+    /* Match given overrides by their site and visit instead of their count of events. That survives more
+     * changes to the program. */
+    uint8_t by_site;
     uint8_t calibrate;       /* count the visits to each place into the profile */
     uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
     uint8_t scan_all;        /* look for dying objects in the oldest generation too */
-    struct gs_input input;   /* a fuzzer's; under any other strategy only its operations count */
+    struct gs_input input;   /* a fuzzer's input; other strategies use only its operations */
 };
 
 enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };
 
-/* A place is a site together with the low bits of the native caller, which ASLR leaves alone.
- * A spot is a place that, at the entry of a Python function, also tells its callers apart. The profile says
- * which spots the default schedule visits, and how often. The classes of Python code are in order of promise.
- */
+/* A site is a position in Python code. A place is a site together with the low bits of the native caller,
+ * which ASLR leaves alone. A spot is a place that, at the entry of a Python function, also tells its Python
+ * callers apart. The profile says which spots the default schedule visits, and how often. The three classes
+ * of Python code are listed with the likeliest to show a bug first. */
 enum gs_place_class {
     GS_PLACE_OWN,      /* Python code outside the standard library lets go of the GIL */
     GS_PLACE_LIBRARY,  /* the standard library does */
@@ -124,11 +128,12 @@ struct gs_cost {
 };
 
 struct gs_profile {
-    struct gs_cost costs[GS_MILESTONES]; /* the first thread counts only if a snapshot could be there */
-    uint64_t step_cost;                  /* not 0: what gs_settings.step_cost should be */
-    uint64_t reading_cost;               /* the same for gs_settings.reading_cost */
-    uint64_t slept;                      /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;                     /* scheduling points in all */
+    /* GS_AT_FIRST_THREAD is filled in only if a snapshot could be taken there. */
+    struct gs_cost costs[GS_MILESTONES];
+    uint64_t step_cost;    /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost; /* the same for gs_settings.reading_cost */
+    uint64_t slept;        /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;       /* scheduling points in all */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_spot {
