@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_WARNINGS 16 /* and notes, of one process in one run */
+#define MAX_WARNINGS 16 /* warnings and notes together, of one process in one run */
 
 static uint64_t warned[MAX_WARNINGS];
 static _Atomic unsigned warned_count;

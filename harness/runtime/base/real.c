@@ -15,7 +15,7 @@ void *gs_resolve(struct gs_real_function *function) {
 void gs_resolve_real_functions(void) {
     for (struct gs_real_function *function = __start_gs_real; function < __stop_gs_real; function++)
         gs_resolve(function);
-    /* When an exception or a cancellation unwinds a wrapper, its clean-ups run on our private copy of the
-     * unwinder. That aborts unless a walk of its own has set its tables up. */
+    /* When an exception or a cancellation unwinds a wrapper, the wrapper's clean-ups run on our private copy
+     * of the unwinder. That copy aborts unless it has already walked a stack, which sets up its tables. */
     gs_unwind(NULL, 0);
 }

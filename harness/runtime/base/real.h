@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-/* Each use puts a slot in one section, which the constructor fills: looking a function up takes the
- * loader's lock, which a parked thread could hold later on. */
+/* Each use of GS_REAL() puts a slot in one section, and the constructor fills all slots at once. A later
+ * look-up would take the loader's lock, which a parked thread could be holding. */
 struct gs_real_function {
     void *address;
     const char *name, *version;

@@ -8,7 +8,8 @@
  *   - No decision may depend on an address, a kernel id or the real clock.
  *   - Tracing must not change a run: it allocates nothing and passes no scheduling point.
  *   - Includes point one way: start, snapshot, detect, cpython and observe, intercept, sched, base. A part
- * that needs something from one before it declares a table of hooks, which start/hooks.c fills. */
+ *     may include only later parts. To call an earlier one it declares a table of hooks, which
+ *     start/hooks.c fills. */
 #ifndef GS_RUNTIME_H
 #define GS_RUNTIME_H
 
@@ -71,7 +72,7 @@ void gs_for_each_number(const char *folder, void (*visit)(int number, void *data
 /* try.c */
 /* Calls `function`, and returns false if it faulted. For reading what the program may have freed. */
 bool gs_try(void (*function)(void *), void *data);
-/* In a fault handler: leaves it for the innermost gs_try(), if there is one. */
+/* Call this in a fault handler. If the thread is inside gs_try(), it jumps back there and does not return. */
 void gs_escape_try(void);
 void gs_unblock_faults(void);
 

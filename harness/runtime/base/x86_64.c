@@ -67,7 +67,8 @@ void gs_interrupt_system_call(ucontext_t *signal_context) {
     r[REG_RAX] = -EINTR;
 }
 
-/* glibc keeps it in the seventh word, mixed with the thread's pointer guard and rotated left. */
+/* glibc keeps the stack pointer in the seventh word, mixed with the thread's pointer guard and rotated
+ * left. */
 uintptr_t gs_stack_of_jump(const jmp_buf buffer) {
     uintptr_t guard, mangled = buffer->__jmpbuf[6];
     __asm__("mov %%fs:0x30, %0" : "=r"(guard));

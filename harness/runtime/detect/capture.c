@@ -7,13 +7,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* The limits are bytes: of one thread's stack, of the memory map, and of the Python frames in a dump and in a
+ * sample. Larger ones keep more of a deep stack, and take more of the log or of the signal stack. */
 #define STACK_LIMIT (128 << 10)
 #define PAGE 4096
 #define MAPS_LIMIT (1 << 20)
 #define PYTHON_TEXT_LIMIT (24 << 10)
 #define SAMPLE_TEXT_LIMIT (8 << 10)
-#define MOST_SAMPLES 4096
-#define ANSWER_PATIENCE (500 * GS_MILLISECOND)
+#define MOST_SAMPLES 4096                      /* so that a hung loop cannot fill the log */
+#define ANSWER_PATIENCE (500 * GS_MILLISECOND) /* real time for a nudged thread to dump itself */
 
 static _Atomic(struct gs_thread *) capturer;
 
@@ -176,7 +178,8 @@ bool gs_answer_request(struct gs_thread *self, const ucontext_t *context) {
         await_end_of_capture();
         return true;
     }
-    /* A loop that only calls a function spends nearly no time in its own frame, but it has a tick there. */
+    /* The nudge nearly always finds a loop inside some function that the loop calls. The loop's own frame has
+     * a tick, though, so each point is sampled from now on. */
     if (gs.channel->request == GS_REQUEST_SAMPLE) {
         gs_sched.sampling = true;
         gs_flag_contention();

@@ -1,11 +1,14 @@
-/* Fatal signals. A fault on poison, or without the GIL, gets the name of its cause. */
+/* Fatal signals. A fault on the poison that fills a freed object, or in a thread without the GIL, is reported
+ * with that cause. */
 #include "runtime/cpython/python.h"
 #include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 
 #include <stdlib.h>
 
-#define SIZE_OF_ABORT 0x160 /* bytes of code up to its raise(), and less than the whole function */
+/* Bytes of abort()'s code: enough to include its call of raise(), and less than the whole function. */
+#define SIZE_OF_ABORT 0x160
+#define ABORT_FRAMES 12 /* enough to reach from our handler down to abort() */
 
 static GS_THREAD_LOCAL struct {
     siginfo_t info;
@@ -42,13 +45,13 @@ void gs_on_crash(int signal, siginfo_t *info, void *context) {
             gs_fail(context);
         gs_capture(context);
     }
-    /* A child dies as its parent expects. */
+    /* A child dies of the signal itself, since its parent may expect that. */
     gs_real_sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     gs_syscall(SYS_tkill, gs_syscall(SYS_gettid), signal);
 }
 
 static bool is_aborting(void) {
-    struct gs_native_frame frames[12];
+    struct gs_native_frame frames[ABORT_FRAMES];
     for (size_t i = gs_unwind(frames, GS_LENGTH(frames)); i--;)
         if (frames[i].pc - (uintptr_t)GS_REAL(abort) < SIZE_OF_ABORT)
             return true;

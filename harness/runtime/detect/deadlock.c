@@ -1,13 +1,16 @@
-/* The wait-for graph. A cycle of true owners is a deadlock the moment that it closes, whatever other
- * threads do. Any thread may release a Python lock, so a cycle through one is proof only when no thread
- * can wake at all, which idle.c finds, or when the threads that can have let it stand through a minute and
- * thousands of sleeps. */
+/* Finds cycles in the graph of which thread waits for which. If only its owner can release each lock in a
+ * cycle, the cycle is a deadlock the moment that it closes, whatever other threads do. But any thread may
+ * release a Python lock. So a cycle through a Python lock counts only when no thread can wake at all, which
+ * sched/idle.c finds, or when it has lasted for a virtual minute and through thousands of other threads'
+ * sleeps. */
 #include "runtime/cpython/python.h"
 #include "runtime/detect/detect.h"
 #include "runtime/sched/holds.h"
 
 #define LASTING (60 * GS_SECOND)
-#define LASTING_JUMPS 4096 /* so that one long sleep before a release proves nothing */
+/* Jumps of the clock that a cycle must also outlast, so that one long sleep before a release is no
+ * deadlock. */
+#define LASTING_JUMPS 4096
 
 static struct gs_thread *loader_owner(void) {
     FOR_EACH_THREAD (thread)

@@ -1,4 +1,5 @@
-/* The checks that must act on the spot. All other analysis is the supervisor's. */
+/* The checks that must act inside the program, at the moment of the failure. All other analysis is the
+ * supervisor's. */
 #ifndef GS_DETECT_H
 #define GS_DETECT_H
 
@@ -49,19 +50,22 @@ bool gs_answer_request(struct gs_thread *self, const ucontext_t *context);
 /* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
 void gs_fail_and_unwind(void);
 bool gs_is_unwinding(void);
-/* Interrupts or ends a program that has had long enough for that. */
+/* Interrupts or ends a program that has used up its steps for cleaning up. */
 void gs_check_unwinding(void);
-/* The same for one that can get no further by itself. */
+/* Interrupts the program at the first call, and ends it at the second. */
 void gs_hurry_unwinding(void);
 
 /* crash.c */
 void gs_on_crash(int signal, siginfo_t *info, void *context);
-/* Before the program's own handler runs: that may only print, and raise the signal again. */
+/* Call this before the program's own handler runs. That handler may only print and raise the signal again,
+ * which would lose the context of the fault. */
 void gs_remember_fault(int signal, const siginfo_t *info, const ucontext_t *context);
 
-/* After it. abort() would now end the process by itself, past our handler. */
+/* Call this after the program's handler has returned. abort() would now end the process without passing our
+ * handler. */
 void gs_fault_handler_returned(int signal, siginfo_t *info, void *context);
-/* The process exits with a failure. If its handler of a fault does that, the fault is the failure. */
+/* Call this when the process exits with a failing status. If the exit comes from the program's handler of a
+ * fault, the fault is reported as the failure. */
 void gs_check_exit_from_fault(void);
 
 /* deadlock.c */
@@ -79,7 +83,8 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread);
 void gs_report_deadlock(void);
 
 /* dying.c: tracked objects with reference count 0. Hold the GIL. */
-/* Looks, within a budget, and returns the generation of one, or GS_NO_COLLECTION. */
+/* Looks for such an object, within a budget. Returns its generation, or GS_NO_COLLECTION if none was
+ * found. */
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil);
 
 /* no_gil.c */

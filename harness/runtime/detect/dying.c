@@ -5,11 +5,16 @@
 #include "runtime/detect/detect.h"
 #include "runtime/sched/decide.h"
 
-#define MAX_DYING 8
-#define FIRST_CREDIT 100000 /* objects that we may visit; each step earns more */
+#define MAX_DYING 8 /* objects that are remembered at a time */
+/* Looking takes time, so a run may visit only FIRST_CREDIT objects, and CREDIT_PER_STEP more for each step.
+ * Sites that have had a look before earn only one object for each STEPS_FOR_A_REPEAT steps, and look at only
+ * one in ALLOCATIONS_FOR_A_LOOK allocations. */
+#define FIRST_CREDIT 100000
 #define CREDIT_PER_STEP 8
-#define SITES 1021
-#define LARGEST_PREHEADER 48
+#define STEPS_FOR_A_REPEAT 2
+#define ALLOCATIONS_FOR_A_LOOK 16
+#define SITES 1021           /* slots for the sites that have had a look */
+#define LARGEST_PREHEADER 48 /* bytes from the start of a block to the object in it */
 
 typedef void (*destructor)(PyObject *);
 
@@ -17,7 +22,7 @@ static struct dying {
     PyObject *object;
     uint32_t thread;
     gs_ref stack;
-    destructor *slot; /* the one that we have taken over, during a collection */
+    destructor *slot; /* the tp_dealloc that we have replaced, during a collection */
     destructor original;
 } dying[MAX_DYING];
 static size_t dying_count;
@@ -64,15 +69,16 @@ static PyObject *next_dying(int generation, void **cursor) {
     return NULL;
 }
 
-/* A site that has been seen before gets a little of the credit only. */
+/* A new site always gets a look. One that has been seen before may use only a little of the credit. */
 static bool is_worth_a_look(const struct gs_thread *self, bool releasing_gil) {
     static uint32_t seen[SITES];
     uint32_t site = self->site + releasing_gil, *slot = &seen[site % SITES];
     bool first = *slot != site;
     *slot = site;
-    if (first || visited > FIRST_CREDIT + gs_sched.steps / 2)
+    if (first || visited > FIRST_CREDIT + gs_sched.steps / STEPS_FOR_A_REPEAT)
         return first;
-    return releasing_gil || self->counts[GS_EV_ALLOC] % 16 == gs.plan.seed % 16;
+    return releasing_gil ||
+           self->counts[GS_EV_ALLOC] % ALLOCATIONS_FOR_A_LOOK == gs.plan.seed % ALLOCATIONS_FOR_A_LOOK;
 }
 
 int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
@@ -88,7 +94,8 @@ int gs_look_for_dying(struct gs_thread *self, bool releasing_gil) {
         if (!object)
             continue;
         if (!is_known(object)) {
-            /* At an allocation, it may be a preempted thread that is destroying it. */
+            /* At an allocation we cannot tell which thread is destroying the object: it may be a preempted
+             * one. */
             note(releasing_gil ? self : NULL, object);
             gs_warn(GS_WARN_DYING_TRACKED,
                     "%s is still tracked by the collector at a moment of its destructor when a collection "
@@ -129,7 +136,8 @@ static void watch_dealloc(PyObject *object) {
     original(object);
 }
 
-/* The destructor of a Python subclass finds its base's by comparing addresses, so it must stay. */
+/* Replaces the tp_dealloc of the nearest base that is not a Python class. A Python class must keep its own,
+ * because subtype_dealloc() finds the base's destructor by comparing each with its own address. */
 static void take_over(struct dying *entry) {
     PyObject *type = gs_type_of(entry->object);
     while (GS_FIELD(type, type_dealloc, void *) == py.subtype_dealloc)
@@ -150,7 +158,8 @@ static void collection_starts(struct gs_thread *self, int oldest) {
     for (int generation = 0; generation <= oldest; generation++) {
         void *cursor = NULL;
         for (PyObject *object; (object = next_dying(generation, &cursor));) {
-            /* With no other thread, it can only be this one that is destroying it. */
+            /* If there is no other thread, the calling thread must be the one that is destroying the
+             * object. */
             struct dying *entry = note(gs_thread_count == 1 ? self : NULL, object);
             if (!entry->slot)
                 take_over(entry);

@@ -5,8 +5,8 @@
 
 static void uses_lock(const void *object, const char *what) {
     uint64_t words[2], pattern = GS_PERTURB_WORD;
-    memcpy(words, (const char *)object + sizeof words,
-           sizeof words); /* free() keeps its links before these */
+    /* free() keeps its own links in the first two words of a block, so look at the next two. */
+    memcpy(words, (const char *)object + sizeof words, sizeof words);
     if (words[0] != pattern || words[1] != pattern)
         return;
     struct gs_failure_record *failure = gs_failure_begin(GS_FAIL_USE_AFTER_FREE);

@@ -1,8 +1,8 @@
 /* Predicts deadlocks from a run that passes: one thread waits for B while it holds A, another waits for A
  * while it holds B, and no third lock keeps the two apart. The GIL counts as a lock, except that CPython
- * lets go of it before it waits for one of its own. The supervisor steers later runs to the two places.
- * It passes the warning on only once it has seen each side come first, since a join or a queue may order
- * them. */
+ * releases it before it waits for a Python lock. The supervisor steers later runs to the two places. It shows
+ * the warning only once it has seen each of the two threads come first, since a join or a queue may always
+ * order them. */
 #include "runtime/cpython/python.h"
 #include "runtime/detect/detect.h"
 #include "runtime/sched/holds.h"
@@ -10,13 +10,17 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Sizes of the three hash tables below. Larger ones lose fewer predictions, and make each run touch more
+ * pages. */
 #define EDGE_BITS 9
 #define LOCK_SLOTS 509
 #define CHECKED_LOCKS 7
-#define MOST_HOLDS 4 /* the newest; a thread that holds more is hoarding signals, not nesting locks */
+/* Only a thread's newest holds count. A thread that holds more uses them as signals, and is not nesting
+ * locks. */
+#define MOST_HOLDS 4
 
-/* Small tables where a newcomer evicts: a lost edge is only a lost prediction. Addresses may pick slots,
- * since nothing here changes the run. */
+/* An edge says that a thread wanted one lock while it held another. A new edge replaces an old one in the
+ * same slot, which costs only a prediction. Addresses may pick slots, since nothing here changes the run. */
 static struct edge {
     const void *held, *wanted;
     const void *others[MOST_HOLDS]; /* what else the thread held */
@@ -108,7 +112,7 @@ __attribute__((noinline)) static void add_edges(struct gs_thread *self, const vo
          hold = LIST_NEXT(hold, of_thread)) {
         bool excludes = hold->kind != GS_WAIT_READ_LOCK && hold->kind != GS_WAIT_SEMAPHORE;
         if (hold->object == lock)
-            return; /* a recursive lock, or a signal */
+            return; /* the lock is recursive, or serves as a signal between threads */
         if (excludes && !(kind == GS_WAIT_GIL && hold->kind == GS_WAIT_PYTHON_LOCK)) {
             holds[count] = hold;
             model.others[count++] = hold->object;

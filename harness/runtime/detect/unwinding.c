@@ -1,7 +1,8 @@
 /* What happens after an uncaught exception. The run has failed, but under plain Python the other threads
  * would go on, and their `finally` blocks and the exit handlers would remove the program's folders and shared
- * memory. So the program goes on here too, with nothing forced. If it waits for the thread that has died, it
- * gets the Ctrl-C that its user would then press; and if that does not end it, we do. */
+ * memory. So the program goes on here too, with nothing forced. If the program waits for the thread that has
+ * died, we send the SIGINT that its user would then send with Ctrl-C. If that does not end the program, we
+ * end it. */
 #include "runtime/detect/detect.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/decide.h"

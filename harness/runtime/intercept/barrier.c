@@ -1,4 +1,5 @@
-/* Barriers. glibc's cannot be tried without blocking, so a controlled process keeps its own state in them. */
+/* Barriers. A glibc barrier cannot be tried without blocking, so a controlled process keeps its own state in
+ * the caller's pthread_barrier_t instead. */
 #include "runtime/intercept/intercept.h"
 
 #define OURS 0x67696c73u

@@ -1,4 +1,5 @@
-/* C11 threads. glibc builds them on its own pthread functions, past our wrappers, so we redo that. */
+/* C11 threads. glibc builds them on internal calls of its pthread functions, which pass no wrapper. So they
+ * are built again here on the wrapped functions. */
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>

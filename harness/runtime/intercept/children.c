@@ -1,4 +1,4 @@
-/* Starting and awaiting child processes. A forked child finds out by itself, in gs_known(). */
+/* Starting and awaiting child processes. A forked child notices the fork by itself, in gs_known(). */
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>
@@ -40,7 +40,8 @@ GS_EXPORT pid_t vfork(void) {
     return pid < 0 ? -1 : (pid_t)pid;
 }
 
-/* glibc starts and awaits the shell past our wrappers. While it waits, the thread is loose. */
+/* glibc starts and awaits the shell without passing our wrappers. So the thread becomes loose while it
+ * waits. */
 GS_EXPORT int system(const char *command) {
     gs_before_spawn(GS_CALLER);
     return GS_REAL(system)(command);

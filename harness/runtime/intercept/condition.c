@@ -46,7 +46,8 @@ static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread
     struct gs_wait wait = {.kind = mutex == gs_gil.mutex ? GS_WAIT_GIL : GS_WAIT_CONDITION,
                            .object = condition,
                            .deadline = deadline};
-    /* Another process signals only the real variable, so wake spuriously for the caller to look. */
+    /* Another process signals only the real variable, which wakes nobody here. So the wait ends spuriously
+     * now and then, and the caller checks its condition again. */
     if (has(condition, shared_bit) && gs_has_relatives() && deadline > gs_clock.now + GS_SHARED_RECHECK)
         wait.deadline = gs_clock.now + GS_SHARED_RECHECK;
     gs_gil.waiters += gs_is_gil_condition(condition);
@@ -58,7 +59,8 @@ static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread
 }
 
 GS_EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
-    /* The GIL's holder waits here until another thread has taken over, which is ours to decide. */
+    /* A thread that has dropped the GIL waits here until another has taken it. The scheduler decides who
+     * runs, so the wait is skipped. */
     if (mutex == gs_gil.switch_mutex && gs_gil_is_ours())
         return 0;
     struct gs_thread *self = gs_controlled();

@@ -6,12 +6,13 @@
 #include <link.h>
 #include <string.h>
 
-#define MAX_CLOSED 512
+#define MAX_CLOSED 512 /* loaded libraries that dlclose() can keep track of */
 #define NAME_SIZE 128
 
 static const pthread_mutex_t *load_lock;
 
-/* While dl_iterate_phdr() calls us it holds one lock of the loader, and the main lock is the one before. */
+/* Finds the loader's main lock inside _rtld_global. While dl_iterate_phdr() calls this function, the thread
+ * holds another lock of the loader, and the main lock lies just before that one in memory. */
 static int find_lock(struct dl_phdr_info *info, size_t size, void *loader_state) {
     (void)info, (void)size;
     Dl_info found;

@@ -23,7 +23,8 @@ void gs_lock_point(struct gs_thread *self, const void *lock, enum gs_wait_kind k
     gs_intercept_hooks.will_lock(self, lock, kind);
 }
 
-/* A deadline in the past makes the real function report what lock would, and never wait. */
+/* Tries the mutex, but with the result that pthread_mutex_lock() would give its own owner, such as EDEADLK. A
+ * timed lock with a deadline in the past gives that result, and never waits. */
 static int try_as_lock_would(pthread_mutex_t *mutex) {
     int result = GS_REAL(pthread_mutex_trylock)(mutex);
     if (result == EBUSY && mutex->__data.__owner == *gs_thread_tid(gs_self))
@@ -31,7 +32,7 @@ static int try_as_lock_would(pthread_mutex_t *mutex) {
     return result == ETIMEDOUT ? EBUSY : result;
 }
 
-/* A thread gets a new id at a fork, and its holds keep the old one. */
+/* A thread gets a new id at a fork, and its holds keep the old one. That tells which holds were inherited. */
 void gs_forget_inherited_holds(struct gs_thread *self, const void *lock) {
     const struct gs_hold *hold;
     while (gs.is_child && (hold = gs_hold_find(lock, NULL)) &&

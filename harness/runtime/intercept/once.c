@@ -30,7 +30,8 @@ GS_EXPORT int pthread_once(pthread_once_t *once, void (*initialise)(void)) {
     return GS_REAL(pthread_once)(entered, initialise);
 }
 
-/* These three stand alone, because the program may have no C++ library where we could look. */
+/* The three guard functions do not call the real ones, because the program may have no C++ library in which
+ * to look those up. */
 GS_EXPORT int __cxa_guard_acquire(_Atomic uint32_t *guard) {
     struct gs_thread *self = gs_controlled();
     if (self)

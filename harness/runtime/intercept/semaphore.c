@@ -23,7 +23,8 @@ static enum gs_wait_kind kind_of(const void *caller) {
     return gs_intercept_hooks.is_interpreter_code(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
 }
 
-/* Whoever takes the last unit is likely to be the one who gives it back. */
+/* A semaphore has no owner. The thread that takes the last unit is recorded as holding it, since that thread
+ * is likely to post it again. */
 static int try_take(struct gs_thread *self, sem_t *semaphore, enum gs_wait_kind kind) {
     if (GS_REAL(sem_trywait)(semaphore) != 0)
         return -1;
@@ -90,7 +91,9 @@ GS_EXPORT int sem_post(sem_t *semaphore) {
     int result = GS_REAL(sem_post)(semaphore);
     if (self && result == 0) {
         if (!gs_hold_drop(self, semaphore))
-            gs_intercept_hooks.forgets_lock(semaphore); /* it is a signal between threads, and no lock */
+            /* A semaphore that is posted by a thread which did not take it is a signal between threads, and
+             * not a lock. */
+            gs_intercept_hooks.forgets_lock(semaphore);
         gs_wake(semaphore, 1);
         gs_point(self, GS_EV_UNLOCK, semaphore, GS_CALLER);
     }

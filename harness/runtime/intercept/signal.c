@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define DELIVERY_PATIENCE (20 * GS_MILLISECOND)
+#define DELIVERY_PATIENCE (20 * GS_MILLISECOND) /* real time; bounded, since the signal may be blocked */
 
 static struct sigaction programs[NSIG];
 static _Atomic unsigned delivered;
@@ -61,8 +61,9 @@ static bool interrupts_runtime(const struct gs_thread *self, const ucontext_t *s
     return self->busy || gs_is_our_code(context.registers[GS_REGISTER_PC]);
 }
 
-/* On top of the runtime's own code, whose tables may be half changed, a handler passes no point: its calls go
- * straight to libc. The clean-up also runs if the handler throws or ends its thread. */
+/* A handler that interrupts the runtime's own code may find its tables half changed. So such a handler passes
+ * no point, and its calls go straight to libc. end_handler_call() also runs if the handler throws or ends its
+ * thread. */
 static void call_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context) {
     __attribute__((cleanup(end_handler_call))) struct handler_call call = {0};
     if (gs_self && !gs_self->handler_frame && gs_takes_turns() && interrupts_runtime(gs_self, context)) {
@@ -190,14 +191,16 @@ GS_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     return error ? -1 : 0;
 }
 
-/* Capturing a failure takes more room than faulthandler or Rust set aside, so a smaller stack leaves ours. */
+/* Capturing a failure takes more stack than faulthandler or Rust set aside. So a request for a smaller signal
+ * stack than ours, or for none, is ignored. */
 GS_EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
     bool too_small =
         gs_self && stack && ((stack->ss_flags & SS_DISABLE) || stack->ss_size < GS_SIGNAL_STACK_SIZE);
     return GS_REAL(sigaltstack)(too_small ? NULL : stack, old);
 }
 
-/* A handler that runs on a parked thread must be done before the next step, or runs would differ. */
+/* Waits until the signal's handler has run. If it ran on a parked thread while the sender went on, the step
+ * at which it took effect would differ from run to run. */
 static void await_delivery(int signal, unsigned before) {
     uint64_t start = gs_real_time();
     while (signal > 0 && has_handler(signal) && delivered == before && gs_thread_count > 1 &&

@@ -12,7 +12,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define MAX_FILES 256
+#define MAX_FILES 256 /* open files whose offsets can be put back for each run */
 #define NAME_SIZE 300 /* bytes of a file's name that fit in the message */
 #define MAPS_SIZE (16 << 20)
 #define MEMORY_DEVICES 1 /* the major number of /dev/null, /dev/zero and /dev/urandom */
@@ -26,7 +26,7 @@ static size_t file_count;
 static char obstacle[sizeof gs.channel->why_cold];
 
 /* Keeps the first obstacle only, and returns it. */
-__attribute__((format(printf, 1, 2))) static const char *object(const char *format, ...) {
+__attribute__((format(printf, 1, 2))) static const char *note_obstacle(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     if (!*obstacle)
@@ -35,14 +35,14 @@ __attribute__((format(printf, 1, 2))) static const char *object(const char *form
     return obstacle;
 }
 
-static void object_to_descriptor(int fd, const char *why) {
+static void note_descriptor(int fd, const char *why) {
     char path[32], name[NAME_SIZE] = "";
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     gs_syscall(SYS_readlinkat, AT_FDCWD, path, name, sizeof name - 1);
     /* The inode of a pipe or a socket differs in each process, and tells the reader nothing. */
     if (strncmp(name, "pipe:", 5) == 0 || strncmp(name, "socket:", 7) == 0)
         *strchr(name, ':') = 0;
-    object("%s (descriptor %d: %s)", why, fd, name);
+    note_obstacle("%s (descriptor %d: %s)", why, fd, name);
 }
 
 static void inspect_descriptor(int fd, void *unused) {
@@ -52,12 +52,12 @@ static void inspect_descriptor(int fd, void *unused) {
         (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES))
         return;
     if (!S_ISREG(file.st_mode)) {
-        object_to_descriptor(fd, S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open");
+        note_descriptor(fd, S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open");
     } else if (file_count == MAX_FILES) {
-        object("more than %d files are open", MAX_FILES);
+        note_obstacle("more than %d files are open", MAX_FILES);
     } else {
         if ((gs_syscall(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR)
-            object_to_descriptor(fd, "a file is open for reading and writing");
+            note_descriptor(fd, "a file is open for reading and writing");
         files[file_count].fd = fd;
         files[file_count++].offset = gs_syscall(SYS_lseek, fd, 0, SEEK_CUR);
     }
@@ -69,12 +69,13 @@ static void inspect_mappings(void) {
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         const char *name = strchr(line, '/');
         if (strstr(line, " rw-s ") && strtoull(line, NULL, 16) != (uintptr_t)gs.channel)
-            object("writable shared memory is mapped (%.*s)", NAME_SIZE, name ? name : "with no name");
+            note_obstacle("writable shared memory is mapped (%.*s)", NAME_SIZE, name ? name : "with no name");
     }
     gs_syscall(SYS_munmap, maps, MAPS_SIZE);
 }
 
-/* In chaos mode no thread is parked, so none but the caller could come back in a fork. */
+/* A fork can revive only parked threads, so any other thread but the caller is an obstacle. In chaos mode no
+ * thread is parked. */
 static void inspect_task(int tid, void *unused) {
     (void)unused;
     char path[48], name[32];
@@ -89,17 +90,17 @@ static void inspect_task(int tid, void *unused) {
     FOR_EACH_THREAD (thread)
         if (thread->handle && *gs_thread_tid(thread) == tid)
             dladdr((void *)thread->start, &library);
-    object("a thread that is not under control is running (%.*s%s%.*s)", (int)strcspn(name, "\n"), name,
-           *library.dli_fname ? ", in " : "", NAME_SIZE, basename(library.dli_fname));
+    note_obstacle("a thread that is not under control is running (%.*s%s%.*s)", (int)strcspn(name, "\n"),
+                  name, *library.dli_fname ? ", in " : "", NAME_SIZE, basename(library.dli_fname));
 }
 
 const char *gs_why_not_forkable(void) {
     *obstacle = 0;
     gs_for_each_number("/proc/self/task", inspect_task, NULL);
     if (*gs_thread_tid(gs_self) != gs.process->pid)
-        return object("the snapshot point is not on the main thread");
+        return note_obstacle("the snapshot point is not on the main thread");
     if (gs_has_relatives())
-        return object("a child process is running");
+        return note_obstacle("a child process is running");
     inspect_mappings();
     gs_for_each_number("/proc/self/fd", inspect_descriptor, NULL);
     return *obstacle ? obstacle : NULL;

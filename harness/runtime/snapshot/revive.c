@@ -1,5 +1,6 @@
-/* A fork has only the thread that made it, but the stacks and thread-local storage of all. A parked thread
- * comes back as a new kernel thread on its old stack, and only when it is first needed. */
+/* A forked process has only the thread that called fork, but it has the stacks and thread-local storage of
+ * all threads. So a parked thread can be revived as a new kernel thread on its old stack. That is done only
+ * when the thread is first needed. */
 #include "runtime/sched/holds.h"
 #include "runtime/snapshot/snapshot.h"
 
@@ -7,7 +8,7 @@
 #include <sched.h>
 #include <sys/rseq.h>
 
-#define SCRATCH_GAP 512  /* below the saved stack pointer: the red zone, and to spare */
+#define SCRATCH_GAP 512  /* bytes left alone below the saved stack pointer: the red zone and a margin */
 #define KIND_ROBUST 16   /* glibc's PTHREAD_MUTEX_ROBUST_NORMAL_NP */
 #define KIND_INHERITS 32 /* and its PTHREAD_MUTEX_PRIO_INHERIT_NP */
 

@@ -40,7 +40,8 @@ static void kill_child(int pid, void *own_pid) {
         gs_syscall(SYS_kill, pid, SIGKILL);
 }
 
-/* What a run leaves behind becomes our child, since we are a subreaper, and so do its children in turn. */
+/* Kills the processes that a run has left behind. They become children of the template, which is a subreaper,
+ * and so do their own children when they die. */
 static void end_leftovers(void) {
     int own_pid = gs_syscall(SYS_getpid);
     for (long found; (found = gs_syscall(SYS_wait4, -1, NULL, WNOHANG | __WALL)) != -ECHILD;)
@@ -56,7 +57,8 @@ static void await_start(void) {
         gs_syscall(SYS_futex, &gs.channel->state, FUTEX_WAIT, GS_READY);
 }
 
-/* libc's fork() would run the program's fork handlers and forget the other threads, so we go past it. */
+/* Forks a run each time that the supervisor asks, and returns only in a run. It makes the system call itself,
+ * because libc's fork() would run the program's fork handlers and forget the other threads. */
 static void serve(struct gs_thread *self) {
     uint64_t all = ~0ull, mask;
     int tid = *gs_thread_tid(self);
@@ -88,7 +90,8 @@ void gs_snapshot(void) {
     if (!self || gs.running || gs.is_child)
         return;
     gs.settings.snapshot = GS_SNAPSHOT_WHEN_ASKED;
-    /* What a program has left for the collector by its first thread may be what its bug needs. */
+    /* A late snapshot keeps the garbage, because the program's bug may need what it made before its first
+     * thread. */
     if (!gs.settings.late)
         gs_python_collect_garbage(self);
     if (gs_controlled())

@@ -4,10 +4,12 @@
 
 #include "runtime/sched/sched.h"
 
-/* server.c. Both return in each run, and do nothing once a run has begun. */
+/* server.c. These two take the snapshot, and return once in each run. They do nothing once a run has
+ * begun. */
 void gs_snapshot(void);
 void gs_snapshot_if_automatic(void);
-/* Has libc fill what is freed. It tidies its whole heap first, so this goes before the fork. */
+/* Makes libc fill freed memory with a pattern. libc tidies its whole heap at this call, so it is made once,
+ * before the fork. */
 void gs_perturb_malloc(void);
 /* Ends set-up in this process, which then follows the channel's plan. */
 void gs_begin_run(void);
@@ -15,12 +17,13 @@ void gs_begin_run(void);
 /* forkable.c */
 /* Why a fork of this process would not be a true copy, or NULL. Notes the offsets of open files. */
 const char *gs_why_not_forkable(void);
-/* Open files share their offsets with the forks, so each run finds them where the last left them. */
+/* Puts back the offsets of open files. Forks share them, so a run would otherwise find them where the last
+ * run left them. */
 void gs_rewind_files(void);
 
 /* revive.c */
 void gs_prepare_revival(void);
-/* In a fresh fork, of which the caller is the only kernel thread. */
+/* Marks all other threads as dormant. Call it in a fresh fork, where the caller is the only kernel thread. */
 void gs_mark_dormant(int old_tid);
 /* Gives a dormant thread a kernel thread again, parked where it was. */
 void gs_revive(struct gs_thread *thread);

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Takes a place in the channel's table for a process that the run started. */
+/* Takes a slot in the channel's table for a process that the run started. */
 static bool join_as_child(void) {
     uint32_t index = gs.settings.no_follow ? GS_MAX_PROCESSES : gs.channel->process_count++;
     if (index >= GS_MAX_PROCESSES) {
@@ -68,7 +68,8 @@ __attribute__((constructor)) static void start(void) {
     gs.process = gs.channel->processes;
     gs_exec_remember_environment();
 
-    /* Under a debugger the program is not the reaper's own child, so the first one to come is it. */
+    /* Under a debugger the program is not the reaper's own child, so the first process to get here is taken
+     * to be the program. */
     int32_t pid = gs_syscall(SYS_getpid), nobody = 0;
     atomic_compare_exchange_strong(&gs.process->pid, &nobody, pid);
     bool has_python = gs_python_find(NULL);
@@ -99,7 +100,8 @@ __attribute__((constructor)) static void start(void) {
     }
 }
 
-/* Runs after the program's static destructors: its other threads get a turn in what those left. */
+/* Runs after the program's static destructors. Its point lets the remaining threads run, and so use whatever
+ * those destructors have destroyed. */
 __attribute__((destructor)) static void finish(void) {
     struct gs_thread *self = gs_controlled();
     if (!self)
