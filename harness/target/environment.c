@@ -11,7 +11,8 @@ static bool starts_with_any(const char *entry, const char *const *prefixes) {
     return *prefixes != NULL;
 }
 
-/* A prefix lets in names that we do not know, such as PYTHON_API_TOKEN, or an index's URL with a password. */
+/* A prefix such as PYTHON also matches variables that must not be recorded, such as PYTHON_API_TOKEN, or a
+ * package index's URL with a password. */
 static bool looks_secret(const char *entry) {
     static const char *const words[] = {"TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH"};
     AUTO_FREE char *name = format("%.*s", (int)strcspn(entry, "="), entry);
@@ -51,7 +52,7 @@ static void prepend(struct strings *environment, const char *name, const char *s
 }
 
 struct strings environment_for(const struct spec *spec) {
-    /* Where code lies is a matter of this machine, so here our own values win over recorded ones. */
+    /* These variables hold paths on this machine, so the supervisor's own values win over recorded ones. */
     static const char *const locations[] = {"PYTHONPATH=", "PYTHONHOME=", "LD_PRELOAD=", NULL};
     struct strings environment = {0};
     for (char **entry = environ; *entry; entry++)
@@ -65,7 +66,7 @@ struct strings environment_for(const struct spec *spec) {
     set_default(&environment, "OPENBLAS_THREAD_TIMEOUT=4");
     set_default(&environment, "OMP_WAIT_POLICY=passive");
     set_default(&environment, "KMP_BLOCKTIME=0");
-    /* glibc does not perturb what it keeps in a thread's cache. */
+    /* glibc does not fill a freed block with its pattern if the block goes to a thread's cache. */
     prepend(&environment, "GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     prepend(&environment, "ASAN_OPTIONS", "abort_on_error=1:detect_leaks=0");
     return environment;

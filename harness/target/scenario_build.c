@@ -44,8 +44,9 @@ char *build_folder_of(const struct scenario *scenario, const json_t *variant, co
     return absolute_path(folder);
 }
 
-/* Changes with any file of the scenario. The output folder may lie inside it, and does not count. */
-static char *fingerprint(const struct scenario *scenario, const char *build_folder) {
+/* A hash that changes with any file of the scenario. The output folder may lie inside the scenario's, and
+ * does not count. */
+static char *source_stamp(const struct scenario *scenario, const char *build_folder) {
     uint64_t sum = 0;
     FTS *tree = fts_open((char *[]){scenario->folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     for (FTSENT *entry; tree && (entry = fts_read(tree));) {
@@ -69,7 +70,7 @@ bool is_built(const struct scenario *scenario, const json_t *variant, const char
     if (!json_array_size(json_object_get(variant, "build")))
         return true;
     AUTO_FREE char *path = format("%s/.built", build_folder), *stamp = read_text_file(path);
-    AUTO_FREE char *current = fingerprint(scenario, build_folder);
+    AUTO_FREE char *current = source_stamp(scenario, build_folder);
     return stamp && strcmp(stamp, current) == 0;
 }
 
@@ -87,7 +88,7 @@ static char *packages_advice(const json_t *variant) {
 static bool run_build(const struct scenario *scenario, const json_t *variant, const char *python,
                       const char *build_folder, struct problem *problem) {
     struct strings command = {0}, environment = {0};
-    AUTO_FREE char *output = NULL, *stamp = fingerprint(scenario, build_folder);
+    AUTO_FREE char *output = NULL, *stamp = source_stamp(scenario, build_folder);
     AUTO_FREE char *stamp_path = format("%s/.built", build_folder);
     fprintf(stderr, "gilstress: building %s/%s\n", scenario->name, variant_text(variant, "name"));
     remove_tree(build_folder);

@@ -56,12 +56,14 @@ bool spec_from_json(json_t *object, struct spec *spec);
 /* target.c. `out` is the output folder. Free the target even if this fails. */
 bool target_prepare(const struct spec *spec, const char *out, struct target *target, struct problem *problem);
 void target_free(struct target *target);
-/* The interpreter of the active virtual or conda environment, else of the one that pip put us in, or NULL. */
+/* The interpreter of the active virtual or conda environment; else that of the environment into which pip
+ * installed gilstress; else NULL. */
 char *active_interpreter(void);
-/* False for a wheel, which can link no libpython. */
+/* Whether gilstress-host, which embeds Python, is installed. A wheel lacks it, since it cannot link
+ * libpython. */
 bool has_host(void);
-/* The file of the interpreter that the host embeds, or that stands in for the host: the system's if there is
- * one, since Debian's packages serve that. */
+/* The path of the interpreter that the host embeds, or that stands in for the host. It is the system's if
+ * there is one, since Debian's Python packages are built for that. */
 const char *embedded_interpreter(void);
 /* Starts a command line that runs `mode` of the gilstress package on `python`, which may be NULL. */
 void add_runner(struct strings *arguments, const char *python, const char *mode);
@@ -70,9 +72,10 @@ void add_runner(struct strings *arguments, const char *python, const char *mode)
 bool imports_prepare(struct target *target, const char *python, struct problem *problem);
 
 /* environment.c */
-/* Those of our own variables that can change a run, and can hold no secret. */
+/* The variables of the supervisor's environment that can change a run and do not look like secrets. */
 struct strings recorded_variables(void);
-/* Ours, with the spec's recorded variables in the place of our own, and the runtime's defaults. */
+/* The program's environment: the supervisor's, with the spec's recorded variables replacing its own, and with
+ * the defaults that the runtime needs. */
 struct strings environment_for(const struct spec *spec);
 
 #endif

@@ -9,6 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#define MOST_SHARERS 16 /* workers on one processor; past this a worker may run on any */
+
 static cpu_set_t allowed;
 static int claims[CPU_SETSIZE];
 static unsigned claim_count;
@@ -38,10 +40,11 @@ static bool is_ours(int processor) {
     return false;
 }
 
-/* The kernel has put us where there was room, so the search starts there. */
+/* Claims the processor with the fewest claims. The kernel has put this thread on a processor that had room,
+ * so the search starts there. */
 static int claim_another(void) {
     int start = sched_getcpu() > 0 ? sched_getcpu() : 0;
-    for (unsigned sharers = 0; sharers < 16; sharers++)
+    for (unsigned sharers = 0; sharers < MOST_SHARERS; sharers++)
         for (int i = 0; i < CPU_SETSIZE; i++) {
             int processor = (start + i) % CPU_SETSIZE;
             if (CPU_ISSET(processor, &allowed) && !is_ours(processor) && try_to_claim(processor, sharers))

@@ -43,12 +43,13 @@ static _Noreturn void become_program(struct gs_channel *channel, pid_t group, co
     close(LIFELINE);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (!getenv("GILSTRESS_KEEP_ASLR"))
-        personality(ADDR_NO_RANDOMIZE); /* containers forbid it, and we do without */
+        personality(ADDR_NO_RANDOMIZE); /* containers forbid this, and runs repeat without it too */
     if (!channel->settings.debugger) {
         setpgid(0, group);
         setenv("LD_PRELOAD", preload, 1);
     }
-    /* A thread that wakes another is about to sleep, and being preempted first only costs time. */
+    /* Under SCHED_BATCH a woken thread does not preempt its waker. The waker is about to sleep anyway, so a
+     * preemption would only cost time. */
     if (!channel->settings.chaos && sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     execvp(arguments[0], arguments);
@@ -103,7 +104,9 @@ int main(int count, char **arguments) {
     if (program == 0)
         become_program(channel, group, arguments[2], arguments + 3);
     if (program > 0 && group)
-        setpgid(program, group); /* before the founder is awaited, whichever of us runs first */
+        /* The child makes this call too. But if we awaited the founder before the child ran, the group would
+         * be gone. */
+        setpgid(program, group);
     if (program < 0)
         perror("gilstress-reaper");
     int status = program < 0 ? 0 : await_program(program, signalfd(-1, &all, SFD_NONBLOCK));

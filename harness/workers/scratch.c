@@ -86,7 +86,7 @@ static void give_up_if_full(const char *path) {
         die(EXIT_CANNOT_TEST, "cannot put %s back as set-up left it: %m", path);
 }
 
-/* After a short write, it is the next one that tells why. */
+/* A short write sets no errno, so we write again to learn the reason. */
 static bool write_all(int fd, const char *data, size_t size) {
     for (ssize_t written; size; data += written, size -= written)
         if ((written = write(fd, data, size)) <= 0)

@@ -5,7 +5,8 @@
 struct saved_file;
 
 struct saved_file *scratch_save(const char *folder);
-/* Does what it can, and follows no link. Files that the program has open stay the same files. */
+/* Restores as much as it can, and follows no link. Files are rewritten in place, so the program's open
+ * descriptors stay valid. */
 void scratch_restore(const char *path, const struct saved_file *saved);
 void scratch_free(struct saved_file *saved);
 

@@ -11,24 +11,26 @@
 #include <time.h>
 #include <unistd.h>
 
-#define TICK_NANOSECONDS 1000000
-#define SLOW_TICK_NANOSECONDS 4000000 /* while it is getting on: we share its processor */
-#define QUICK_TICK_NANOSECONDS 100000 /* for a program that waits where only a nudge finds it */
-#define CHECK_INTERVAL 0.008          /* seconds between the costlier checks */
-#define CHAOS_STUCK_CHECKS 40
-#define CAPTURE_PATIENCE 2.0
-#define HANG_SAMPLES 64
+/* The watchdog shares the program's processor. Short naps find a still thread sooner, and slow the program
+ * more. */
+#define NAP_NANOSECONDS 1000000
+#define LONG_NAP_NANOSECONDS 4000000 /* while the program is taking steps */
+#define SHORT_NAP_NANOSECONDS 100000 /* for a program that waits where only a nudge finds it */
+#define CHECK_INTERVAL 0.008         /* seconds between the costlier checks */
+#define CHAOS_STUCK_CHECKS 40 /* checks in a row at which all threads wait; see all_have_long_waited() */
+#define CAPTURE_PATIENCE 2.0  /* seconds for the processes to write their dumps, or to die */
+#define HANG_SAMPLES 64       /* nudges that ask a hung run where it is, SAMPLE_NANOSECONDS apart */
 #define SAMPLE_NANOSECONDS 300000
-/* A run that is no longer wanted gets this many seconds to end by itself, since one that is killed does not
- * remove its files. One that has failed with an exception gets longer, and then Ctrl-C before it is killed.
- */
+/* A run that is no longer wanted gets CANCELLED_PATIENCE seconds to end by itself, since a run that is killed
+ * does not remove its files. A run that has failed with an exception gets UNWINDING_PATIENCE, then a SIGINT,
+ * and INTERRUPTED_PATIENCE more before it is killed. */
 #define CANCELLED_PATIENCE 0.1
 #define UNWINDING_PATIENCE 1.0
 #define INTERRUPTED_PATIENCE 0.5
 #define MEGABYTE (1024.0 * 1024.0)
 
 struct watched {
-    pid_t pid; /* known to be ours */
+    pid_t pid; /* checked to be a descendant of our reaper */
     bool gone;
     uint64_t steps, nudged_at;
     uint32_t idle_polls;
@@ -61,7 +63,7 @@ static void send_nudge(pid_t pid, pid_t tid, uintptr_t value) {
     syscall(SYS_rt_tgsigqueueinfo, pid, tid, GS_NUDGE_SIGNAL, &info);
 }
 
-/* Returns whether it has taken a step since the last call. */
+/* Returns whether the process has taken a step since the last call. */
 static bool nudge_if_still(struct watch *watch, unsigned index) {
     struct gs_process *process = &watch->channel->processes[index];
     struct watched *watched = &watch->processes[index];
@@ -73,7 +75,8 @@ static bool nudge_if_still(struct watch *watch, unsigned index) {
     if (!still || !tid || !(pid = checked_pid(watch, index)) || !read_process_status(tid, &status))
         return !still;
     long call = status.state == 'S' ? sleeping_in(tid) : -1;
-    /* A restarted call starts its timeout again, so one sleep gets one nudge unless it asks for more. */
+    /* A nudge restarts the system call, and with it the call's timeout. So each sleep gets only one nudge,
+     * unless the process asks for more. */
     uint64_t sleep = GS_NUDGE_VALUE(steps, call);
     bool asked = process->nudge_at && (double)process->nudge_at / 1e9 <= seconds_now();
     if (call >= 0 && (call == SYS_futex || process->contended || process->has_threads) &&
@@ -96,7 +99,9 @@ static bool is_stuck(pid_t pid, void *data) {
     return sleeping_in(pid) == SYS_wait4; /* the template, or a shell between two Pythons */
 }
 
-/* Each process says that only another can wake it, and has looked again since all of them said so. */
+/* Whether the processes are deadlocked on each other. Each must say that only another process can wake it,
+ * and must have polled again since all of them said so. Otherwise one could have written to a pipe and
+ * blocked, while the reader has yet to see the data. */
 static bool all_are_stuck(struct watch *watch) {
     if (!watch->channel->processes[0].stuck) {
         watch->stuck_checks = 0;
@@ -121,7 +126,8 @@ static bool is_waiting(pid_t pid, void *unused) {
     return sleeping_in(pid) == SYS_wait4 || all_threads_wait(pid);
 }
 
-/* In chaos mode only the kernel knows who waits, and one look at each thread in turn is no proof. */
+/* In chaos mode only the kernel knows which threads wait, and we can look at only one at a time. Thread B may
+ * wake A and go to sleep between our looks at A and at B. So many checks in a row must agree. */
 static bool all_have_long_waited(struct watch *watch) {
     bool waiting = all_threads_wait(watch->channel->processes[0].pid) &&
                    for_each_descendant(watch->worker->reaper, is_waiting, NULL);
@@ -159,7 +165,8 @@ static void nap(struct gs_channel *channel, uint32_t state, long nanoseconds) {
     syscall(SYS_futex, &channel->state, FUTEX_WAIT, state, &(struct timespec){0, nanoseconds});
 }
 
-/* Where a thread is at one moment does not show which of its loops is the endless one. */
+/* Samples where the running threads are, since a single stack does not show which of its loops is the endless
+ * one. */
 static void sample_running_threads(struct watch *watch, enum gs_state state) {
     watch->channel->request = GS_REQUEST_SAMPLE;
     for (int round = 0; round < HANG_SAMPLES && watch->channel->state == state; round++) {
@@ -175,7 +182,7 @@ static void sample_running_threads(struct watch *watch, enum gs_state state) {
 static bool ends_within(struct watch *watch, enum gs_state state, double seconds) {
     for (double deadline = seconds_now() + seconds;
          watch->channel->state == state && seconds_now() < deadline && !interrupted;) {
-        nap(watch->channel, state, TICK_NANOSECONDS);
+        nap(watch->channel, state, NAP_NANOSECONDS);
         for (unsigned i = 0; i < process_count(watch) && !watch->worker->settings.chaos; i++)
             nudge_if_still(watch, i);
     }
@@ -202,7 +209,7 @@ static void capture_all(struct watch *watch) {
             kill(pid, GS_NUDGE_SIGNAL);
         while (!process->captured && seconds_now() < deadline && read_process_status(pid, &status) &&
                status.state != 'Z')
-            nap(watch->channel, watch->channel->state, QUICK_TICK_NANOSECONDS);
+            nap(watch->channel, watch->channel->state, SHORT_NAP_NANOSECONDS);
     }
 }
 
@@ -213,7 +220,7 @@ static void end_run(struct watch *watch, enum gs_state state) {
         return;
     for (double deadline = seconds_now() + CAPTURE_PATIENCE;
          watch->channel->state == state && seconds_now() < deadline;)
-        nap(watch->channel, state, TICK_NANOSECONDS);
+        nap(watch->channel, state, NAP_NANOSECONDS);
 }
 
 static bool reaper_has_ended(const struct worker *worker) {
@@ -229,9 +236,9 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
     uint32_t forced = 0;
     for (bool moving = true;;) {
         nap(channel, state,
-            channel->tally.hidden_waits       ? QUICK_TICK_NANOSECONDS
-            : moving && !worker->needs_nudges ? SLOW_TICK_NANOSECONDS
-                                              : TICK_NANOSECONDS);
+            channel->tally.hidden_waits       ? SHORT_NAP_NANOSECONDS
+            : moving && !worker->needs_nudges ? LONG_NAP_NANOSECONDS
+                                              : NAP_NANOSECONDS);
         worker->needs_nudges |= channel->tally.hidden_waits || channel->tally.spins;
         if (channel->state != state)
             return ENDED_BY_ITSELF;
@@ -246,7 +253,8 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
         if (now - last_check < CHECK_INTERVAL)
             continue;
         last_check = now;
-        /* What we force takes time, which must not confirm a hang. A given list has an end. */
+        /* Forced events take real time, which must not make a replay look hung. So the timeout starts again
+         * at each of them. That cannot go on for ever, because a given list is finite. */
         if (channel->plan.strategy == GS_STRATEGY_GIVEN && channel->made_count > forced) {
             forced = channel->made_count;
             start = now;

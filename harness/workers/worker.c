@@ -14,7 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LIFELINE 3 /* where the reaper expects it */
+/* The descriptor on which the reaper expects its pipe from us. When the pipe closes, it ends the program. */
+#define LIFELINE 3
+#define ERRORS_SHOWN 1024 /* bytes from the end of standard error, enough for the loader's complaint */
 
 static int memory_file(const char *name) {
     int fd = memfd_create(name, MFD_CLOEXEC);
@@ -112,7 +114,7 @@ static void reset_channel(struct worker *worker) {
     cut_output(worker);
 }
 
-/* gdb must not get the runtime itself, so it hands the variable to the program alone. */
+/* The runtime must not be loaded into gdb, so gdb is told to set LD_PRELOAD for the program alone. */
 static void add_debugger(struct strings *command, const char *preload) {
     AUTO_FREE char *variable = format("LD_PRELOAD=%s", preload), *quoted = shell_quote(variable);
     strings_add(command, "gdb");
@@ -162,8 +164,8 @@ static void spawn_reaper(struct worker *worker, const char *reaper, const struct
     worker->lifeline = lifeline[1];
 }
 
-/* The channel and the runtime go by our descriptors in /proc: a child that closes its own can still open
- * those, and LD_PRELOAD has no way to write a path with a space. */
+/* The program is given the channel and the runtime as paths to our descriptors in /proc. A child that closes
+ * its own descriptors can still open those paths. And they hold no space, which LD_PRELOAD cannot express. */
 void worker_launch(struct worker *worker) {
     if (worker->reaper)
         return;
@@ -276,7 +278,7 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
         return refuse(problem, channel->refusal_status == EXIT_USAGE ? EXIT_USAGE : EXIT_CANNOT_TEST, "%.*s",
                       (int)sizeof channel->refusal, channel->refusal);
     if (!channel->loaded) {
-        AUTO_FREE char *errors = read_tail(outcome->output[1], 1024);
+        AUTO_FREE char *errors = read_tail(outcome->output[1], ERRORS_SHOWN);
         return refuse(problem, EXIT_CANNOT_TEST,
                       "the runtime did not load into %s, which must use glibc 2.34 or newer\n%s", program,
                       errors);

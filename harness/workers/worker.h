@@ -28,7 +28,7 @@ struct worker {
     const struct target *target;
     struct gs_settings settings;
     const struct gs_profile *profile; /* for the strategies; may be NULL */
-    struct strings order;             /* of the imports in its next run; at first its target's */
+    struct strings order;             /* the order of imports in the next run; at first the target's */
     int processor;                    /* or -1 for any */
     bool releases;                    /* all threads run freely once half of the time limit has passed */
     atomic_bool cancelled;            /* any thread may set it, to end the current run */
@@ -40,7 +40,7 @@ struct worker {
     char *scratch;
     bool at_snapshot;
     bool needs_nudges; /* its program has waited or spun where only the watchdog could see it */
-    struct {           /* as set-up left them */
+    struct {           /* the state at the snapshot, to which each run is reset */
         uint32_t log_size, process_count, execs;
         off_t output[2];
         struct saved_file *scratch;
