@@ -8,11 +8,16 @@
 #include <string.h>
 
 #define ATTEMPTS_WITH_OUTSIDE 10 /* for a run that waits on child processes or sockets */
+/* The rate of a failure in chaos mode is measured with this many runs or for CHAOS_SECONDS, whichever ends
+ * first. The time is doubled while no run has failed. */
 #define CHAOS_TRIES 200
 #define CHAOS_SECONDS 2.0
 
 #define CHAOS_EXPECTED_HITS 8 /* a replay tries until it should have failed this often */
+/* A run that only repeats a failure gets this many times as long as the failure took, plus SHRINK_MARGIN
+ * seconds. A trial that hangs then costs little. */
 #define SHRINK_SLOWDOWN 10
+#define SHRINK_MARGIN 0.5
 
 void count_forced_events(const struct schedule *schedule, struct finding *finding) {
     finding->preemptions = finding->collections = 0;
@@ -53,7 +58,7 @@ static void explain(struct finding *finding, const struct outcome *outcome) {
     explained.first_seconds = finding->first_seconds;
     explained.count = finding->count;
     explained.ignored = finding->ignored;
-    /* The search has counted it under this one. */
+    /* Keep the fingerprint under which the search has counted the failure. */
     free(explained.fingerprint);
     explained.fingerprint = copy_text(finding->fingerprint);
     finding_free(finding);
@@ -73,16 +78,16 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
         .has_python = *outcome->channel->python_version,
         .at_limit = outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
-    /* It may never come again, so keep what can be said of it now. */
+    /* Such a failure may never come again, so it is explained now from this run. */
     if (worker->settings.chaos || failure.replay.attempts > 1 || failure.at_limit)
         explain(&failure.finding, outcome);
     return failure;
 }
 
 /* For runs that are only to repeat a failure which did not take long. */
-static struct limits brisk_limits(const struct failure *failure) {
+static struct limits short_limits(const struct failure *failure) {
     struct limits limits = failure->replay.limits;
-    limits.timeout = failure->at_limit ? limits.timeout : 0.5 + SHRINK_SLOWDOWN * failure->seconds;
+    limits.timeout = failure->at_limit ? limits.timeout : SHRINK_MARGIN + SHRINK_SLOWDOWN * failure->seconds;
     return limits;
 }
 
@@ -92,7 +97,7 @@ static void measure_rate(struct failure *failure, struct worker *worker) {
     double deadline = seconds_now() + CHAOS_SECONDS;
     worker_stop(worker);
     do {
-        struct outcome outcome = worker_run(worker, &schedule, brisk_limits(failure));
+        struct outcome outcome = worker_run(worker, &schedule, short_limits(failure));
         finding->chaos_tries++;
         finding->chaos_hits += fails_with(&outcome, finding->signature);
     } while (finding->chaos_tries < CHAOS_TRIES &&
@@ -120,7 +125,8 @@ static bool repeats_traced(struct failure *failure, struct worker *tracer, struc
     struct outcome outcome;
     if (!repeats(tracer, &schedule, replay, limits, &outcome))
         return false;
-    /* Which free it was is known only afterwards, and its stack is worth another run. */
+    /* Only after a run do we know which free made the object invalid. Another run records the stack of that
+     * free. */
     const struct gs_failure_record *record = log_failure(&outcome);
     if (record && record->free_serial != schedule.plan.watched_free) {
         schedule.plan.watched_free = record->free_serial;
@@ -170,7 +176,7 @@ static bool try_unstressed(const struct failure *failure, struct worker *worker,
     struct schedule empty = {.plan = schedule->plan};
     empty.plan.withhold = false;
     if (schedule->count || schedule->plan.withhold) {
-        struct outcome outcome = worker_run(worker, &empty, brisk_limits(failure));
+        struct outcome outcome = worker_run(worker, &empty, short_limits(failure));
         if (!fails_with(&outcome, failure->finding.fingerprint))
             return false;
     }
@@ -189,7 +195,7 @@ static enum ruling settle_unrepeated(const struct control *control, const struct
     }
     enum ruling ruling = control_unrepeated(control);
     if (ruling == FAILURE_STANDS && !failure->finding.output &&
-        repeats(control->worker, whole, &failure->replay, brisk_limits(failure), &outcome))
+        repeats(control->worker, whole, &failure->replay, short_limits(failure), &outcome))
         explain(&failure->finding, &outcome);
     return ruling;
 }
@@ -205,11 +211,12 @@ static enum ruling settle_controlled(struct control control) {
     struct worker *tracer = worker_new(worker->target, &traced, claim_processor(1));
     struct worker *fresh = worker_new(worker->target, &worker->settings, claim_processor(1));
     struct schedule small = replay_schedule(&failure->replay, false);
-    /* The two new processes set themselves up while we shrink. But what fails with nothing forced may fail on
-     * the files of other runs, so there each process starts only when the one before it has ended. */
+    /* The two new processes set themselves up while we shrink. But a failure that comes with nothing forced
+     * may be caused by the files of other runs. In that case each process starts only when the one before it
+     * has ended. */
     if (!failure->at_limit && !try_unstressed(failure, worker, &small)) {
         worker_launch(tracer);
-        shrink(worker, &small, finding->fingerprint, brisk_limits(failure));
+        shrink(worker, &small, finding->fingerprint, short_limits(failure));
         worker_launch(fresh);
     }
     control.schedule = &small;
@@ -220,7 +227,7 @@ static enum ruling settle_controlled(struct control control) {
                          : repeated  ? control_repeated(&control)
                                      : settle_unrepeated(&control, whole);
     if (ruling == FAILURE_STANDS) {
-        test_suspected_timeout(finding, worker, *control.schedule, brisk_limits(failure));
+        test_suspected_timeout(finding, worker, *control.schedule, short_limits(failure));
         save_controlled(failure, &control);
         finding->confirmed =
             repeated && (failure->at_limit || !finding->replay || file_repeats(finding->replay, fresh));
@@ -231,7 +238,7 @@ static enum ruling settle_controlled(struct control control) {
     return ruling;
 }
 
-static enum ruling settle_chaotic(const struct control *control) {
+static enum ruling settle_in_chaos(const struct control *control) {
     enum ruling ruling = interrupted ? FAILURE_STANDS : control_chaos(control);
     if (ruling != FAILURE_STANDS)
         return ruling;
@@ -244,7 +251,7 @@ enum ruling settle_failure(struct failure *failure, struct worker *worker,
                            const struct circumstances *circumstances) {
     struct schedule whole = replay_schedule(&failure->replay, false);
     struct control control = {failure, worker, circumstances, &whole};
-    enum ruling ruling = worker->settings.chaos ? settle_chaotic(&control)
+    enum ruling ruling = worker->settings.chaos ? settle_in_chaos(&control)
                          : failure->timed_out && failure->finding.kind == GS_FAIL_HANG
                              ? settle_hang(&control)
                              : settle_controlled(control);

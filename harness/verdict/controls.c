@@ -1,19 +1,20 @@
-/* Our snapshot, clock, entropy and wrappers are fictions, and each can fail a correct program. So before a
- * failure is reported, it is tried again with one fiction after another taken away. If that cures it, it was
- * ours.
+/* Our snapshot, clock, entropy and wrappers only imitate the real things, and each can make a correct program
+ * fail. So before a failure is reported, controls try it again without one imitation after another. If the
+ * failure goes away, gilstress caused it, and that setting is its cure.
  *
- * A control can also pass by luck, since it disturbs a race. So each one asks for more than a single pass,
- * and the search goes on afterwards, in which a true race comes again. */
+ * A control can also pass by luck, since it disturbs a race. So each control asks for more than a single
+ * pass. The search also goes on after a cure, and a true race then comes again. */
 #include "verdict/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define PASSES_FOR_A_CURE 3
+#define PASSES_FOR_A_CURE 3         /* more passes make luck less likely, and each costs a cold run */
 #define LONGEST_REAL_SLEEP 30.0     /* seconds; a run that sleeps for longer is not tried on the real clock */
 #define LONGEST_PLAIN_HANG 10.0     /* seconds that a hung program gets without the scheduler */
 #define OTHER_SCHEDULES_OF_A_HANG 2 /* Each of these takes a whole timeout. */
+#define SLEEP_ALLOWANCE 2 /* on the real clock, a run gets this many times its sleeps as extra time */
 
 enum trial { PASSED, FAILED_ALIKE, FAILED_OTHERWISE };
 
@@ -48,7 +49,7 @@ static enum trial try_cold(const struct control *control, struct gs_settings set
     if (control->failure->timed_out && settings.chaos && limits.timeout > LONGEST_PLAIN_HANG)
         limits.timeout = LONGEST_PLAIN_HANG;
     else if (sleeps && !control->circumstances->timeout_is_given && !control->failure->timed_out)
-        limits.timeout += 2 * control->failure->skipped;
+        limits.timeout += SLEEP_ALLOWANCE * control->failure->skipped;
     settings.cold = true;
     struct worker *worker = worker_new(control->worker->target, &settings, claim_processor(0));
     enum trial trial = try_on(control, worker, schedule, limits);
@@ -62,16 +63,16 @@ static bool passes_each_time(const struct control *control, struct gs_settings s
     return !times;
 }
 
-/* With none of the fictions: all threads in parallel, on the real primitives, clock and entropy. */
+/* Settings with no imitation: all threads run in parallel, on the real primitives, clock and entropy. */
 static struct gs_settings plain_settings(const struct control *control) {
     struct gs_settings settings = control->worker->settings;
     settings.chaos = settings.real_entropy = true;
     return settings;
 }
 
-/* A seed gives the same "unique" names each time that it is used. The sign of that is a seed which passes
- * when it is new and fails when it is used again; a failure that merely needs certain values does not show
- * it. */
+/* A seed gives the program the same "unique" names each time that it is used, so a run can collide with what
+ * an earlier run left. The sign of that is a seed which passes when it is new and fails when it is used
+ * again. A failure that merely needs certain random values does not show that sign. */
 static bool needs_real_entropy(const struct control *control, struct schedule schedule) {
     struct gs_settings settings = control->worker->settings;
     uint64_t seeds[2];
@@ -84,8 +85,7 @@ static bool needs_real_entropy(const struct control *control, struct schedule sc
            try_cold(control, settings, &schedule) != PASSED;
 }
 
-/* What becomes now of the run that passed at first. If it fails, something outside the program has changed.
- */
+/* Repeats run 1, which passed at first. If it fails now, something outside the program has changed. */
 static enum trial retry_first_run(const struct control *control) {
     struct schedule first = {.plan = control->circumstances->first_run};
     struct gs_settings settings = control->worker->settings;
@@ -96,8 +96,8 @@ static enum trial retry_first_run(const struct control *control) {
     return try_cold(control, settings, &first);
 }
 
-/* A race passes under some schedule. What fails under all of ours, and never without them, is a wrapper's
- * doing. */
+/* A race passes under some schedule. So a failure that comes under every schedule, and never without the
+ * scheduler, is caused by a wrapper. */
 static bool fails_under_every_schedule(const struct control *control) {
     const struct failure *failure = control->failure;
     for (unsigned i = 0; i < (failure->timed_out ? OTHER_SCHEDULES_OF_A_HANG : OTHER_SCHEDULES); i++) {
@@ -110,8 +110,8 @@ static bool fails_under_every_schedule(const struct control *control) {
     return true;
 }
 
-/* Our poison makes a use of freed memory crash where plain Python gets away with it, and that is a true
- * finding. */
+/* A fault in Python is never blamed on a wrapper. Our poison makes a use of freed memory crash where plain
+ * Python gets away with it, and that is a true finding. */
 static bool may_be_a_wrappers_doing(const struct control *control) {
     const struct failure *failure = control->failure;
     bool faulted = starts_with(failure->finding.signature, "crash:SIGSEGV") ||
@@ -192,20 +192,21 @@ enum ruling control_unrepeated(const struct control *control) {
         return CURED_BY_WHOLE_RUNS;
     if (needs_real_entropy(control, (struct schedule){.plan = control->circumstances->first_run}))
         return CURED_BY_REAL_ENTROPY;
-    /* The failing run has left something behind, for which no later run can get as far. */
+    /* If run 1 fails now, the failing run has left something behind that stops each later run before it gets
+     * as far. */
     if (retry_first_run(control) != PASSED)
         return FAILURE_STANDS;
     if (!failure->was_cold && always_fails_from_snapshot(control))
         return CURED_BY_COLD_RUNS;
     if (control->circumstances->jobs > 1)
         return CURED_BY_ONE_JOB;
-    /* A run that waits for something outside is not expected to repeat. Any other must have inherited
-     * something. */
+    /* A run that waits for something outside is not expected to repeat. Any other forked run must have
+     * inherited the cause from its template. */
     return failure->was_cold || failure->replay.attempts > 1 ? FAILURE_STANDS : CURED_BY_COLD_RUNS;
 }
 
-/* The run is made again, and all its threads are released at half time. That takes no longer than any other
- * run. */
+/* The run is made again, and all its threads are let run freely once half of the timeout has passed. So this
+ * control takes no longer than any other run. */
 enum ruling control_hang(const struct control *control) {
     struct failure *failure = control->failure;
     struct gs_settings settings = control->worker->settings;
@@ -233,8 +234,8 @@ enum ruling control_hang(const struct control *control) {
     return control->worker->settings.patient ? FAILURE_ENDS_WHEN_RELEASED : CURED_BY_PATIENCE;
 }
 
-/* In chaos mode the snapshot and the entropy are the only fictions, and those fail a run with no delays too.
- */
+/* In chaos mode only the snapshot and the entropy are imitations. If one of them causes the failure, a run
+ * with no delays fails too. */
 enum ruling control_chaos(const struct control *control) {
     struct control calm = *control;
     struct schedule schedule = {.plan = control->schedule->plan};

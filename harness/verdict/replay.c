@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_CHECKS 48
-#define MOST_DESCRIBED 64          /* overrides that get a step and a place */
-#define CHECKED_STEPS_OF_HANG 2000 /* how much further a hung run gets is a matter of the real clock */
-#define TRACING_SECONDS 20         /* about the most that filling a trace takes */
-#define CHAOS_SECOND_TIMEOUT 1.0   /* once the verdict is known, and only the signature is still looked for */
+#define MOST_CHECKS 48    /* enough to say where a replay diverged, and few enough to keep its file short */
+#define MOST_DESCRIBED 64 /* overrides that get a step and a place */
+/* A hung run is checked only this far, since how much further it gets depends on the real clock. */
+#define CHECKED_STEPS_OF_HANG 2000
+#define TRACING_SECONDS 20 /* about the most that filling a trace takes */
+/* Seconds for each further try once a replay in chaos mode has failed in another way. Those tries only look
+ * for the recorded signature. */
+#define CHAOS_SECOND_TIMEOUT 1.0
 
 static char *where_of(const struct gs_channel *channel, gs_ref ref) {
     const struct gs_stack_record *record = log_stack(channel, ref);
@@ -86,13 +89,14 @@ bool is_worth_tracing(const char *signature) {
 }
 
 struct limits limits_when_traced(struct limits limits, const char *signature) {
-    /* A deadlock may show only at the timeout, so that one is kept short. */
+    /* A deadlock may show only when the timeout expires, so its timeout is just doubled. */
     if (is_worth_tracing(signature))
         limits.timeout += starts_with(signature, "deadlock") ? limits.timeout : TRACING_SECONDS;
     return limits;
 }
 
-/* The earliest entry that did not fit: either the runtime met it and said so, or it never came. */
+/* Describes the earliest entry that did not fit. Either the runtime reached the entry and logged a
+ * divergence, or the run never reached it. */
 static void describe_divergence(const struct replay *replay, const struct outcome *outcome,
                                 struct problem *problem) {
     const struct gs_channel *channel = outcome->channel;
@@ -166,8 +170,8 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
         reproduced = usable && fails_with(&outcome, replay->signature);
         tries++;
         failed_tries += usable && outcome_failed(&outcome);
-        /* In chaos mode the same bug shows in several ways. The first stands unless the recorded one comes.
-         */
+        /* In chaos mode the same bug shows in several ways. The first failure is reported, unless the
+         * recorded one comes later. */
         if (settings.chaos && usable && !reproduced && !result->finding_count && outcome_failed(&outcome)) {
             add_finding(replay, &outcome, result);
             limits.timeout = CHAOS_SECOND_TIMEOUT;

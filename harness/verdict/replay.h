@@ -6,7 +6,7 @@
 #include "workers/worker.h"
 
 #define REPLAY_FORMAT 1
-#define MOST_CPUS 1024 /* that a program may be shown: as many as a cpu_set_t holds */
+#define MOST_CPUS 1024 /* the most processors that a program may be shown: as many as a cpu_set_t holds */
 
 /* An override or a check, with what a person needs to be told if it does not fit. */
 struct replay_entry {
@@ -40,7 +40,8 @@ struct schedule replay_schedule(const struct replay *replay, bool with_checks);
 /* Makes the run in a new process, with no fork. `result` gets its failure, or why it could not be made. */
 void replay_run(const struct replay *replay, const struct target *target, bool debugger,
                 struct target_result *result);
-/* Tracing slows a run, and must not make it count as hung. */
+/* Tracing slows a run, and must not make it count as hung. So a hang is not traced, and any other traced run
+ * gets more time. */
 bool is_worth_tracing(const char *signature);
 struct limits limits_when_traced(struct limits limits, const char *signature);
 

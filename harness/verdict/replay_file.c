@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_ATTEMPTS 10000
+#define MOST_ATTEMPTS 10000 /* so that a damaged file cannot ask for runs without end */
 
 static const char *const finalize_rules[] = {"never", "always", "if-threads-remain"};
 static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "step"};
 
-/* JSON's numbers do not hold 64 bits everywhere. */
+/* Not every reader of JSON keeps all 64 bits of a number. */
 static json_t *hexadecimal(uint64_t value) {
     return json_sprintf("%016lx", value);
 }
@@ -165,7 +165,7 @@ static bool read_run(json_t *object, struct replay *replay) {
            read_input(json_object_get(object, "fuzz_input"), &replay->plan.input);
 }
 
-/* A null environment stands for ours. */
+/* A null environment means that of the supervisor which reads the file. */
 static bool read_target(json_t *object, struct spec *spec) {
     if (json_is_null(json_object_get(object, "environment"))) {
         struct strings variables = recorded_variables();

@@ -2,7 +2,7 @@
  * repeats exactly, so it is made again with the trace beginning later. */
 #include "verdict/verdict.h"
 
-#define MOST_TRIES 3
+#define MOST_TRIES 3 /* the later trace may fill the log too, and each try costs a traced run */
 
 void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
                      struct limits limits) {

@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 #define REPLAY_SUFFIX ".replay.json"
-/* We wait five seconds for the folder's lock and then do without, since `flock DIR gilstress` holds it. */
+/* We wait five seconds for the folder's lock and then do without it. A user who runs `flock DIR gilstress`
+ * holds that lock until we end. */
 #define LOCK_TRIES 500
 #define LOCK_PAUSE_MICROSECONDS 10000
 
@@ -64,7 +65,8 @@ static char *choose_stem(const struct failure *failure, const struct target *tar
     }
 }
 
-/* Gives `path` back if its file was written. Else it says why not, and frees both. */
+/* Returns `path` if its file was written. Otherwise prints the problem, frees the path and the problem's
+ * message, and returns NULL. */
 static char *name_if_written(char *path, bool written, struct problem *problem) {
     if (written)
         return path;

@@ -10,12 +10,14 @@
 #define LONGEST 6.0
 #define FEWEST_TRIALS 150
 #define SMALL_ENOUGH 1 /* override; most races need just one stall */
-#define QUICK_STALLS \
-    6 /* One stall is tried first at so many of the last preemptions, nearest to the failure. */
-#define WORTH_RESEARCH 4 /* With fewer overrides than this, a fresh search seldom finds a simpler way. */
-#define MANY 10          /* So many overrides often depend on each other, and cannot go one by one. */
-#define QUICK_RESEARCH_RUNS 30 /* of a fresh search before overrides are removed */
-#define RESEARCH_RUNS 300      /* in all, if time is left at the end */
+/* A single stall is tried first at only this many preemptions, the nearest to the failure. */
+#define QUICK_STALLS 6
+#define WORTH_A_NEW_SEARCH 4 /* with fewer overrides, a fresh search seldom finds a simpler way */
+#define MANY_OVERRIDES 10    /* So many overrides often depend on each other, and cannot go one by one. */
+#define QUICK_SEARCH_RUNS 30 /* of a fresh search before overrides are removed */
+#define SEARCH_RUNS 300      /* in all, if time is left at the end */
+/* A stall that replaces switches lasts max_stall divided by this, which leaves time for other stalls. */
+#define STALL_SHARE 8
 
 struct shrinker {
     struct worker *worker;
@@ -31,7 +33,8 @@ static bool has_time(const struct shrinker *shrinker) {
            seconds_now() - shrinker->start < (shrinker->trials < FEWEST_TRIALS ? LONGEST : BUDGET);
 }
 
-/* Takes over `candidate`. What the run really forced becomes the best, if that is at most `most`. */
+/* Runs and frees `candidate`. If the run fails alike and has forced at most `most` overrides, those become
+ * the best schedule. */
 static bool attempt(struct shrinker *shrinker, struct schedule candidate, size_t most) {
     bool better = false;
     candidate.plan.by_site = true;
@@ -94,7 +97,7 @@ static void try_one_stall(struct shrinker *shrinker, size_t most_places) {
             struct gs_override stall = best->overrides[i];
             struct schedule candidate = without(best, PREEMPTIONS, keep_earlier ? i : 0, best->count);
             stall.action = GS_STALL;
-            stall.argument = shrinker->worker->settings.max_stall / 8;
+            stall.argument = shrinker->worker->settings.max_stall / STALL_SHARE;
             *APPEND(candidate.overrides, candidate.count) = stall;
             if (candidate.count >= best->count)
                 schedule_free(&candidate);
@@ -104,9 +107,10 @@ static void try_one_stall(struct shrinker *shrinker, size_t most_places) {
     }
 }
 
-/* The same failure may be near at hand by a simpler way than the one on which it was met. */
+/* A fresh search may reach the same failure with fewer overrides than the schedule that first met it. */
 static void search_again(struct shrinker *shrinker, uint64_t first, uint64_t end) {
-    for (uint64_t i = first; i < end && shrinker->best->count >= WORTH_RESEARCH && has_time(shrinker); i++) {
+    for (uint64_t i = first; i < end && shrinker->best->count >= WORTH_A_NEW_SEARCH && has_time(shrinker);
+         i++) {
         struct schedule fresh = {.plan = shrinker->best->plan};
         fresh.plan.strategy = GS_STRATEGY_STARVE;
         fresh.plan.seed = gs_mix(fresh.plan.seed, i);
@@ -122,7 +126,8 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *finger
     struct shrinker shrinker = {worker, schedule, fingerprint, limits, seconds_now(), 0};
     size_t last_collection = 0;
     if (schedule->count)
-        attempt(&shrinker, without(schedule, ALL, 0, 0), schedule->count); /* this counts the visits */
+        /* This run removes nothing. It records the visit of each override, by which later trials find it. */
+        attempt(&shrinker, without(schedule, ALL, 0, 0), schedule->count);
     if (!try_without(&shrinker, COLLECTIONS, 0, SIZE_MAX)) {
         for (size_t i = 0; i < schedule->count; i++)
             last_collection = schedule->overrides[i].action == GS_COLLECT ? i : last_collection;
@@ -135,13 +140,13 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *finger
         attempt(&shrinker, candidate, schedule->count);
     }
     try_one_stall(&shrinker, QUICK_STALLS);
-    if (schedule->count > MANY)
-        search_again(&shrinker, 0, QUICK_RESEARCH_RUNS);
+    if (schedule->count > MANY_OVERRIDES)
+        search_again(&shrinker, 0, QUICK_SEARCH_RUNS);
     remove_chunks(&shrinker);
     for (size_t before = SIZE_MAX; schedule->count < before;) {
         before = schedule->count;
         try_one_stall(&shrinker, SIZE_MAX);
         remove_chunks(&shrinker);
     }
-    search_again(&shrinker, QUICK_RESEARCH_RUNS, RESEARCH_RUNS);
+    search_again(&shrinker, QUICK_SEARCH_RUNS, SEARCH_RUNS);
 }

@@ -11,32 +11,32 @@ struct failure {
     struct replay replay; /* as it happened, not shrunk */
     double seconds;
     double skipped; /* seconds of sleep, which would be real on the real clock */
-    bool at_limit;  /* each repetition takes a whole timeout */
-    bool timed_out; /* the limit was that of time */
-    bool was_cold;  /* its run was no fork */
+    bool at_limit;  /* a limit ended the run, so each repetition may take a whole timeout */
+    bool timed_out; /* that limit was the timeout */
+    bool was_cold;  /* its run was a new process, and not a fork of the snapshot */
     bool drew_entropy;
-    bool may_be_race_in_set_up; /* where no schedule has a say */
+    bool may_be_race_in_set_up; /* it came with threads before the snapshot, where no schedule applies */
     bool has_python;
 };
 
-#define OTHER_SCHEDULES 16 /* all of which must fail, for a failure to be no race */
+#define OTHER_SCHEDULES 16 /* a failure is taken not to be a race only if all of these fail too */
 
 /* What a verdict must know of the search that met the failure. */
 struct circumstances {
     const char *out;
     unsigned jobs;
-    bool timeout_is_given; /* by the user, so that it is never changed */
-    bool has_passed;       /* the first run has, in this setting or in an earlier one */
+    bool timeout_is_given; /* the user gave the timeout, so it is never changed */
+    bool has_passed;       /* run 1 has passed, in this setting or in an earlier one */
     struct gs_plan first_run, other_runs[OTHER_SCHEDULES];
 };
 
-/* What the controls make of a failure. From CURED_BY_WHOLE_RUNS on, we caused it, and that setting cures it.
- */
+/* What the controls conclude about a failure. From CURED_BY_WHOLE_RUNS on, gilstress itself caused the
+ * failure, and the named setting cures it. */
 enum ruling {
     FAILURE_STANDS,
     FAILURE_WAS_SLOW_RUN,
-    FAILURE_ENDS_WHEN_RELEASED, /* a hang, though the clock is real already */
-    FAILURE_IS_LEFT_OVER,       /* from an earlier run, whose files or the like no setting takes away */
+    FAILURE_ENDS_WHEN_RELEASED, /* a hang that ends once threads run freely, and has no cure left */
+    FAILURE_IS_LEFT_OVER,       /* an earlier run left a file or the like, which no setting removes */
     CURED_BY_WHOLE_RUNS,
     CURED_BY_ONE_JOB,
     CURED_BY_COLD_RUNS,
@@ -57,7 +57,7 @@ struct control {
 enum ruling control_hang(const struct control *control);
 /* For a failure that a new process has not repeated. */
 enum ruling control_unrepeated(const struct control *control);
-/* For one that it has repeated. */
+/* For a failure that a new process has repeated. */
 enum ruling control_repeated(const struct control *control);
 enum ruling control_chaos(const struct control *control);
 /* Gives the finding its suspected timeout as the cause, if the run passes when stalls take no time. */
@@ -68,7 +68,8 @@ void test_suspected_timeout(struct finding *finding, struct worker *worker, stru
 /* Takes over `finding`, which identifies the outcome. */
 struct failure failure_from(const struct worker *worker, const struct outcome *outcome, struct limits limits,
                             struct finding finding);
-/* Shrinks it on `worker`, puts it through the controls, and if it stands, confirms, explains and saves it. */
+/* Shrinks the failure on `worker` and puts it through the controls. If it stands, confirms, explains and
+ * saves it. */
 enum ruling settle_failure(struct failure *failure, struct worker *worker,
                            const struct circumstances *circumstances);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
@@ -79,10 +80,10 @@ void count_forced_events(const struct schedule *schedule, struct finding *findin
 void save_failure(struct failure *failure, const struct target *target, const char *out);
 /* Saves one more file of a saved failure, and gives its name; NULL if it or the replay was not written. */
 char *save_beside_replay(const struct finding *finding, const char *suffix, const void *data, size_t size);
-/* Whether either of those two has failed to write a file. */
+/* Whether save_failure() or save_beside_replay() has failed to write a file. */
 bool a_file_was_lost(void);
 
-/* retrace.c: makes the run again where the finding's timeline lacks its end. */
+/* retrace.c: if the finding's timeline lacks the end of the run, traces the run again from a later step. */
 void retrace_the_end(struct finding *finding, struct worker *tracer, struct schedule schedule,
                      struct limits limits);
 
