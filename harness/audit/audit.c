@@ -1,5 +1,5 @@
-/* Has the gilstress package write a plan of scripts, follows it, and prints the
- * table. audit/survey.py has the plan's format. */
+/* Has the gilstress package write a plan of scripts, follows the plan, and prints the table.
+ * python/gilstress/audit/survey.py has the plan's format. */
 #include "audit/audit.h"
 #include "common/inputs.h"
 #include "common/tree.h"
@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DEFAULT_RUNS 12      /* of each script: run 1, and one round of the strategies */
+#define DEFAULT_RUNS 12      /* of each script: run 1, and one lap of the strategies */
 #define DEFAULT_TIMEOUT 10.0 /* seconds; a made-up call that blocks must not take a minute each time */
+#define ERRORS_SHOWN 4096    /* bytes from the end of standard error */
 
 void empty_scratch(const struct audit *audit) {
     remove_tree(audit->scratch);
@@ -39,7 +40,7 @@ bool run_mode(const struct audit *audit, const char *mode, struct strings argume
         worker_run(worker, &(struct schedule){0}, (struct limits){.memory = audit->search.limits.memory});
     bool passed = outcome_is_usable(worker, &outcome, problem) && !outcome_failed(&outcome);
     if (!passed && !interrupted && outcome.channel->refusal_status) {
-        AUTO_FREE char *errors = read_tail(outcome.output[1], 4096);
+        AUTO_FREE char *errors = read_tail(outcome.output[1], ERRORS_SHOWN);
         extend(&problem->message, "\n%s", errors);
     }
     worker_free(worker);

@@ -34,7 +34,7 @@ static inline const char *text_of(const json_t *object, const char *key) {
 /* audit.c */
 struct target_result *add_type(struct audit *audit, const char *name);
 void empty_scratch(const struct audit *audit);
-/* Libraries fill caches, and Python writes bytecode, in places that are not ours. */
+/* Keeps libraries from filling caches, and Python from writing bytecode, outside the output folder. */
 void keep_files_inside(const struct audit *audit, struct target *target);
 /* Runs a mode of the package once, with its children uncontrolled. Takes over `arguments`. Returns whether it
  * exited with 0. */

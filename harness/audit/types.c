@@ -1,6 +1,6 @@
 /* Tests an audit's scripts from the widest to the narrowest: one for a group of types; if that fails, one for
- * each type; and if that fails, one for each lifecycle. Only a failure of the last counts, and only if plain
- * python shows it too. */
+ * each type; and if that fails, one for each lifecycle. Only the failure of a single lifecycle counts, and
+ * only if plain python shows it too. */
 #include "audit/audit.h"
 #include "protocol/names.h"
 #include "report/report.h"
@@ -50,7 +50,7 @@ static struct target_result screen(const struct audit *audit, const char *name, 
     return test_script(audit, name, path, search);
 }
 
-static bool is_spotless(const struct target_result *tried) {
+static bool is_clean(const struct target_result *tried) {
     return !tried->skipped.message && !tried->finding_count && !tried->warning_count;
 }
 
@@ -90,7 +90,7 @@ static char *failing_command(const struct audit *audit, const struct finding *fi
     return NULL;
 }
 
-/* An exception is a type's way of declining a lifecycle. */
+/* An exception is not a fault: it only shows that the type does not support the lifecycle. */
 static bool is_a_fault(const struct finding *finding) {
     return finding->kind != GS_FAIL_EXCEPTION && finding->kind != GS_FAIL_EXIT_STATUS;
 }
@@ -164,7 +164,7 @@ static bool passes_control(const struct audit *audit, const json_t *type, struct
     return !entry->skipped.message;
 }
 
-/* One fault shows in many lifecycles, so the first that fails is the last. */
+/* One fault shows in many lifecycles, so testing stops at the first that fails. */
 static void test_lifecycles(const struct audit *audit, const json_t *type, const char *key,
                             struct search search, struct target_result *entry) {
     AUTO_FREE char *control = write_script(audit->work, "control-script", text_of(type, "control"));
@@ -179,7 +179,7 @@ static void test_lifecycles(const struct audit *audit, const json_t *type, const
 static void test_during_life(const struct audit *audit, const json_t *type, struct target_result *entry) {
     struct target_result tried = screen(audit, entry->name, text_of(type, "script"), audit->search);
     take_counts(entry, &tried);
-    if (!is_spotless(&tried) && !interrupted && passes_control(audit, type, entry))
+    if (!is_clean(&tried) && !interrupted && passes_control(audit, type, entry))
         test_lifecycles(audit, type, "during_life", audit->search, entry);
     if (tried.finding_count && is_a_fault(tried.findings) && !entry->finding_count && !entry->note &&
         !entry->skipped.message && !interrupted)
@@ -192,8 +192,9 @@ static void test_during_life(const struct audit *audit, const json_t *type, stru
     target_result_free(&tried);
 }
 
-/* The exit must overtake one thread at one place. That is rare in a script for several types, and
- * partial-order sampling brings it about three times as often as the strategies do in turn. */
+/* A fault at exit needs the exit to overtake one thread at one place. That is rare in a script for several
+ * types, so each type is tested alone. Partial-order sampling brings it about some three times as often as
+ * the usual mix of strategies does. */
 static void test_at_exit(const struct audit *audit, const json_t *type, struct target_result *entry) {
     struct search search = audit->search;
     search.strategy = search.strategy ? search.strategy : GS_STRATEGY_POS;
@@ -210,7 +211,7 @@ void test_group(struct audit *audit, const json_t *group) {
     json_array_foreach (types, index, type) {
         struct target_result *entry = add_type(audit, text_of(type, "name"));
         entry->made_by = copy_text(text_of(type, "made_by"));
-        if (all.runs && is_spotless(&all))
+        if (all.runs && is_clean(&all))
             take_counts(entry, &all);
         else if (!interrupted)
             test_during_life(audit, type, entry);

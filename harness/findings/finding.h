@@ -13,10 +13,11 @@ struct story_line {
     uint32_t thread_id;
     struct stack stack;
     struct gs_event_record after; /* that thread's last event up to this line; all zero if there is none */
-    size_t moment;                /* from 1: its place in the timeline */
+    size_t moment;                /* from 1: its position in the timeline */
 };
 
-/* One wait of a deadlock. Each one's owner is the next one's thread, or NULL if it is gone. */
+/* One wait of a deadlock. The owner in each edge is the thread of the next edge, or NULL if the owner is
+ * gone. */
 struct wait_edge {
     char *thread, *awaited, *owner, *place;
 };
@@ -33,15 +34,15 @@ struct finding {
     char *signature;
     char *fingerprint; /* the signature, and after an @ six hexadecimal digits that tell where it failed */
     char *headline;    /* what happened, in our words */
-    char *last_words;  /* the program's own, or NULL */
+    char *last_words;  /* the program's own message, or NULL */
     uint32_t free_serial;
 
     /* From finding_explain(). */
     struct story_line *story;
     size_t story_count;
     char *cause; /* NULL where the evidence shows none */
-    char *
-        suspected_timeout; /* the cause, if an experiment shows that the failure needs a stall to take time */
+    /* Becomes the cause, if a control shows that the failure needs a stall to take time. */
+    char *suspected_timeout;
     struct thread_view *threads;
     size_t thread_count;
     char *output; /* the end of what the program printed */

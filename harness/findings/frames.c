@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_NAME 70
+#define LONGEST_NAME 70 /* characters of a function's name; a C++ name can fill many lines */
 
 static struct frames frames_copy(const struct frames *frames) {
     struct frames copy = {0};

@@ -53,7 +53,8 @@ struct timeline {
     size_t text_count;
     uint64_t first_step;     /* not 0: the steps before this one are left out, but for the story's */
     uint32_t first_position; /* where that step is */
-    uint64_t retrace_from;   /* not 0: the log was full before the end, and would not be from this step on */
+    /* Not 0: the log filled up before the end of the run, and a trace from this step on would fit. */
+    uint64_t retrace_from;
 };
 
 /* Some lines of a source file, around those that a stack names. */

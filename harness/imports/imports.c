@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SHRINK_SECONDS 60.0
+#define SHRINK_SECONDS 60.0 /* for shrinking an order; long, since each trial is a new process */
 
 /* A replay keeps to the order that failed. */
 static const struct strings *modules_of(const struct target *target) {
@@ -23,7 +23,8 @@ static void give_order(struct worker *worker, const struct strings *order) {
     strings_add_all(&worker->order, order);
 }
 
-/* Also takes a timeout from those runs, if the search has none. */
+/* Checks that each module can be imported alone. If the search has no timeout, it gets one from the time that
+ * those runs took. */
 static bool check_imports_alone(struct worker *worker, struct search *search, struct problem *problem) {
     const struct strings *modules = modules_of(worker->target);
     struct schedule plain = {.plan = {.finalize = GS_FINALIZE_NEVER}};
@@ -92,7 +93,8 @@ static bool try_without_modules(void *data, size_t start, size_t end) {
     return !interrupted && seconds_now() < trials->deadline;
 }
 
-/* What becomes of the same modules the other way round; NULL if that is not known. */
+/* Runs the modules in reverse order, and returns a phrase that says how that ended; NULL if it is not
+ * known. */
 static char *try_reversed(struct worker *worker, const struct replay *replay) {
     const struct strings *order = &replay->spec.order;
     struct strings reversed = {0};
@@ -135,7 +137,7 @@ void explain_imports(const struct replay *replay, const struct target *target, s
     strings_free(&logged.environment);
 }
 
-/* Shrinks the order first. The explanation gains what the loader did. */
+/* Shrinks the order, settles the failure as usual, and adds what the loader did to its explanation. */
 static enum ruling settle(struct failure *failure, struct worker *worker,
                           const struct circumstances *circumstances) {
     const struct target *searched = worker->target;

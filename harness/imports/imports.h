@@ -10,7 +10,7 @@
 /* How many orders make a round. */
 uint64_t import_order_count(size_t modules);
 bool tries_every_order(size_t modules);
-/* The order of run `number`, from 1, which is the order given. */
+/* The order of run `number`, from 1. Run 1 has the order that the user gave. */
 struct strings import_order(const struct strings *modules, uint64_t seed, uint64_t number);
 
 /* imports.c */

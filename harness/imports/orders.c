@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define MOST_PERMUTED 4
+#define MOST_PERMUTED 4 /* modules; four have 24 orders, and five would have 120 */
 
 bool tries_every_order(size_t modules) {
     return modules <= MOST_PERMUTED;

@@ -1,17 +1,19 @@
 /* The runs that every shard makes for itself. Run 1 is the default schedule: it warms caches, and gives the
- * strategies their profile and the other runs their time limit. Where much of it came before the first
- * thread, two more try whether runs can start from there. */
+ * strategies their profile and the other runs their time limit. If much of run 1 came before the first
+ * thread, two more runs test whether later runs can start from there. */
 #include "search/jobs.h"
 
 #include <string.h>
 
-#define SLOWDOWN_ALLOWED 20              /* times run 1; switches and collections can slow a run that much */
-#define SHORTEST_TIMEOUT 5.0             /* seconds, which a busy machine seldom makes a short run take */
-#define LONGEST_SLEEP_IN_CHAOS 250000000 /* nanoseconds */
+#define SLOWDOWN_ALLOWED 20  /* times run 1; switches and collections can slow a run that much */
+#define SHORTEST_TIMEOUT 5.0 /* seconds, which a busy machine seldom makes a short run take */
+/* Nanoseconds; a program that sleeps longer gets no chaos runs by default. */
+#define LONGEST_SLEEP_IN_CHAOS 250000000
+#define ERRORS_SEARCHED 4096 /* bytes from the end of standard error, for ASan's complaint */
 
 /* An extension built with ASan needs that library loaded before all others, and says so. */
 static bool add_sanitizer(struct target *target, const struct outcome *outcome) {
-    AUTO_FREE char *errors = read_tail(outcome->output[1], 4096);
+    AUTO_FREE char *errors = read_tail(outcome->output[1], ERRORS_SEARCHED);
     const struct gs_text_record *maps = log_next(outcome->channel, NULL, GS_REC_MAPS);
     const char *name = maps ? strstr(maps->text, "/libasan.so") : NULL, *path = name;
     if (!name || !strstr(errors, "ASan runtime does not come first"))
@@ -91,8 +93,9 @@ static bool passed(const struct outcome *outcome) {
            !*outcome->channel->why_cold;
 }
 
-/* What the program did before its first thread is now done once for many runs. If that was to make a file
- * which a run changes or removes, the second run differs from the first. */
+/* With a late snapshot, what the program does before its first thread is done once for many runs. If it made
+ * a file there which a run changes or removes, the second of two equal runs differs from the first, and the
+ * late snapshot is not used. */
 void try_late_snapshot(struct campaign *campaign) {
     struct search *search = &campaign->search;
     struct worker *worker = campaign->jobs->workers[RUN_LATE];

@@ -51,7 +51,7 @@ static enum sequel settle_one(struct campaign *campaign, struct failure *failure
     return ruling == FAILURE_IS_LEFT_OVER || ruling == CURED_BY_CHAOS ? SEARCH_ENDS : SEARCH_GOES_ON;
 }
 
-/* The time that this takes is not the search's. */
+/* The time that settling takes does not count against the search's budget. */
 static enum sequel settle_failures(struct campaign *campaign) {
     enum sequel sequel = SEARCH_GOES_ON;
     double start = seconds_now();
@@ -63,7 +63,7 @@ static enum sequel settle_failures(struct campaign *campaign) {
          failure++) {
         if (sequel == SEARCH_GOES_ON)
             sequel = settle_one(campaign, failure);
-        /* Nor is the time of a run that hung by our doing. */
+        /* Nor does the time of a run that gilstress itself made hang. */
         campaign->deadline +=
             sequel == SEARCH_STARTS_AGAIN && failure == campaign->failures ? failure->seconds : 0;
         replay_free(&failure->replay);
@@ -156,7 +156,7 @@ void run_campaign(struct target *target, const struct search *search, const stru
     if (own.finalize == FINALIZE_UNSTATED)
         own.finalize = target->finalize;
     own.timeout_is_given = search->limits.timeout != 0;
-    /* Each cure turns one fiction off for good, so this ends. */
+    /* Each cure changes one setting for good, so this loop ends. */
     while (search_in_one_setting(target, &own, source, start, result))
         continue;
     move_to_processor(-1);

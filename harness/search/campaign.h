@@ -12,7 +12,8 @@ enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
 
 /* A late run starts from a snapshot at the first thread. */
 enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
-#define OPENING_RUNS 8 /* are whole, and often go through exit, whatever that costs */
+#define OPENING_RUNS 8 /* These first runs are never late, and often go through exit, whatever that costs. \
+                        */
 
 struct search {
     uint64_t runs; /* 0: no limit */
@@ -28,13 +29,13 @@ struct search {
     struct limits limits;        /* a timeout of 0: from the unstressed run */
     struct gs_settings settings; /* the mode and what belongs to the target are filled in later */
     struct strings ignored;      /* signatures */
-    const struct schedule *near; /* a failure that this code, or older code, had; may be NULL */
+    const struct schedule *near; /* a schedule that has failed before, to search near; may be NULL */
     const char *out;
     void (*progress)(const struct target_result *so_far, const char *activity);
 
-    bool timeout_is_given; /* by the user, so that it is never changed */
+    bool timeout_is_given; /* the user gave the timeout, so it is never changed */
     bool never_late;
-    bool has_passed; /* run 1 has, in this setting or in an earlier one */
+    bool has_passed; /* run 1 has passed, in this setting or in an earlier one */
 
     /* Calibration sets these. */
     bool suits_chaos, late;
@@ -56,12 +57,14 @@ struct source {
     /* Returns false if this job has no more to run. Run 1 must force nothing, since calibration rests on it.
      */
     bool (*next)(void *state, const struct search *search, struct run *run);
-    /* May replace the outcome by that of a simpler run which fails alike. Returns true if it has put into the
-     * run one more schedule to make under the same number, which is not observed. */
+    /* Sees a run's outcome, and may replace it by that of a simpler run which fails alike. To ask for one
+     * more run under the same number, it puts a new schedule into `run` and returns true. That extra run is
+     * not observed. */
     bool (*observe)(void *state, const struct search *search, struct run *run, struct outcome *outcome);
     bool allows_late_runs;
 
-    /* These may be NULL. The first comes before run 1, and returns false if the target cannot be tested. */
+    /* The next three may be NULL. prepare() comes before run 1, and returns false if the target cannot be
+     * tested. */
     bool (*prepare)(struct worker *worker, struct search *search, struct problem *problem);
     /* Stands in for settle_failure(). */
     enum ruling (*settle)(struct failure *failure, struct worker *worker,
@@ -80,8 +83,8 @@ void run_campaign(struct target *target, const struct search *search, const stru
 /* calibrate.c: the limit for stressed runs of a program whose unstressed run takes that long. */
 double timeout_after(double seconds);
 
-/* plan.c: what run `number`, from 1, is. It depends on nothing but the search's seed, pins and calibration.
- */
+/* plan.c: the schedule of run `number`, from 1. It depends only on the search's seed, options and
+ * calibration. */
 struct schedule plan_run(const struct search *search, uint64_t number);
 enum run_kind kind_of_run(const struct search *search, uint64_t number);
 /* One in so many runs goes through exit, so that those get a quarter of the time. */
@@ -95,7 +98,7 @@ struct coverage;
 struct coverage *coverage_new(void);
 void coverage_free(struct coverage *coverage);
 void coverage_add(struct coverage *coverage, struct target_result *result, const struct outcome *outcome);
-/* Takes only the lock orders that a run saw, for one that is not counted. */
+/* For a run that is not counted: takes only the lock orders that it saw. */
 void coverage_add_lock_orders(struct coverage *coverage, const struct outcome *outcome);
 /* Adds what can be said only once all runs are made. */
 void coverage_conclude(const struct coverage *coverage, struct target_result *result);

@@ -4,16 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Past some millions of runs, the count of distinct ones is a little low. */
+/* Sizes of the bitmaps that count distinct schedules and sites. Past some millions of runs, collisions make
+ * the counts a little low. */
 #define SCHEDULE_BITS (1u << 27)
 #define SITE_BITS (1u << 20)
 #define MOST_LOCK_ORDERS 32 /* A result holds no more warnings than that. */
-#define FEW_RUNS 20         /* Each strategy has had only a turn or two by then. */
+#define FEW_RUNS 20         /* Each strategy has had only a run or two by then. */
 
 struct coverage {
     uint8_t schedules[SCHEDULE_BITS / 8], sites[SITE_BITS / 8];
-    /* Pairs of places that take two locks in opposite orders. One whose sides always come in the same order
-     * is most likely kept so by a join or a queue, and then cannot deadlock. */
+    /* Pairs of places that take two locks in opposite orders. If the same thread always comes first, a join
+     * or a queue most likely orders the two, and then they cannot deadlock. */
     struct lock_order {
         uint32_t sides[2];
         bool overtaken; /* the second side has also been seen first */

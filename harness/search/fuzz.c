@@ -9,8 +9,8 @@
 /* An input names places in the code by hashes of Python strings. Those depend on the hash seed, which comes
  * from the entropy, so all runs have the same entropy and a corpus keeps its meaning. */
 #define ENTROPY 1
-#define SHORTENING_RUNS 200
-#define SCRIPT_SEARCHED (256 << 10)
+#define SHORTENING_RUNS 200         /* for one input; the other jobs may have to wait meanwhile */
+#define SCRIPT_SEARCHED (256 << 10) /* bytes from the end of the program's output */
 #define SCRIPT_BEGINS "# gilstress: script begins\n"
 #define SCRIPT_ENDS "# gilstress: script ends\n"
 
@@ -88,7 +88,7 @@ static bool shorten(const struct fuzzer *fuzzer, const struct worker *worker, st
     return crash->input.count < whole;
 }
 
-/* A program that makes code of its operations prints that code between two marks. */
+/* A program that turns its operations into a script prints that script between two marks. */
 static char *script_of(const struct outcome *outcome) {
     AUTO_FREE char *output = read_tail(outcome->output[0], SCRIPT_SEARCHED);
     const char *start = strstr(output, SCRIPT_BEGINS), *end = start ? strstr(start, SCRIPT_ENDS) : NULL;

@@ -8,7 +8,7 @@
 
 struct fuzz_settings {
     const char *corpus; /* we start a libFuzzer for each job; NULL if one has started us */
-    int link;           /* the socket to that one */
+    int link;           /* the socket to a libFuzzer that has started us */
     bool blind;         /* hide the counters from libFuzzer, to measure what they are worth */
 };
 
@@ -21,7 +21,7 @@ void run_fuzz_campaign(struct target *target, const struct search *search,
 struct fuzz_link {
     int socket;    /* -1 before the start */
     pid_t pid;     /* of a libFuzzer that we started, or 0 */
-    int log;       /* what that one prints */
+    int log;       /* a file with what that libFuzzer prints */
     bool answered; /* it has had the feedback of its last input */
     bool ended;    /* it has closed the socket */
 };

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define ITS_SOCKET 3
-#define POLL_MILLISECONDS 20
-#define LOG_SHOWN 1500
+#define LIBFUZZER_SOCKET 3   /* the descriptor that the socket has in libFuzzer */
+#define POLL_MILLISECONDS 20 /* between checks for Ctrl-C while we wait for an input */
+#define LOG_SHOWN 1500       /* bytes from the end of libFuzzer's output */
 #define BINARY "../../bin/gilstress-fuzz-schedule"
 
 bool build_libfuzzer(struct problem *problem) {
@@ -39,7 +39,8 @@ static struct strings command_for(const char *corpus, const struct search *searc
     uint64_t seed = gs_mix(gs_mix(search->seed, search->shard), job);
     strings_add(&command, "%s", binary);
     strings_add(&command, "-seed=%lu", seed % INT32_MAX + 1);
-    /* Jobs share their finds through the folder. One alone has no need to, and stays repeatable. */
+    /* Jobs share new inputs by reloading the folder. A single job does not reload, and so stays
+     * repeatable. */
     strings_add(&command, "-reload=%d", search->jobs > 1 || search->shards > 1);
     strings_add(&command, "-artifact_prefix=%s/", folder);
     /* The time limit is the watchdog's. */
@@ -50,10 +51,11 @@ static struct strings command_for(const char *corpus, const struct search *searc
     return command;
 }
 
-/* It gets a session of its own, so that Ctrl-C does not stop it halfway through a file of the corpus. */
+/* libFuzzer gets a session of its own, so that Ctrl-C does not stop it halfway through a file of the
+ * corpus. */
 void link_start(struct fuzz_link *link, const char *corpus, const struct search *search, unsigned job) {
     struct strings command = command_for(corpus, search, job), environment = current_environment();
-    AUTO_FREE char *variable = format(GS_FUZZ_LINK_VARIABLE "=%d", ITS_SOCKET);
+    AUTO_FREE char *variable = format(GS_FUZZ_LINK_VARIABLE "=%d", LIBFUZZER_SOCKET);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     int ends[2];
@@ -64,8 +66,8 @@ void link_start(struct fuzz_link *link, const char *corpus, const struct search 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, link->log, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, link->log, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], ITS_SOCKET);
-    posix_spawn_file_actions_addclosefrom_np(&actions, ITS_SOCKET + 1);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], LIBFUZZER_SOCKET);
+    posix_spawn_file_actions_addclosefrom_np(&actions, LIBFUZZER_SOCKET + 1);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
     if ((errno = posix_spawn(&link->pid, *command.items, &actions, &attributes, command.items,

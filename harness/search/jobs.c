@@ -118,7 +118,8 @@ static void *work(void *data) {
     return NULL;
 }
 
-/* The result with the failures that are not settled yet. Only its list of findings is its own. */
+/* A copy of the result that also has the failures which are not settled yet. The caller frees its list of
+ * findings, and nothing else. */
 static struct target_result result_so_far(const struct campaign *campaign) {
     struct target_result so_far = *campaign->result;
     so_far.findings = NULL;

@@ -36,8 +36,8 @@ struct campaign {
 /* jobs.c */
 /* Asks the source for the run with the job's number. */
 bool plan_next(struct job *job, struct run *run);
-/* Shows the outcome to the source, counts the run, makes the one that follows from it, and frees the
- * schedule. */
+/* Shows the outcome to the source, counts the run, makes the extra run if the source asks for one, and frees
+ * the schedule. */
 void account_for(struct campaign *campaign, struct run *run, struct outcome outcome);
 bool has_more_runs(const struct campaign *campaign);
 /* Makes runs until the budget ends or a new failure is to be settled. */

@@ -1,15 +1,20 @@
 /* What each run of a campaign is. */
 #include "search/campaign.h"
 
-#define FINALIZE_EVERY 4 /* at most, and in the opening runs */
+/* One in so many runs goes through exit. Where exit is slow, that becomes rarer after the opening runs, down
+ * to one in RAREST_FINALIZE. */
+#define FINALIZE_EVERY 4
 #define RAREST_FINALIZE 16
-#define WHOLE_EVERY 16         /* where the others are late; these are among the runs that go through exit */
-#define EVENTS_FOR_A_FORK 8000 /* it takes about as long, with its page faults */
-#define FORK_NANOSECONDS 1000000
-#define CHAOS_EVERY 3
-#define SCAN_ALL_EVERY 32
-#define STEER_FIRST 16 /* each of the first runs may have a steered child, and then one in so many */
-#define NEAR_EVERY 3
+/* Where runs start late, one in so many is still whole. Such a run also goes through exit. */
+#define WHOLE_EVERY 16
+#define EVENTS_FOR_A_FORK 8000   /* a fork and its page faults take about as long as this many events */
+#define FORK_NANOSECONDS 1000000 /* the same cost as a time */
+#define CHAOS_EVERY 3            /* on a free-threaded build, one in so many runs is in chaos mode */
+#define SCAN_ALL_EVERY 32        /* looking through the oldest generation is slow, so few runs do it */
+/* Each of the first so many runs may have a steered child, and after them one in so many. */
+#define STEER_FIRST 16
+#define NEAR_EVERY 3    /* one in so many runs tries a schedule near a known failure */
+#define WITHHOLD_ODDS 4 /* one in so many runs withholds the program's own collections */
 
 static enum gs_strategy_id strategy_in_lap(size_t position) {
 #define X(name, text, turns) turns,
@@ -21,7 +26,8 @@ static enum gs_strategy_id strategy_in_lap(size_t position) {
     return strategy;
 }
 
-/* Steps of the golden ratio leave no gap, where random draws would meet some spots twice and others never. */
+/* Where in the profile a run's first target lies. Each run of a strategy moves on by the golden ratio, which
+ * covers the profile evenly. Random draws would meet some spots twice and others never. */
 static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strategy, uint64_t number) {
     uint64_t laps = (number - 2) / GS_LAP, earlier = 0;
     for (size_t i = 0; i < GS_LAP; i++)
@@ -30,9 +36,10 @@ static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strat
     return gs_mix(search->seed, strategy) + earlier * 0x9e3779b97f4a7c15u;
 }
 
-/* With one in n runs taking r times as long, those have a quarter of the time up to n = 3r + 1. We allow for
- * the slowdown of stress. Events are the same on every machine, and nearly always decide; the measured time
- * is the check for a program that computes for long between them. */
+/* Suppose that a run through exit takes r times as long as another. If one in n runs goes through exit, those
+ * take a quarter of the time at n = 3r + 1. The test below leaves some room, since stress slows the other
+ * runs. It compares counts of events, which are the same on every machine and nearly always decide. The
+ * measured time is a check for a program that computes for long between events. */
 unsigned finalize_interval(const struct gs_profile *profile) {
     struct gs_cost without = profile->costs[GS_AT_FINALIZE], with = profile->costs[GS_AT_END];
     unsigned every = FINALIZE_EVERY;
@@ -43,6 +50,7 @@ unsigned finalize_interval(const struct gs_profile *profile) {
     return every;
 }
 
+/* A late start must save about a third of a run, which includes its fork. */
 bool is_worth_starting_late(const struct gs_profile *profile) {
     uint64_t saved = profile->costs[GS_AT_FIRST_THREAD].events;
     uint64_t whole =
@@ -65,9 +73,9 @@ static struct schedule plan_near(const struct schedule *near, uint64_t seed, uin
                                 near->count};
     uint64_t reach = number / NEAR_EVERY;
     for (size_t i = 0; i < schedule.count && reach; i++) {
-        uint64_t number_drawn = gs_mix(seed, i), shift = (number_drawn >> 8) % (reach + 1),
+        uint64_t bits = gs_mix(seed, i), shift = (bits >> 8) % (reach + 1),
                  *count = &schedule.overrides[i].count;
-        *count = number_drawn % 2 ? *count + shift : *count > shift ? *count - shift : 1;
+        *count = bits % 2 ? *count + shift : *count > shift ? *count - shift : 1;
     }
     return schedule;
 }
@@ -84,7 +92,7 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
         plan.strategy = search->strategy ? search->strategy : strategy_in_lap((number - 2) % GS_LAP);
         plan.sweep = sweep_for(search, plan.strategy, number);
         plan.gc_threshold = search->gc_threshold;
-        plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % 4 == 0;
+        plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % WITHHOLD_ODDS == 0;
         plan.scan_all = number % SCAN_ALL_EVERY == 4;
     }
     return (struct schedule){.plan = plan};
