@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#define OUTPUT_KEPT (256 << 10) /* of each stream */
+#define OUTPUT_KEPT (256 << 10) /* bytes from the end of each stream */
 
 static const struct {
     void (*name)(struct failed_run *run);

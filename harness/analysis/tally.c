@@ -20,7 +20,8 @@ void tally_run(struct target_result *result, const struct outcome *outcome) {
     if (!*channel->why_cold)
         return;
     AUTO_FREE char *why = format("%.*s", (int)sizeof channel->why_cold, channel->why_cold);
-    /* Beside controlled runs, which come first, those in chaos mode have obstacles of their own. */
+    /* In a search that mixes the modes, only the runs in chaos mode may have an obstacle to forking. The note
+     * then says so. */
     bool mixed = channel->settings.chaos && result->chaos_runs < result->runs;
     if (!result->why_cold && !mixed)
         result->why_cold = copy_text(why);

@@ -12,8 +12,8 @@ enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
 
 /* A late run starts from a snapshot at the first thread. */
 enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
-#define OPENING_RUNS 8 /* These first runs are never late, and often go through exit, whatever that costs. \
-                        */
+/* The first runs of a search are never late, and often go through exit, whatever that costs. */
+#define OPENING_RUNS 8
 
 struct search {
     uint64_t runs; /* 0: no limit */

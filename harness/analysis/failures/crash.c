@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define NULL_PAGE 4096 /* a fault below this address is the use of a null pointer */
+#define OFFSET_BITS 24 /* low bits of the pattern that adding a field's offset may have changed */
+
 char *culprit_module(const struct failed_run *run) {
     const struct frames *frames = &run->stack.native;
     const char *module = "";
@@ -31,20 +34,21 @@ const struct gs_unload_record *unloaded_library(const struct failed_run *run) {
     return last;
 }
 
-/* The pattern is no valid address, so the processor does not say which one it refused. */
+/* Whether the thread followed a pointer that it read from freed memory. The pattern there is not a canonical
+ * address, so the fault does not report it, and we look for it in the registers. */
 static bool followed_freed_pointer(const struct failed_run *run) {
     const uint64_t pattern = GS_PERTURB_WORD;
     if (!run->dump || run->failure->signal_code != SI_KERNEL)
         return false;
     for (size_t i = 0; i < GS_REGISTERS; i++)
-        if (run->dump->registers[i] >> 24 == pattern >> 24)
+        if (run->dump->registers[i] >> OFFSET_BITS == pattern >> OFFSET_BITS)
             return true;
     return false;
 }
 
 static bool faulted_in_interpreter(const struct failed_run *run) {
     const struct frames *frames = &run->stack.native;
-    return run->failure->signal == SIGSEGV && run->failure->address < 4096 && frames->count &&
+    return run->failure->signal == SIGSEGV && run->failure->address < NULL_PAGE && frames->count &&
            is_interpreter_module(frames->items[0].module);
 }
 
@@ -72,8 +76,8 @@ void name_crash(struct failed_run *run) {
         finding->last_words = find_last_words(run->outcome);
 }
 
-/* A thread that Python or an extension started, and that the exit has overtaken. */
-static const struct gs_dump_record *straggler(const struct failed_run *run) {
+/* A thread that Python or an extension started, and that was still active when the program began to exit. */
+static const struct gs_dump_record *thread_still_active(const struct failed_run *run) {
     const struct gs_dump_record *dump, *found = NULL;
     FOR_EACH_RECORD (dump, run->channel, GS_REC_DUMP) {
         bool was_active =
@@ -85,7 +89,7 @@ static const struct gs_dump_record *straggler(const struct failed_run *run) {
 }
 
 char *cause_at_exit(struct failed_run *run) {
-    const struct gs_dump_record *late = straggler(run);
+    const struct gs_dump_record *late = thread_still_active(run);
     const struct gs_event_record *phase = last_event(run, GS_MARK_PHASE, 0, 0);
     const char *words = run->finding.last_words;
     if (phase && run->finding.phase == GS_PHASE_FINALIZE)

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_TOLD 8
+#define MOST_TOLD 8 /* threads in one story; more would bury the cause */
 
-/* With no cycle, the threads that matter are those that wait for something other than another's end. */
+/* With no cycle, the threads that matter are those in the program's own code, and those that hold or want the
+ * GIL. */
 static bool matters(const struct wait_graph *graph, const struct waiter *waiter) {
     if (graph->culprits)
         return waiter->culprit;
@@ -83,7 +84,7 @@ void name_wait(struct failed_run *run) {
     wait_graph_free(&graph);
 }
 
-/* A Python lock has no name, so it goes by where it was made. */
+/* A Python lock has no name, so it is described by where it was made. */
 static char *describe_lock(struct failed_run *run, const struct wait_graph *graph,
                            const struct waiter *waiter) {
     const struct gs_event_record *made = waiter->kind == GS_WAIT_PYTHON_LOCK
@@ -96,7 +97,8 @@ static char *describe_lock(struct failed_run *run, const struct wait_graph *grap
     return number ? format("lock %u (%s)", number, lock) : copy_text(lock);
 }
 
-/* The owner may have taken the same lock again since, in the parent of a fork. */
+/* The event at which the owner took the lock that `waiter` wants. For a lock that a child inherited, events
+ * after the fork are passed over, since the owner may have taken the lock again in the parent. */
 static const struct gs_event_record *taking_of(const struct failed_run *run, const struct waiter *waiter) {
     const struct gs_event_record *event, *taking = NULL;
     FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT) {

@@ -14,7 +14,7 @@ void name_no_gil(struct failed_run *run);
 void tell_no_gil(struct failed_run *run);
 void name_wait(struct failed_run *run); /* decides between a deadlock and a hang */
 void tell_wait(struct failed_run *run);
-void name_crash(struct failed_run *run); /* hands over to another kind where the fault shows its cause */
+void name_crash(struct failed_run *run); /* changes the kind if the fault shows its cause */
 void tell_crash(struct failed_run *run);
 void name_exception(struct failed_run *run);
 void tell_exception(struct failed_run *run);
@@ -29,7 +29,7 @@ const char *innermost_function(const struct stack *stack);
 const struct gs_unload_record *unloaded_library(const struct failed_run *run);
 
 /* lost_reference.c */
-/* How threads come to lose a reference; NULL unless several ran without a GIL. */
+/* Advice on how threads can lose a reference; NULL unless several ran without a GIL. */
 const char *advice_without_gil(const struct failed_run *run);
 /* A whole cause with that advice; NULL unless the failing thread lost the object to another one. */
 char *cause_without_gil(struct failed_run *run);

@@ -22,8 +22,8 @@ static char *trimmed(char *line) {
     return line;
 }
 
-/* A line goes by its text, and by how many lines above it have the same, so that edits elsewhere in the file
- * leave an --ignore valid. Its number stands in where the source cannot be read. */
+/* A line is identified by its text, and by how many lines above it have the same text, so that edits
+ * elsewhere in the file leave an --ignore valid. Its number is used only if the source cannot be read. */
 static char *python_line(const struct frame *frame) {
     AUTO_FREE char *source = *frame->file == '/' ? read_source(frame->file) : NULL;
     AUTO_FREE const char **lines = NULL;
@@ -102,7 +102,8 @@ static char *looping_function(const struct gs_channel *channel, uint32_t thread)
     return function;
 }
 
-/* A hang goes by the threads that keep running; or, if none does, by those that wait for more than a join. */
+/* A hang is identified by the threads that keep running; or, if none does, by those that wait for something
+ * other than a join. */
 static void add_hung_threads(struct failed_run *run, struct strings *places) {
     struct wait_graph graph = wait_graph_build(run);
     const struct waiter *end = graph.waiters + graph.count;

@@ -39,7 +39,8 @@ static void tell_free(struct failed_run *run) {
                 failure->other_stack, action);
 }
 
-/* What a thread finds freed when it runs into the shutdown is the interpreter itself. */
+/* If a thread other than the main one fails during shutdown, the freed memory is the interpreter's own. The
+ * cause is then that the thread was still running. */
 static void blame_late_thread(struct failed_run *run) {
     bool late = run->finding.phase >= GS_PHASE_FINALIZE && run->failure->thread != gs_thread_id("0");
     char *cause = late && !unloaded_library(run) ? cause_at_exit(run) : NULL;

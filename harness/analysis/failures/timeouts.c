@@ -1,5 +1,5 @@
 /* A failure may need no race at all: one of our stalls outlasted a short timeout of the program's. This finds
- * the timeout in a traced run. Whether the failure really needs it is for an experiment to show. */
+ * the timeout in a traced run. test_suspected_timeout() then shows whether the failure really needs it. */
 #include "analysis/failures/failures.h"
 
 #include <stdlib.h>

@@ -4,13 +4,14 @@
 
 #include "findings/finding.h"
 
-/* A sentence that is added to the cause of a failure if all of its evidence is there. NULL asks for nothing.
- */
+/* A sentence that is added to the cause of a failure if all of the hint's conditions hold. A NULL condition
+ * always holds. */
 struct hint {
     enum gs_failure_kind kind;
     const char *faults_in; /* part of the name of the failing thread's innermost native function */
     const char *passes;    /* part of the name of a native function on any stack of the report */
-    const char *detail;    /* the start of the runtime's own remark; of a second destruction, the base type */
+    /* The start of the failure record's message, which for a second destruction is the base type. */
+    const char *detail;
     const char *waits_for; /* part of what a thread of the deadlock's cycle waits for */
     const char *advice;
 };

@@ -60,15 +60,16 @@ static void tell_supplier(struct link_analysis *analysis, size_t supplier) {
     }
 }
 
-/* An allocator with a heap of its own, which an import brought, and so too late to serve the whole process.
- */
+/* Whether the library is an allocator that an import loaded. It then has a heap of its own, but came too late
+ * to serve the whole process. */
 static bool is_late_allocator(struct link_analysis *analysis, size_t index) {
     struct library *library = &analysis->linkage->libraries[index];
     return library->import && !is_cpp_runtime(library_name(analysis, index)) &&
            library_defines(library, "malloc");
 }
 
-/* A library on the failing stack that allocates from elsewhere, while `allocator` is there freeing. */
+/* Finds a library on the failing stack that allocates from another heap than that of `allocator`, which is
+ * freeing on that stack. */
 static const struct binding *find_other_heap(struct link_analysis *analysis, size_t allocator) {
     const struct linkage *linkage = analysis->linkage;
     for (const struct binding *binding = linkage->bindings;

@@ -34,11 +34,11 @@ struct linkage linkage_read(char *log);
 void linkage_free(struct linkage *linkage);
 /* These two read the library's file. */
 bool library_defines(struct library *library, const char *symbol);
-/* The first string among its read-only data that begins so, or NULL. */
+/* The first string among the library's read-only data that begins with `prefix`, or NULL. */
 char *library_string(const struct library *library, const char *prefix);
 
-/* story.c: puts the facts before the finding's story, and names a cause where its stack bears one out.
- * `reversed` says how the reverse order went, and may be NULL. */
+/* story.c: puts what the loader did before the finding's story, and names a cause if the failing stack
+ * supports one. `reversed` says how the reverse order went, and may be NULL. */
 void tell_linkage(struct linkage *linkage, const struct strings *order, const char *reversed,
                   struct finding *finding);
 
@@ -51,10 +51,10 @@ struct link_analysis {
 
 PRINTF_LIKE(3) void add_fact(struct link_analysis *analysis, const char *topic, const char *fact, ...);
 const char *library_name(const struct link_analysis *analysis, size_t library);
-/* "a, b and 3 more" */
+/* Lists the first few names, as in "a, b and 3 more". */
 char *name_some(const struct strings *names);
-/* The innermost frame of the failure in that library, whose function has that in its name. Either may be
- * NULL. */
+/* The innermost frame of the failing stack that is in `library` and has `function` in its name. Either may be
+ * NULL, for any. */
 const struct frame *failing_frame(const struct link_analysis *analysis, const char *library,
                                   const char *function);
 bool is_allocator_symbol(const char *symbol);

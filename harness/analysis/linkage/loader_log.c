@@ -39,7 +39,8 @@ static char *cut(char *text, const char *separator) {
     return at ? at + strlen(separator) : NULL;
 }
 
-/* A library that is met in a binding counts as there before the imports, until it is relocated. */
+/* Finds or adds a library. One that first appears in a binding is taken to have been loaded before the
+ * imports, unless the log later shows its relocation. */
 static size_t library_at(struct reader *reader, const char *path, bool loading) {
     struct linkage *linkage = &reader->linkage;
     for (size_t i = linkage->library_count; i--;)

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_NAMES 4
-#define MOST_LOADS 4 /* of one import, beside those with unusual flags */
+#define MOST_NAMES 4 /* in one list, so that a fact fits on a line or two */
+#define MOST_LOADS 4 /* libraries told for one import, not counting those with unusual flags */
 
 void add_fact(struct link_analysis *analysis, const char *topic, const char *fact, ...) {
     struct story_line *line = APPEND(analysis->told.story, analysis->told.story_count);

@@ -1,12 +1,12 @@
-/* Symbols that a library has a definition of, itself or among what was loaded with it, and all the same gets
- * from a library that an earlier dlopen() brought. */
+/* Finds symbols that were bound to the wrong copy. A library, or one that was loaded with it, defines the
+ * symbol, but the loader bound it to a library from an earlier dlopen(). */
 #include "analysis/linkage/linkage.h"
 
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_PAIRS 5
+#define MOST_PAIRS 5 /* of libraries that are told; the rest are only counted */
 
 struct pair {
     size_t user, supplier;

@@ -25,7 +25,8 @@ char *find_last_words(const struct outcome *outcome) {
                   : NULL;
 }
 
-/* The program chooses these names, so pass over pipes, devices and /proc, whose files have no size. */
+/* The program chooses these paths, so anything but a plain file is passed over: pipes, devices, and the files
+ * of /proc, which have no size. */
 char *read_source(const char *path) {
     struct stat status;
     bool plain = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_TOLD 6 /* the last ones, which are nearest to the failure */
-#define MOST_BLAMED 3
+#define MOST_TOLD 6   /* forced events in a story: the last ones, nearest to the failure */
+#define MOST_BLAMED 3 /* with more forced events than this, no single one is named as the cause */
 
 enum gs_action forced_action(const struct gs_event_record *event) {
     return event->object & 0xff;
@@ -23,7 +23,8 @@ static size_t count_forced(const struct failed_run *run) {
     return count;
 }
 
-/* An allocation only asks for the collection. Where it started is what the reader needs. */
+/* A forced collection is only asked for at an allocation. This finds where it really started, which is what
+ * the reader needs. */
 static const struct gs_event_record *collection_after(const struct failed_run *run,
                                                       const struct gs_event_record *event) {
     while (event && event->what != GS_MARK_GC_START)

@@ -5,7 +5,8 @@
 
 #include <dwarf.h>
 
-/* A library can mix objects with and without the table, and libdw then answers with a neighbour. */
+/* A library can mix objects with and without .debug_aranges. libdw then answers with a neighbouring unit, so
+ * its answer is checked. */
 Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias) {
     Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
     if (unit && dwarf_haspc(unit, address - *bias) > 0)

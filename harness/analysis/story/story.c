@@ -1,4 +1,4 @@
-/* What every story is made with. */
+/* Helpers that the stories of all kinds of failure share. */
 #include "analysis/story/story.h"
 #include "protocol/names.h"
 
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_THREADS_SHOWN 8
+#define MOST_THREADS_SHOWN 8 /* with their stacks; more would bury the cause */
 
 char *thread_name(struct failed_run *run, uint32_t thread) {
     const struct gs_thread_record *record, *first = NULL;

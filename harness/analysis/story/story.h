@@ -10,7 +10,7 @@ struct failed_run {
     const struct gs_channel *channel;
     const struct gs_failure_record *failure; /* never NULL, but all zero if the runtime logged none */
     const struct gs_dump_record *dump;       /* of the failing thread, or NULL */
-    struct stack stack;                      /* the same */
+    struct stack stack;                      /* of the failing thread */
     struct symbols *symbols;
     bool keeps_stacks; /* each line of the story keeps its stack, for a timeline */
     struct finding finding;
@@ -23,7 +23,7 @@ char *thread_name(struct failed_run *run, uint32_t thread);
 PRINTF_LIKE(5)
 void tell(struct failed_run *run, uint64_t order, uint32_t thread, const struct stack *stack,
           const char *action, ...);
-/* The same at a logged stack. */
+/* As tell(), with a stack from the log. */
 void tell_at(struct failed_run *run, uint64_t order, uint32_t thread, gs_ref stack, const char *action);
 uint64_t order_of(const struct failed_run *run, const void *record);
 /* The last traced event of that kind; `thread` and `object` may be 0 for any. */

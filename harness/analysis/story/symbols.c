@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEEPEST 200
+#define DEEPEST 200 /* native frames of one stack, which bounds the work after a runaway recursion */
 #define RUNTIME "libgilstress.so"
 
 struct symbols {
@@ -188,7 +188,7 @@ static bool is_own_native_frame(const struct frame *frame) {
            !(frame->function && starts_with(frame->function, "std::"));
 }
 
-/* Our own frames are noise, but for the wrapper that the program called. */
+/* Leaves out the runtime's own frames, except for the wrapper that the program called. */
 static struct frames name_frames(struct symbols *symbols, unsigned process, const uint64_t *pcs,
                                  size_t depth) {
     struct frames frames = {0};
@@ -222,7 +222,8 @@ struct stack stack_of_dump(struct symbols *symbols, const struct gs_dump_record 
     uint64_t *registers = memcpy(symbols->registers, dump->registers, sizeof dump->registers);
     symbols->dump = dump;
     symbols->depth = 0;
-    /* A call to nowhere has left its return address on top of the stack. */
+    /* If the program counter is in no library, the thread has called a bad pointer. That call left its return
+     * address on top of the stack, so unwinding starts there. */
     if (!module_at(symbols, process, registers[GS_REGISTER_PC])) {
         symbols->pcs[symbols->depth++] = registers[GS_REGISTER_PC];
         read_stack(dwfl, registers[GS_REGISTER_SP], &registers[GS_REGISTER_PC], symbols);

@@ -7,11 +7,12 @@
 struct waiter {
     const struct gs_dump_record *dump;
     struct frames python;
-    enum gs_wait_kind kind; /* what threading.py builds from locks is named for what it is */
-    uint32_t owner;         /* or 0 */
-    bool inferred;          /* the lock records no owner, but that thread alone has its address */
-    bool for_good;          /* it is blocked with no timeout, and has been for long or must stay so */
-    bool culprit;           /* it is on the cycle, or waits for a lock whose owner is gone */
+    /* A wait for a lock inside threading.py's join() or wait() counts as a join or a condition. */
+    enum gs_wait_kind kind;
+    uint32_t owner; /* or 0 */
+    bool inferred;  /* the lock records no owner, but that thread alone has its address */
+    bool for_good;  /* it is blocked with no timeout, and has waited long or cannot be woken */
+    bool culprit;   /* it is on the cycle, or waits for a lock whose owner is gone */
 };
 
 struct wait_graph {
@@ -24,7 +25,8 @@ struct wait_graph {
 enum gs_wait_kind purpose_of_python_lock(const struct frames *python);
 struct wait_graph wait_graph_build(const struct failed_run *run);
 void wait_graph_free(struct wait_graph *graph);
-/* From 1, where a cycle has several locks to tell apart and this waiter waits for one; else 0. */
+/* The number, from 1, by which the story calls this waiter's lock. It is 0 unless the cycle has several locks
+ * to tell apart. */
 unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter);
 /* Whether it is on the cycle; or, with no cycle, waits for good for something other than a thread's end. */
 bool is_part_of_deadlock(const struct wait_graph *graph, const struct waiter *waiter);

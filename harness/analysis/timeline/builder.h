@@ -40,7 +40,7 @@ struct timeline_builder {
 uint32_t lane_of(struct timeline_builder *builder, uint32_t thread, unsigned process);
 uint32_t lock_of(struct timeline_builder *builder, uint64_t address);
 PRINTF_LIKE(2) uint32_t text_of_words(struct timeline_builder *builder, const char *pattern, ...);
-/* With Python frames only, until finish_timeline(). */
+/* The stack has only its Python frames until finish_timeline(). */
 uint32_t stack_of_event(struct timeline_builder *builder, gs_ref ref);
 /* Takes over the stack. */
 uint32_t keep_stack(struct timeline_builder *builder, struct stack stack);
@@ -55,7 +55,7 @@ void end_all_spans(struct timeline_builder *builder);
 /* phrases.c */
 /* Gives the locks of a deadlock the numbers that its story gives them. */
 void number_locks_of_cycle(struct timeline_builder *builder);
-/* Gives a text. */
+/* Returns the index of a text that describes the event. */
 uint32_t describe_event(struct timeline_builder *builder, const struct gs_event_record *event);
 /* A span with no lane or positions yet. */
 struct span describe_wait(struct timeline_builder *builder, uint32_t lane, uint64_t kind, uint64_t object,

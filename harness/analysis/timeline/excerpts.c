@@ -6,15 +6,16 @@
 #include <string.h>
 
 #define LINES_AROUND 5
-#define LONGEST_LINE 200
+#define LONGEST_LINE 200 /* bytes; a generated file may have very long lines */
 
 struct places {
     const struct frame **frames;
     size_t count;
 };
 
-/* A native file's relative name is relative to where it was compiled. A notebook's lines are not its cells'.
- */
+/* Leaves out two kinds of frame whose source cannot be shown: a native file with a relative name, which is
+ * relative to where it was compiled; and a notebook, whose file does not have the line numbers of its
+ * cells. */
 static void add_places(struct places *places, const struct stack *stack) {
     const struct frames both[] = {stack->python, stack->native};
     for (size_t i = 0; i < LENGTH(both); i++)

@@ -52,7 +52,8 @@ static void pass_gil(struct timeline_builder *builder, unsigned process, uint32_
     builder->gil[process].since = position;
 }
 
-/* The log does not say who held the GIL as the trace or a process began, but that thread's deeds show it. */
+/* The log does not say who held the GIL when the trace or a process began. But a thread that ticks or
+ * releases the GIL must have held it. */
 static void infer_gil(struct timeline_builder *builder, unsigned process, uint32_t lane) {
     const struct span *state = open_span(builder, lane, TRACK_STATE);
     uint32_t since = builder->gil[process].since;
@@ -75,7 +76,7 @@ static void switch_threads(struct timeline_builder *builder, uint32_t lane,
     run(builder, lane_of(builder, event->other, event->head.process));
 }
 
-/* What the event changes, as it becomes the next moment. */
+/* Applies the event to the spans and to the GIL's holder. `moment` is about to be added for it. */
 static void follow(struct timeline_builder *builder, const struct gs_event_record *event,
                    struct moment *moment) {
     uint32_t lane = moment->lane, position = now(builder);
@@ -105,7 +106,8 @@ static void follow(struct timeline_builder *builder, const struct gs_event_recor
         /* A forced collection is marked where it starts, which may be a little later. */
         builder->collection_forced |= forced_action(event) == GS_COLLECT;
         moment->kind = forced_action(event) == GS_COLLECT ? MOMENT_ROUTINE : MOMENT_FORCED;
-        /* A thread lets go of the GIL at each tick, which shows only if it does not go straight on. */
+        /* A thread releases the GIL at each tick, but the timeline shows that only where it was preempted or
+         * stalled. */
         if (moment->kind == MOMENT_FORCED && forced_moment(event) == GS_EV_TICK &&
             !builder->run->channel->free_threaded)
             release_gil(builder, event->head.process, lane, position);
@@ -149,7 +151,7 @@ void add_event(struct timeline_builder *builder, const struct gs_event_record *e
     }
 }
 
-/* The dumps tell of threads that did nothing in the part that is kept. */
+/* A thread that has no event in the traced part gets its state from its dump. */
 void add_last_states(struct timeline_builder *builder) {
     const struct gs_dump_record *dump;
     FOR_EACH_RECORD (dump, builder->run->channel, GS_REC_DUMP) {

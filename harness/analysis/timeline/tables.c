@@ -88,7 +88,8 @@ static bool add_native_frames(struct timeline_builder *builder, uint32_t index) 
 
 void finish_timeline(struct timeline_builder *builder) {
     const struct timeline *timeline = builder->timeline;
-    /* Forced events first, then all others, and of each those nearest to the failure. */
+    /* Forced events get their native frames first, and then all others. Each pass starts nearest to the
+     * failure. */
     size_t named = 0;
     for (int all = 0; all < 2; all++)
         for (size_t i = timeline->moment_count; i-- && named < MOST_NATIVE_STACKS;)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define MOST_EVENTS 200000 /* the last ones */
+#define MOST_EVENTS 200000 /* a timeline keeps only the last so many, which bounds its report's size */
 
 static void add_story_line(struct timeline_builder *builder, struct story_line *line) {
     struct timeline *timeline = builder->timeline;
@@ -21,7 +21,8 @@ static void add_story_line(struct timeline_builder *builder, struct story_line *
     line->moment = timeline->moment_count;
 }
 
-/* By steps and not by offsets, since the story may be that of another trace of this run. */
+/* Whether the story's line belongs right after this event. It compares steps and not offsets in the log,
+ * since the story may come from another trace of this run. */
 static bool is_due(const struct story_line *line, const struct gs_event_record *event) {
     const struct gs_event_record *after = &line->after;
     if (line->order == AT_THE_END)
@@ -42,7 +43,8 @@ static const struct gs_event_record *choose_start(const struct failed_run *run, 
         if (event->what < GS_EV_COUNT && !event->head.process)
             detailed_to = event->step;
     }
-    /* The end may be denser than the part that fitted, so ask for fewer steps than that had. */
+    /* The end of the run may log more for each step than the part that fitted, so the next trace covers only
+     * three quarters as many steps. */
     uint64_t room = (detailed_to - from) / 4 * 3;
     if (lacks_detail(channel) && detailed_to > from && last_step > detailed_to)
         timeline->retrace_from = last_step - room;
