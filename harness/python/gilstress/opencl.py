@@ -49,5 +49,5 @@ def require_device(platform: int, device: int) -> None:
 
 
 def prepare_listing(arguments: list[str]) -> Callable[[], None]:
-    os.environ.setdefault("POCL_CACHE_DIR", os.environ["TMPDIR"])  # and not the user's home
+    os.environ.setdefault("POCL_CACHE_DIR", os.environ["TMPDIR"])  # pocl would write to the user's home
     return lambda: print("\n".join(f"{p}:{d} {name}" for (p, d), name in devices().items()))

@@ -80,7 +80,7 @@ def end(status: object) -> NoReturn:
 
 
 def report_thread_exceptions_on_3_7() -> None:
-    """That version has no hook for them, but formats each in one place."""
+    """Python 3.7 has no threading.excepthook, but formats each such exception with one function."""
     threading: Any = __import__("threading")
 
     def report() -> str:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 MARKER = b"# gilstress: snapshot"
-# Statements on these may stand between imports: they say how to import, and start no thread.
+# A statement that uses one of these may stand between imports: it configures them, and starts no thread.
 IMPORT_SETTINGS = {
     ("sys", "path"),
     ("os", "environ"),
@@ -120,7 +120,7 @@ def future_flags(code: CodeType) -> int:
 def split(
     source: bytes, name: str, automatic: bool, inherited: int
 ) -> tuple[CodeType, CodeType, Callable[[], None] | None]:
-    """The code before and after the snapshot point, and how to take it there if that point is certain.
+    """The code before and after the snapshot point, and what takes the snapshot; None if no code follows.
 
     `inherited` has the flags of the `from __future__` imports in a notebook's earlier cells.
     """

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from typing import Callable
 
 PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-PLAIN_TRIES = 5
-PLAIN_SECONDS = 10
+PLAIN_TRIES = 5  # under plain python a race may need several tries
+PLAIN_SECONDS = 10  # then a try counts as hung
 START_SURVEY = (
     "import sys; own = [entry for entry in sys.path if entry]; sys.path[:] = [sys.argv.pop(1)] + own; "
     "from gilstress.audit.survey import main; sys.path[:] = own; main(*sys.argv[1:])"
@@ -34,7 +34,7 @@ def idle_callbacks() -> str:
 
 
 def plain_environment() -> dict[str, str]:
-    """Ours, without the runtime and the heap settings that come with it."""
+    """This process's environment, without the runtime and the heap settings that come with it."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GILSTRESS_")}
     preloaded = [path for path in environment.get("LD_PRELOAD", "").split() if not path.startswith("/proc/")]
     environment["LD_PRELOAD"] = " ".join([*preloaded, idle_callbacks()])

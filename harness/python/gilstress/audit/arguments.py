@@ -9,9 +9,10 @@ from typing import Iterator, NamedTuple
 
 from .caution import is_risky_parameter, words_of
 
-# No resolver takes this for a host and no shell looks it up; as a path, it lies in the scratch directory.
+# A harmless string: no resolver takes it for a host, no shell looks it up, and as a path it lies in scratch.
 TEXT = '"./x"'
-# Above every process id, port and open descriptor; as an IPv4 address, in a block that is never routed.
+# A harmless number: it is above every process id, port and open descriptor, and as an IPv4 address it lies in
+# a block that is never routed.
 NUMBER = "5000000"
 SMALL_NUMBER = "8"  # only for a parameter whose name says that it is a quantity
 QUANTITIES = set(
@@ -37,8 +38,10 @@ VALUES = {
     f"bytearray(b{TEXT})": "buffer",
     "float": "type",
 }
-MOST_COMBINATIONS = 1000  # for each number of arguments
-MOST_SIGNATURES = 8
+MOST_COMBINATIONS = 1000  # for each number of arguments; more reach more constructors, and take longer
+MOST_SIGNATURES = 8  # overloads of one callable
+GUESSED_PARAMETERS = 3  # for *args, or for a callable with no signature
+SHORT_LIST = 3  # arguments; a longer list is tried only if the signature requires just that many
 
 
 class Parameter(NamedTuple):
@@ -64,7 +67,7 @@ def split_parameters(text: str) -> list[Parameter]:
     parameters: list[Parameter] = []
     for piece in map(str.strip, pieces):
         if piece.startswith("*"):
-            return parameters + [UNKNOWN] * (3 if piece[1:2].isalpha() else 0)
+            return parameters + [UNKNOWN] * (GUESSED_PARAMETERS if piece[1:2].isalpha() else 0)
         names = re.findall(r"\w+", re.split(r"[:=\[]", piece)[0] or piece)
         if names and names[-1] not in ("self", "cls"):
             parameters.append(Parameter(names[-1], piece, "=" not in piece))
@@ -81,7 +84,11 @@ def signatures(function: object, name: str) -> list[list[Parameter]]:
     except Exception:  # the attributes that it reads are the module's own code
         pass
     found = [split_parameters(text) for text in texts[:MOST_SIGNATURES]]
-    return [parameters for parameters in found if UNKNOWN not in parameters[:1]] or found or [[UNKNOWN] * 3]
+    return (
+        [parameters for parameters in found if UNKNOWN not in parameters[:1]]
+        or found
+        or [[UNKNOWN] * GUESSED_PARAMETERS]
+    )
 
 
 def values_for(parameter: Parameter, instances: dict[str, str]) -> list[str]:
@@ -107,7 +114,7 @@ def argument_lists(
         for parameters in overloads:
             required = sum(parameter.required for parameter in parameters)
             # A docstring seldom marks what is optional, so short lists are always tried.
-            if count > len(parameters) or (count > 3 and count != required):
+            if count > len(parameters) or (count > SHORT_LIST and count != required):
                 continue
             width = int(MOST_COMBINATIONS ** (1 / count) + 0.5)
             pools = [values_for(parameter, instances)[:width] for parameter in parameters[:count]]

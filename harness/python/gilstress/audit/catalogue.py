@@ -29,7 +29,7 @@ def is_name(text: object) -> bool:
 
 
 def is_native(kind: type) -> bool:
-    """A class statement gives every type the same destructor, and no method written in C."""
+    """A type is native unless it has the destructor of a class statement, and no method written in C."""
     if not kind.__flags__ & HEAP_TYPE or get_slot(kind, TP_DEALLOC) != get_slot(Catalogue, TP_DEALLOC):
         return True
     return any(
@@ -82,7 +82,7 @@ class Catalogue:
             return False
 
     def is_own(self, item: object, in_extension: bool) -> bool:
-        """An extension often gives its types no module's name, or the name of none that exists."""
+        """An extension often gives its types no __module__, or one that names no real module."""
         home = getattr(item, "__module__", None)
         if family(home) in self.families:
             return True

@@ -27,7 +27,7 @@ RISKY_PARAMETERS = set(
     program argv fd fileno ptr pointer handle""".split()
 )
 
-SPARE_MEMORY = 2 << 30
+SPARE_MEMORY = 2 << 30  # bytes of address space that calls may add, so that a huge size fails at once
 # For each machine: its number in the kernel's audit interface, and the system calls that reach outside.
 FORBIDDEN_CALLS = {
     "x86_64": (

@@ -1,7 +1,7 @@
-"""The lives that break extensions, as the text of plain scripts.
+"""Lifecycles: ways to make, use and drop an object that break extensions, as the text of plain scripts.
 
-Each is written so that it needs no rare schedule: the script that the engine tests with one round is the
-one that a bug report carries, where it makes many. Collections are of the young generations, which is quick.
+Each is written so that it needs no rare schedule. gilstress tests a script with one round, and a bug report
+carries the same script, which then makes many rounds. Only young generations are collected, which is quick.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import re
 import textwrap
 from typing import Iterator, NamedTuple
 
-PLAIN_ROUNDS = 500
+PLAIN_ROUNDS = 500  # without gilstress, where a race needs many rounds to show
 HELD = "payload_object"
 STANDARD_MODULES = ("ctypes", "gc", "io", "runpy", "sys", "threading", "time", "weakref")
 
@@ -19,7 +19,7 @@ class Payload:
     def __call__(self, *arguments, **keywords):
         pass
 """
-# A script gets those that it mentions.
+# A script gets only the helpers that it mentions.
 HELPERS = {
     "Collects": "class Collects(Payload):\n    def __del__(self):\n        gc.collect(1)\n",
     "ReleasesGil": "class ReleasesGil(Payload):\n    def __del__(self):\n        time.sleep(0.001)\n",

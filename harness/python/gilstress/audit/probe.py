@@ -17,10 +17,12 @@ from typing import Any, Callable, Iterable, NoReturn
 
 PATIENCE = 2.0  # seconds for one attempt
 SET_UP_PATIENCE = 60.0
-MOST_STRIKES = 6  # then a task is given up
-STRIKES_FOR_A_HANG = 3
+MOST_STRIKES = 6  # An attempt that ends its child is a strike. After so many, the task is given up.
+STRIKES_FOR_A_HANG = 3  # A hang counts for more, since it takes the whole of PATIENCE.
+POLL_SECONDS = 0.05  # between looks at a silent child
+EXIT_SECONDS = 0.001  # between looks at a child that has closed its pipe
 LEFT_FILES = 99  # a child's exit status
-# What the child is at: the task, the attempt within it, and that attempt's text.
+# Where the child has got to: the task, the attempt within it, and that attempt's text.
 POSITION = struct.Struct("ii256p")
 SETTING_UP = -1
 
@@ -97,10 +99,10 @@ class Prober:
         output, last, since = b"", None, time.monotonic()
         while True:
             ended, status = os.waitpid(child, os.WNOHANG)
-            if select.select([reader], [], [], 0 if ended else 0.05)[0]:
+            if select.select([reader], [], [], 0 if ended else POLL_SECONDS)[0]:
                 data = os.read(reader, 1 << 20)
                 output += data
-                time.sleep(0 if data else 0.001)
+                time.sleep(0 if data else EXIT_SECONDS)
             if ended:
                 return output, status
             position = POSITION.unpack(self.position)[:2]

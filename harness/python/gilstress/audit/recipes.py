@@ -18,10 +18,13 @@ from .lifecycles import HELD, PAYLOAD, Recipe
 from .probe import STRIKES_FOR_A_HANG, Prober, Task
 
 ROUNDS = 3  # an instance from one round is an argument and a receiver in the next
+# The limits below trade instances found for the time that an audit takes.
 SEARCH_SECONDS = 60
-MOST_ARGUMENTS = 8
+MOST_ARGUMENTS = 8  # of a constructor
+MOST_FUNCTION_ARGUMENTS = 3  # of a function or a static method
+CONSTRUCTOR_RESULTS = 2  # working calls to find, in case the first is no sound recipe
 MOST_CANDIDATES = 3  # of each type in a round
-MOST_HOLDS = 3
+MOST_HOLDS = 3  # ways in which one instance holds another object
 SLOWEST_RECIPE = 0.1  # seconds of processor time
 STATIC_KINDS = ("staticmethod", "classmethod", "builtin", "nb_func")  # how their types' names begin
 WRAPPINGS = ("{}", "[{}]", f"{{{{{TEXT}: {{}}}}}}")
@@ -81,7 +84,8 @@ class Search:
             member, path = inspect.getattr_static(kind, name, None), f"{source}.{name}"
             is_static = type(member).__name__.startswith(STATIC_KINDS)
             if is_static != is_instance and (is_static or callable(member)):
-                attempts = partial(self.calls, path, getattr(kind, name, None), 3 if is_static else 1)
+                most = MOST_FUNCTION_ARGUMENTS if is_static else 1
+                attempts = partial(self.calls, path, getattr(kind, name, None), most)
                 yield path, Task(attempts, self.identify)
             elif is_instance and inspect.isdatadescriptor(member):
                 yield path, Task(partial(list, [Call(path)]), self.identify)
@@ -94,11 +98,15 @@ class Search:
             if is_risky(kind.__name__) or is_risky(path.rpartition(".")[2]):
                 self.subjects[path].obstacle = "passed over because of its name"
             elif not self.subjects[path].constructed:
-                constructors[path] = Task(partial(self.calls, path, kind, MOST_ARGUMENTS), self.construct, 2)
+                constructors[path] = Task(
+                    partial(self.calls, path, kind, MOST_ARGUMENTS), self.construct, CONSTRUCTOR_RESULTS
+                )
                 others.update(self.member_tasks(path, kind, False))
         for path, function in self.catalogue.functions.items():
             if not is_risky(path.rpartition(".")[2]):
-                others[path] = Task(partial(self.calls, path, function, 3), self.identify)
+                others[path] = Task(
+                    partial(self.calls, path, function, MOST_FUNCTION_ARGUMENTS), self.identify
+                )
         for name in receivers:
             source = self.subjects[name].recipes[0].source
             others[f"iter({source})"] = Task(partial(list, [Call(f"iter({source})")]), self.identify)

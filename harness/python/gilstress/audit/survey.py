@@ -1,4 +1,4 @@
-"""Looks at the modules, and writes the plan that harness/cli/audit.c carries out.
+"""Looks at the modules, and writes the plan that harness/audit/audit.c carries out.
 
 {"refusal": [exit status, message]}, or
 {"note": text or null,
@@ -162,7 +162,7 @@ def plan_group(writer: Writer, recipes: dict[str, list[Recipe]]) -> dict[str, An
 
 
 def folders_to_import_from(names: list[str], factory: str) -> list[str]:
-    """The scripts run elsewhere, so they name the places that only this directory or environment gives."""
+    """The scripts run in another folder, so they add these to sys.path in order to find the modules."""
     here, roots = os.getcwd(), {name.partition(".")[0] for name in names}
     folders = [here] if any(importlib.machinery.PathFinder.find_spec(root, [here]) for root in roots) else []
     folders += [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]

@@ -1,5 +1,5 @@
 """The inner pytest gets the user's own arguments and configuration, since fixtures may depend on any of them.
-This takes back what selects tests, writes reports, or would get between the test and gilstress.
+This module undoes the options that select tests, write reports, or would get between the test and gilstress.
 """
 
 from __future__ import annotations

@@ -60,7 +60,7 @@ class Inner:
             snapshot()
 
     def note_failure(self, error: BaseException) -> None:
-        """The runtime takes what this hook prints for the cause, if the run then ends badly in any way."""
+        """Prints the error with sys.__excepthook__. If the run then ends badly, that counts as the cause."""
         if self.failed or isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
             return
         self.failed = True

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Taken before conftest files and test modules add to the path.
 IMPORTS_FROM_CWD = "" in sys.path or os.getcwd() in sys.path
-LONGEST_OUTPUT = 20000
+LONGEST_OUTPUT = 20000  # characters from the end of each stream, for pytest's report
 # In a Python stack of the command's report: the frame that calls the test, and all that follow it.
 CALLERS_OF_TEST = re.compile(
     r"^ {12}\w+\.py:\d+ in (pytest_pyfunc_call|_callTestMethod|call_fixture_func)\n( {12}.*\n?)*",
@@ -58,7 +58,7 @@ class StandIn:
         from .search import Search
 
         self.answer, self.runs_here = None, False
-        faulthandler.cancel_dump_traceback_later()  # faulthandler_timeout is meant for one run, too
+        faulthandler.cancel_dump_traceback_later()  # faulthandler_timeout is for one run, not a search
         try:
             self.search = Search(self.item, settings.of_test(self.item), IMPORTS_FROM_CWD)
             self.program = command.find()
@@ -66,7 +66,7 @@ class StandIn:
             raise pytest.fail.Exception(f"@pytest.mark.stress {error}", pytrace=False) from None
         except command.CannotTest as error:
             raise pytest.fail.Exception(f"gilstress: {error}", pytrace=False) from None
-        # Coverage does not see into runs, so it gets a plain one, if the search has shown that to be safe.
+        # Coverage cannot see into runs, so the test also runs here, if the search has found no failure.
         if measures_coverage():
             answer = self.ask()
             self.runs_here = not answer.status and not answer.target["failures"]

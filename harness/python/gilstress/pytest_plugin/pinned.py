@@ -32,7 +32,7 @@ class Pinned:
             raise CannotTest(f"{self.path} is not a gilstress replay file")
 
     def settings(self) -> dict[str, Any]:
-        """Those that the failure was found with, and that its schedule needs."""
+        """The settings that the failure was found with, and that its schedule needs."""
         try:
             words = self.document["target"]["words"]
             own = words[: words.index("--")] if words[0] == MODULE else []

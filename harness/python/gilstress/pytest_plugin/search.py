@@ -23,7 +23,7 @@ from .threads import allowed_threads
 
 DEFAULT_BUDGET = {"runs": 500, "time": 5}
 REPORTS = {"html": "report.html", "trace": "trace.json"}
-LONGEST_REAL_RUN = 10  # seconds, for the one that tells whether a failure is the virtual clock's
+LONGEST_REAL_RUN = 10  # seconds, for the run that tells whether the virtual clock caused a failure
 AS_IN_EVERY_RUN = ("seed", "cpus", "timeout", "max_memory", "finalize", "preload", "no_snapshot", "no_follow")
 
 
@@ -79,7 +79,7 @@ class Search:
         )
 
     def run(self, program: str) -> Answer:
-        """Starts again, in a slower way, for as long as an answer may be of our own making."""
+        """Searches again with a slower setting for as long as gilstress itself may have caused the answer."""
         tried = set()
         while True:
             tried.add(self.request.snapshot_before)
@@ -105,7 +105,7 @@ class Search:
             self.notes.append(note)
 
     def needs_real_clock(self, program: str, answer: Answer) -> bool:
-        """A test that compares its clock with the times of files fails at once, and has no bug."""
+        """A test that compares its clock with the times of files may fail only on the virtual clock."""
         if self.pinned or "real_time" in self.settings or not answer.failures:
             return False
         if not all(each["unstressed"] and each["kind"] == "exception" for each in answer.failures):

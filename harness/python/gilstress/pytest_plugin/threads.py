@@ -21,7 +21,7 @@ UNSAFE_NAMES = {
     *("assertWarns", "assertWarnsRegex", "assertLogs", "assertNoLogs", "subTest"),
     *("redirect_stdout", "redirect_stderr", "MonkeyPatch", "chdir"),
 }
-CALL_DEPTH = 2
+CALL_DEPTH = 2  # levels of helper functions that are searched for unsafe names
 
 
 def names_in(code: CodeType) -> set[str]:
@@ -30,7 +30,7 @@ def names_in(code: CodeType) -> set[str]:
 
 
 def unsafe_call(function: Any, depth: int) -> str | None:
-    """Goes by names, in the function and in the functions of its module that it names."""
+    """Looks for unsafe names in the function, and in the functions of its own module that it names."""
     if hasattr(function, "patchings"):
         return "mock.patch"
     function = inspect.unwrap(getattr(function, "__func__", function))
@@ -82,7 +82,7 @@ def allowed_threads(item: pytest.Item, wanted: int) -> tuple[int, str | None]:
 
 
 def add_fixtures(config: pytest.Config, count: int) -> None:
-    """Those of pytest-run-parallel, unless it is installed and the threads are its own."""
+    """Adds pytest-run-parallel's fixtures, unless that plugin is installed and starts the threads itself."""
 
     class Fixtures:
         @pytest.fixture
