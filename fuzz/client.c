@@ -61,7 +61,8 @@ static void start_supervisor(const struct strings *target) {
     atexit(finish);
 }
 
-/* Returns only if the supervisor has ended over a failure. libFuzzer would take exit() for a crash. */
+/* Returns only if the supervisor has ended because of a failure. Otherwise it ends the process with _exit(),
+ * since libFuzzer would take exit() for a crash. */
 static void leave_unless_failed(void) {
     int status = hang_up();
     if (status != EXIT_UNEXPECTED)

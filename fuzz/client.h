@@ -16,7 +16,7 @@ struct strings take_arguments(int *count, char ***arguments);
 bool only_delegates(char *const *arguments);
 
 /* mutator.c */
-/* The whole rules among the first bytes, as many as an input holds. */
+/* Makes an input of the bytes. It drops a partial rule at the end, and any rules past GS_MAX_RULES. */
 struct gs_input input_from(const uint8_t *data, size_t size);
 void learn_places(const struct gs_input *input, const struct gs_feedback *feedback);
 

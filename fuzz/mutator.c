@@ -8,9 +8,21 @@
 
 #include <string.h>
 
-#define MOST_PLACES 32768
+#define MOST_PLACES 32768 /* places past this are not remembered */
 #define INDEX_SLOTS (2 * MOST_PLACES)
-#define RIVALS 64
+#define CANDIDATES 64 /* random places that least_tried_place() compares, in place of a full scan */
+#define ARGUMENTS 32  /* the values that the five bits of a rule's argument hold */
+/* One in so many mutations takes each of these less usual forms. Lower odds try more kinds of schedule, and
+ * take runs away from the usual form: a rule for one visit of one thread to one known place. */
+#define COLLECT_AT_POINT_ODDS 16
+#define ANY_THREAD_ODDS 4
+#define EVERY_VISIT_ODDS 4
+#define WHOLE_RUN_RULE_ODDS 16
+#define SHARE_OF_PLACES_ODDS 8
+#define RAW_BYTES_ODDS 8
+#define ANOTHER_RULE_ODDS 4
+#define CROSS_OVER_ODDS 4
+#define VISIT_REACH 3 /* an adjusted visit lies below the old one plus this */
 
 static struct known_place {
     struct gs_sighting sighting; /* with the most visits of any run */
@@ -21,12 +33,12 @@ static struct known_place {
 static uint32_t place_count;
 static uint32_t place_index[INDEX_SLOTS]; /* from 1; 0 for a free slot */
 static bool wants_operations, blind;
-static uint64_t dice;
+static uint64_t random_state;
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
 static uint64_t below(uint64_t limit) {
-    return (dice = gs_mix(dice, 0)) % limit;
+    return (random_state = gs_mix(random_state, 0)) % limit;
 }
 
 static bool one_in(uint64_t n) {
@@ -62,7 +74,8 @@ static void learn_place(const struct gs_input *input, uint64_t cost, const struc
     if (!place_index[slot])
         place_index[slot] = ++place_count;
     struct known_place *known = &places[place_index[slot] - 1];
-    /* Equally simple inputs take turns, since one may get there in a state from which nothing follows. */
+    /* The newer of two equally simple inputs wins, since the older may reach the place in a state from which
+     * no failure follows. */
     if (!known->runs || cost <= known->witness_cost) {
         known->witness = *input;
         known->witness_cost = cost;
@@ -81,36 +94,36 @@ void learn_places(const struct gs_input *input, const struct gs_feedback *feedba
 }
 
 static struct gs_rule rule_at(const struct gs_sighting *sighting) {
-    return (struct gs_rule){.kind = sighting->allocates || one_in(16) ? GS_RULE_COLLECT
-                                    : one_in(2)                       ? GS_RULE_SWITCH
-                                                                      : GS_RULE_STALL,
-                            .argument = below(32),
-                            .thread = one_in(4) ? 0 : sighting->thread,
-                            .visit = one_in(4) ? 0 : 1 + below(sighting->visits),
+    return (struct gs_rule){.kind = sighting->allocates || one_in(COLLECT_AT_POINT_ODDS) ? GS_RULE_COLLECT
+                                    : one_in(2)                                          ? GS_RULE_SWITCH
+                                                                                         : GS_RULE_STALL,
+                            .argument = below(ARGUMENTS),
+                            .thread = one_in(ANY_THREAD_ODDS) ? 0 : sighting->thread,
+                            .visit = one_in(EVERY_VISIT_ODDS) ? 0 : 1 + below(sighting->visits),
                             .place = sighting->place};
 }
 
 static struct gs_rule new_rule(void) {
     if (wants_operations && one_in(2))
         return (struct gs_rule){GS_RULE_OPERATION, 0, below(256), below(1 << 16), below(1ull << 32)};
-    if (one_in(16))
+    if (one_in(WHOLE_RUN_RULE_ODDS))
         return (struct gs_rule){.kind = one_in(2) ? GS_RULE_FINALIZE : GS_RULE_WITHHOLD};
-    if (!place_count || one_in(8))
+    if (!place_count || one_in(SHARE_OF_PLACES_ODDS))
         return (struct gs_rule){
-            .kind = below(GS_RULE_COLLECT + 1), .argument = below(32), .place = below(GS_PLACE_BIT)};
+            .kind = below(GS_RULE_COLLECT + 1), .argument = below(ARGUMENTS), .place = below(GS_PLACE_BIT)};
     return rule_at(&places[below(place_count)].sighting);
 }
 
 /* A place that few runs pass gets more tries before it counts as explored. */
-static double effort_at(const struct known_place *known) {
+static double exploration_of(const struct known_place *known) {
     return (double)(known->tries + 1) * (double)(known->tries + 1) * (double)known->runs;
 }
 
 static struct known_place *least_tried_place(void) {
     struct known_place *least = &places[below(place_count)];
-    for (int i = 0; i < RIVALS; i++) {
-        struct known_place *rival = &places[below(place_count)];
-        least = effort_at(rival) < effort_at(least) ? rival : least;
+    for (int i = 0; i < CANDIDATES; i++) {
+        struct known_place *candidate = &places[below(place_count)];
+        least = exploration_of(candidate) < exploration_of(least) ? candidate : least;
     }
     return least;
 }
@@ -127,19 +140,20 @@ static void remove_rule(struct gs_input *input, struct gs_rule *rule) {
 }
 
 static void adjust_rule(struct gs_rule *rule) {
-    if (rule->kind == GS_RULE_OPERATION || one_in(8))
+    if (rule->kind == GS_RULE_OPERATION || one_in(RAW_BYTES_ODDS))
         LLVMFuzzerMutate((uint8_t *)rule, sizeof *rule, sizeof *rule);
     else if (one_in(2))
-        rule->argument = below(32);
+        rule->argument = below(ARGUMENTS);
     else
-        rule->visit = below(rule->visit + 3);
+        rule->visit = below(rule->visit + VISIT_REACH);
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
     struct gs_input input = input_from(data, size);
-    dice = seed;
+    random_state = seed;
     struct gs_rule *rule = &input.rules[below(input.count + !input.count)];
-    /* Asked for less than it has, as under -minimize_crash, it can only take away. */
+    /* If libFuzzer allows no more bytes than the input has, as under -minimize_crash, no rule can be
+     * added. */
     bool full = (input.count + 1) * sizeof *rule > most;
     if (!full && !blind && place_count && one_in(2)) {
         struct known_place *known = least_tried_place();
@@ -149,7 +163,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     } else if (!input.count || (!full && one_in(2))) {
         do
             insert_rule(&input, new_rule());
-        while (one_in(4));
+        while (one_in(ANOTHER_RULE_ODDS));
     } else if (input.count > 1 && one_in(2)) {
         remove_rule(&input, rule);
     } else if (one_in(2)) {
@@ -160,12 +174,13 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     return write_input(&input, data, most);
 }
 
-/* libFuzzer would cross over every other time. When this gives nothing, it mutates instead. */
+/* libFuzzer would cross over in every other mutation, which is too often. When this function returns nothing,
+ * libFuzzer mutates instead. */
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
                                  size_t second_size, uint8_t *data, size_t most, unsigned seed) {
     struct gs_input input = input_from(first, first_size), donor = input_from(second, second_size);
-    dice = seed;
-    if (!donor.count || !one_in(4))
+    random_state = seed;
+    if (!donor.count || !one_in(CROSS_OVER_ODDS))
         return 0;
     for (uint32_t i = 0, certain = below(donor.count); i < donor.count; i++)
         if (i == certain || one_in(2))

@@ -15,7 +15,7 @@
  * disk. */
 #define INPUT 200
 #define INPUT_PATH "/proc/self/fd/200"
-#define LOG_WINDOW (64 << 10)
+#define LOG_WINDOW (64 << 10) /* the most bytes of an input that are used as a log */
 
 static char *scenario_folder;
 static FILE *nowhere;
@@ -97,7 +97,8 @@ static void use_log(const struct gs_channel *channel) {
                 log_text(channel, failure->message), (void *)log_dump_of(channel, failure->thread));
 }
 
-/* The program under test can write anything into the log. What follows the input is out of bounds. */
+/* The program under test can write anything into the log. The bytes after the input are poisoned, so that
+ * ASan reports a read of them. */
 static void try_log(const uint8_t *data, size_t size) {
     static struct gs_channel *channel;
     channel = channel ? channel : allocate(sizeof *channel);
