@@ -13,6 +13,7 @@ add_link_options(-fsanitize=fuzzer)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson)
 find_library(IBERTY iberty REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
 file(GLOB COMMON CONFIGURE_DEPENDS ${HARNESS}/common/*.c)
 
 # These two are not instrumented: all of their coverage comes from the program under test.
@@ -31,6 +32,6 @@ target_compile_definitions(gilstress-fuzz-readers PRIVATE GS_EMBEDDED_PYTHON="" 
 target_compile_options(gilstress-fuzz-readers PRIVATE -fsanitize=fuzzer,address,undefined -fno-sanitize=pointer-overflow
                                                       -fno-sanitize-recover=all)
 target_link_options(gilstress-fuzz-readers PRIVATE -fsanitize=address,undefined)
-target_link_libraries(gilstress-fuzz-readers PRIVATE PkgConfig::LIBRARIES ${IBERTY})
+target_link_libraries(gilstress-fuzz-readers PRIVATE PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS})
 file(WRITE ${CMAKE_BINARY_DIR}/readers-scenario/driver.py "")
 file(CREATE_LINK /proc/self/fd/200 ${CMAKE_BINARY_DIR}/readers-scenario/scenario.json SYMBOLIC)

@@ -74,7 +74,7 @@ static bool parse_target_option(int key, char *text, struct argp_state *state) {
 }
 
 static bool parse_search_option(int key, const char *text, struct search *search) {
-    static const char *const modes[] = {"controlled", "chaos"};
+    static const char *const modes[] = {"controlled", "chaos"}, *const switches[] = {"on", "off"};
     unsigned pair[2];
     switch (key) {
     case RUNS:
@@ -96,6 +96,9 @@ static bool parse_search_option(int key, const char *text, struct search *search
         break;
     case MODE:
         search->mode = choice(key, text, modes, LENGTH(modes));
+        break;
+    case NATIVE_RACES:
+        search->native_races = NATIVE_RACES_ON + choice(key, text, switches, LENGTH(switches));
         break;
     case STRATEGY:
         search->strategy = GS_STRATEGY_STARVE + choice(key, text, gs_strategy_names + GS_STRATEGY_STARVE,

@@ -44,6 +44,7 @@ enum key {
     NO_FEEDBACK,
     CPUS,
     HERE,
+    NATIVE_RACES,
     FIRST_REPORT, /* and one more for each further line of report_formats; keep it last */
 };
 

@@ -36,6 +36,9 @@ static char *describe_campaign(const struct options *options) {
         {"mode ", search->mode == MODE_UNSTATED ? NULL
                   : search->mode == MODE_CHAOS  ? "chaos"
                                                 : "controlled"},
+        {"native-races ", search->native_races == NATIVE_RACES_UNSTATED ? NULL
+                          : search->native_races == NATIVE_RACES_ON     ? "on"
+                                                                        : "off"},
         {"strategy ", search->strategy ? gs_strategy_names[search->strategy] : NULL},
         {"finalize ", search->finalize == FINALIZE_UNSTATED ? NULL : finalize_names[search->finalize]},
         {"expect ", options->expect == EXPECT_UNSTATED ? NULL : expectation_names[options->expect]},

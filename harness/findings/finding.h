@@ -92,6 +92,8 @@ struct target_result {
     enum expectation expect;
     struct problem skipped; /* its message is NULL if the target was tested */
     uint64_t runs, finalized_runs, chaos_runs, schedules, choices;
+    uint64_t native_runs; /* tries at conflicts in native code, which `runs` does not count */
+    unsigned native_conflicts, native_conflicts_tried;
     unsigned threads, collection_sites;
     double seconds;
     char *python_version, *why_cold;

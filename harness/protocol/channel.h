@@ -10,6 +10,7 @@
 #ifndef GS_PROTOCOL_CHANNEL_H
 #define GS_PROTOCOL_CHANNEL_H
 
+#include "protocol/accesses.h"
 #include "protocol/records.h"
 
 #include <signal.h>
@@ -84,6 +85,8 @@ struct gs_tally {
     _Atomic uint32_t threads, execs, hidden_waits, spins;
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
+    uint8_t observed;     /* the access log is this run's */
+    uint8_t other_builds; /* a bit for each of the plan's instructions whose library is another build */
     /* The run waited for something that is not under control, so it may not repeat exactly. */
     uint8_t outside;
 };
@@ -106,6 +109,7 @@ struct gs_channel {
     char python_version[16];
     char refusal[1024];
     char why_cold[384];
+    char decoder[1024]; /* the path of the Zydis library */
     /* The standard library's folder for each interpreter, with its slash. */
     char stdlibs[GS_MAX_STDLIBS][512];
     uint64_t began;        /* nanoseconds since 1970 at which the supervisor started, by the real clock */
@@ -125,7 +129,8 @@ struct gs_channel {
     struct gs_override given[GS_MAX_OVERRIDES]; /* sorted by gs_override_compare() */
     struct gs_override made[GS_MAX_OVERRIDES];  /* every override that took effect, in order */
     _Alignas(8) unsigned char log[GS_LOG_SIZE];
-    struct gs_feedback feedback; /* touched only under GS_STRATEGY_FUZZ */
+    struct gs_feedback feedback;   /* touched only under GS_STRATEGY_FUZZ */
+    struct gs_access_log accesses; /* touched only if the plan says `observe` */
 };
 
 /* Whether a Python file is the program's own code, which includes the packages that it has installed. The

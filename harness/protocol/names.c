@@ -9,8 +9,9 @@ const char *const gs_failure_names[] = {GS_FAILURE_KINDS(X)};
 const char *const gs_warning_names[] = {GS_WARNING_KINDS(X)};
 const char *const gs_note_names[] = {GS_NOTE_KINDS(X)};
 const char *const gs_wait_names[] = {GS_WAIT_KINDS(X)};
+const char *const gs_stop_moment_names[] = {GS_STOP_MOMENTS(X)};
 #undef X
-const char *const gs_action_names[] = {"switch", "stall", "collect", "check"};
+const char *const gs_action_names[] = {"switch", "stall", "collect", "stop", "check"};
 const char *const gs_phase_names[] = {"import", "run", "Py_Finalize", "exit()"};
 
 int gs_name_index(const char *const *names, size_t count, const char *name) {

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 extern const char *const gs_event_names[GS_MARK_END];
+extern const char *const gs_stop_moment_names[GS_STOP_MOMENT_COUNT];
 extern const char *const gs_action_names[GS_ACTION_COUNT];
 extern const char *const gs_strategy_names[GS_STRATEGY_COUNT];
 extern const char *const gs_failure_names[GS_FAIL_KINDS];

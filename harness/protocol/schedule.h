@@ -3,6 +3,7 @@
 #define GS_PROTOCOL_SCHEDULE_H
 
 #include "protocol/fuzz.h"
+#include "protocol/stops.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,6 +40,7 @@ enum gs_action {
     GS_SWITCH,  /* argument: the id of the thread that runs next */
     GS_STALL,   /* argument: nanoseconds of virtual time */
     GS_COLLECT, /* argument: the generation */
+    GS_STOP,    /* argument: a union gs_stop; see stops.h */
     GS_CHECK,   /* forces nothing; an exact replay must pass here, at the step in the argument */
     GS_ACTION_COUNT
 };
@@ -95,7 +97,11 @@ struct gs_plan {
     uint8_t calibrate;       /* count the visits to each place into the profile */
     uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
     uint8_t scan_all;        /* look for dying objects in the oldest generation too */
-    struct gs_input input;   /* a fuzzer's input; other strategies use only its operations */
+    uint8_t observe;         /* log the accesses to native memory; see accesses.h */
+    uint8_t idle_stops;      /* a stop has its breakpoint, but its thread goes straight on */
+    struct gs_hunt hunt;
+    struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */
+    struct gs_input input; /* a fuzzer's input; other strategies use only its operations */
 };
 
 enum gs_finalize { GS_FINALIZE_NEVER, GS_FINALIZE_ALWAYS, GS_FINALIZE_IF_THREADS_REMAIN };
@@ -130,10 +136,11 @@ struct gs_cost {
 struct gs_profile {
     /* GS_AT_FIRST_THREAD is filled in only if a snapshot could be taken there. */
     struct gs_cost costs[GS_MILESTONES];
-    uint64_t step_cost;    /* not 0: what gs_settings.step_cost should be */
-    uint64_t reading_cost; /* the same for gs_settings.reading_cost */
-    uint64_t slept;        /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;       /* scheduling points in all */
+    uint64_t step_cost;      /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost;   /* the same for gs_settings.reading_cost */
+    uint64_t slept;          /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;         /* scheduling points in all */
+    bool has_native_overlap; /* code outside the interpreter ran without the GIL beside another thread */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_spot {

@@ -87,6 +87,12 @@ static bool add_target(struct result *merged, struct target_result *part, const 
     target->runs = sum(target->runs, part->runs);
     target->finalized_runs = sum(target->finalized_runs, part->finalized_runs);
     target->chaos_runs = sum(target->chaos_runs, part->chaos_runs);
+    target->native_runs = sum(target->native_runs, part->native_runs);
+    /* Shards have the same conflicts, and their files do not say which each has tried. */
+    if (part->native_conflicts > target->native_conflicts)
+        target->native_conflicts = part->native_conflicts;
+    if (part->native_conflicts_tried > target->native_conflicts_tried)
+        target->native_conflicts_tried = part->native_conflicts_tried;
     target->schedules = sum(target->schedules, part->schedules);
     target->choices = sum(target->choices, part->choices);
     target->seconds = part->seconds > target->seconds ? part->seconds : target->seconds;

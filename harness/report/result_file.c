@@ -182,6 +182,9 @@ static void read_target(struct fields *fields, void *owner) {
     target->runs = number(fields, "runs", true, LARGEST_COUNT);
     target->finalized_runs = number(fields, "finalized_runs", false, LARGEST_COUNT);
     target->chaos_runs = number(fields, "chaos_runs", false, LARGEST_COUNT);
+    target->native_runs = number(fields, "native_runs", false, LARGEST_COUNT);
+    target->native_conflicts = number(fields, "native_conflicts", false, INT_MAX);
+    target->native_conflicts_tried = number(fields, "native_conflicts_tried", false, INT_MAX);
     target->schedules = number(fields, "schedules", false, LARGEST_COUNT);
     target->choices = number(fields, "choices", false, LLONG_MAX);
     target->threads = number(fields, "threads", false, INT_MAX);

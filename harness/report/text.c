@@ -174,6 +174,10 @@ static char *describe_coverage(const struct target_result *target) {
                plural(target->collection_sites), target->finalized_runs, plural(target->finalized_runs));
     if (target->chaos_runs)
         extend(&text, ", %lu in chaos mode", target->chaos_runs);
+    if (target->native_conflicts)
+        extend(&text, "; tried %u of %u conflict%s in native code, in %lu more run%s",
+               target->native_conflicts_tried, target->native_conflicts, plural(target->native_conflicts),
+               target->native_runs, plural(target->native_runs));
     extend(&text, "\n");
     if (target->expect == EXPECT_FAILURE)
         add_paragraph(&text, "Note", "A failure was expected.");

@@ -7,8 +7,6 @@
 
 #define SLOWDOWN_ALLOWED 20  /* times run 1; switches and collections can slow a run that much */
 #define SHORTEST_TIMEOUT 5.0 /* seconds, which a busy machine seldom makes a short run take */
-/* Nanoseconds; a program that sleeps longer gets no chaos runs by default. */
-#define LONGEST_SLEEP_IN_CHAOS 250000000
 #define ERRORS_SEARCHED 4096 /* bytes from the end of standard error, for ASan's complaint */
 
 /* An extension built with ASan needs that library loaded before all others, and says so. */
@@ -70,8 +68,7 @@ bool calibrate(struct campaign *campaign, struct target *target) {
         return false;
 
     *campaign->profile = outcome.channel->profile;
-    /* In chaos mode a sleep takes its real time, for which the limits would not allow. */
-    search->suits_chaos = outcome.channel->free_threaded && campaign->profile->slept < LONGEST_SLEEP_IN_CHAOS;
+    campaign->native = campaign->source->allows_native_tries ? native_search_new(search, &outcome) : NULL;
     search->finalize_every = finalize_interval(campaign->profile);
     campaign->late_is_untried = source->allows_late_runs && !search->near && !search->never_late &&
                                 !search->settings.cold && search->mode != MODE_CHAOS &&

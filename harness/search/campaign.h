@@ -8,6 +8,7 @@
 #define DEFAULT_SECONDS 10.0
 #define FIRST_RUN_LIMIT 60.0 /* seconds for the unstressed run, from which the others get their limit */
 
+enum native_races { NATIVE_RACES_UNSTATED, NATIVE_RACES_ON, NATIVE_RACES_OFF };
 enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
 
 /* A late run starts from a snapshot at the first thread. */
@@ -23,6 +24,7 @@ struct search {
     bool keep_going;
     bool only_detect; /* a failure is neither shrunk nor confirmed, and gets no replay */
     enum mode mode;
+    enum native_races native_races;
     enum finalize_choice finalize;
     enum gs_strategy_id strategy; /* GS_STRATEGY_GIVEN: all of them in turn */
     uint32_t gc_threshold;
@@ -38,7 +40,7 @@ struct search {
     bool has_passed; /* run 1 has passed, in this setting or in an earlier one */
 
     /* Calibration sets these. */
-    bool suits_chaos, late;
+    bool late;
     unsigned finalize_every;
 };
 
@@ -62,6 +64,7 @@ struct source {
      * not observed. */
     bool (*observe)(void *state, const struct search *search, struct run *run, struct outcome *outcome);
     bool allows_late_runs;
+    bool allows_native_tries; /* One that fails is observed too, with the plan that it had. */
 
     /* The next three may be NULL. prepare() comes before run 1, and returns false if the target cannot be
      * tested. */

@@ -179,7 +179,10 @@ void run_fuzz_campaign(struct target *target, const struct search *search,
     for (unsigned job = 0; job < own.jobs; job++)
         fuzzer.links[job].socket = settings->corpus ? -1 : settings->link;
 
-    run_campaign(target, &own, &(struct source){.state = &fuzzer, .next = next, .observe = observe}, result);
+    run_campaign(
+        target, &own,
+        &(struct source){.state = &fuzzer, .next = next, .observe = observe, .allows_native_tries = true},
+        result);
     for (unsigned job = 0; job < own.jobs; job++)
         link_finish(&fuzzer.links[job], &result->skipped);
     for (size_t i = 0; i < result->finding_count; i++) {

@@ -110,11 +110,41 @@ bool plan_next(struct job *job, struct run *run) {
     return campaign->source->next(campaign->source->state, &campaign->search, run);
 }
 
+static bool wants_native_tries(struct job *job) {
+    struct campaign *campaign = job->campaign;
+    pthread_mutex_lock(&campaign->lock);
+    bool is_last = campaign->paused && !campaign->search.keep_going && job->number == campaign->last_number;
+    bool wants = campaign->native && job->number <= campaign->last_number && !is_last && !interrupted &&
+                 seconds_now() < campaign->deadline;
+    pthread_mutex_unlock(&campaign->lock);
+    return wants;
+}
+
+/* Tries start from the snapshot that the profiles had, whichever the run itself had. */
+static void make_native_tries(struct job *job, struct run *run, const struct gs_plan *latest) {
+    struct campaign *campaign = job->campaign;
+    const struct source *source = campaign->source;
+    struct native_try next;
+    struct outcome outcome;
+    run->worker = job->workers[campaign->search.late ? RUN_LATE : RUN_WHOLE];
+    while (wants_native_tries(job) &&
+           take_native_try(campaign->native, run->worker, job->number, latest, &next)) {
+        if (!make_native_try(campaign->native, run->worker, &next, &outcome))
+            continue;
+        run->schedule = (struct schedule){.plan = outcome.channel->plan};
+        source->observe(source->state, &campaign->search, run, &outcome);
+        record_failure(campaign, run->worker, &outcome, job->number);
+    }
+}
+
 static void *work(void *data) {
     struct job *job = data;
     struct campaign *campaign = job->campaign;
-    for (struct run run; take_number(job) && plan_next(job, &run);)
+    for (struct run run; take_number(job) && plan_next(job, &run);) {
+        struct gs_plan plan = run.schedule.plan;
         account_for(campaign, &run, worker_run(run.worker, &run.schedule, campaign->search.limits));
+        make_native_tries(job, &run, &plan);
+    }
     return NULL;
 }
 

@@ -2,7 +2,7 @@
 #ifndef GS_SEARCH_JOBS_H
 #define GS_SEARCH_JOBS_H
 
-#include "search/campaign.h"
+#include "search/native.h"
 
 #include <pthread.h>
 
@@ -21,6 +21,7 @@ struct campaign {
     const struct source *source;
     struct gs_profile *profile, *late_profile;
     bool late_is_untried;
+    struct native_search *native; /* or NULL */
     double start, deadline;
     struct job *jobs;
 

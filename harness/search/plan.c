@@ -9,7 +9,6 @@
 #define WHOLE_EVERY 16
 #define EVENTS_FOR_A_FORK 8000   /* a fork and its page faults take about as long as this many events */
 #define FORK_NANOSECONDS 1000000 /* the same cost as a time */
-#define CHAOS_EVERY 3            /* on a free-threaded build, one in so many runs is in chaos mode */
 #define SCAN_ALL_EVERY 32        /* looking through the oldest generation is slow, so few runs do it */
 /* Each of the first so many runs may have a steered child, and after them one in so many. */
 #define STEER_FIRST 16
@@ -99,8 +98,7 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
 }
 
 enum run_kind kind_of_run(const struct search *search, uint64_t number) {
-    bool mixed = search->mode == MODE_UNSTATED && search->suits_chaos && processor_count() > 1;
-    if (search->mode == MODE_CHAOS || (mixed && number % CHAOS_EVERY == 0))
+    if (search->mode == MODE_CHAOS)
         return RUN_IN_CHAOS;
     return search->late && number > OPENING_RUNS && number % WHOLE_EVERY != 1 ? RUN_LATE : RUN_WHOLE;
 }

@@ -14,4 +14,5 @@ static bool observe(void *state, const struct search *search, struct run *run, s
     return !outcome_failed(outcome) && plan_steered_run(outcome, run->number, &run->schedule);
 }
 
-const struct source seeded_source = {.next = next, .observe = observe, .allows_late_runs = true};
+const struct source seeded_source = {
+    .next = next, .observe = observe, .allows_late_runs = true, .allows_native_tries = true};

@@ -23,7 +23,7 @@ void count_forced_events(const struct schedule *schedule, struct finding *findin
     finding->preemptions = finding->collections = 0;
     for (size_t i = 0; i < schedule->count; i++) {
         finding->preemptions +=
-            schedule->overrides[i].action == GS_SWITCH || schedule->overrides[i].action == GS_STALL;
+            schedule->overrides[i].action != GS_COLLECT && schedule->overrides[i].action != GS_CHECK;
         finding->collections += schedule->overrides[i].action == GS_COLLECT;
     }
 }

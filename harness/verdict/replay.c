@@ -1,6 +1,7 @@
 /* Makes a replay from a traced run, follows one, and says where a run left it. */
 #include "verdict/replay.h"
 
+#include "analysis/story/story.h"
 #include "protocol/names.h"
 #include "verdict/verdict.h"
 
@@ -120,7 +121,11 @@ static void describe_divergence(const struct replay *replay, const struct outcom
                first->thread, gs_event_names[first->override.event], first->override.count,
                placed ? " at " : "", placed ? first->where : "");
         AUTO_FREE char *found = first_was_met ? where_of(channel, met->stack) : NULL;
-        if (!first_was_met)
+        AUTO_FREE char *stop =
+            first->override.action == GS_STOP ? describe_stop(&replay->plan, first->override.argument) : NULL;
+        if (!first_was_met && stop)
+            extend(&text, "was never held up %s", stop);
+        else if (!first_was_met)
             extend(&text, "never did");
         else if (met->site != first->override.site)
             extend(&text, "was in other code%s%s", *found ? ", at " : "", found);
@@ -184,9 +189,10 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
     } while (usable && !reproduced && !debugger && result->runs < replay->attempts);
 
     bool followed = outcome.channel->tally.matched >= schedule.count;
-    if (usable && !followed && !reproduced)
-        describe_divergence(replay, &outcome, &result->skipped);
-    else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
+    if (usable && !followed && !reproduced) {
+        if (has_recorded_libraries(replay, &outcome, &result->skipped))
+            describe_divergence(replay, &outcome, &result->skipped);
+    } else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
         add_finding(replay, &outcome, result);
     if (settings.chaos && result->finding_count) {
         result->findings->chaos_tries = tries;

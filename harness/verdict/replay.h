@@ -5,8 +5,8 @@
 #include "findings/finding.h"
 #include "workers/worker.h"
 
-#define REPLAY_FORMAT 1
-#define MOST_CPUS 1024 /* the most processors that a program may be shown: as many as a cpu_set_t holds */
+#define REPLAY_FORMAT 2 /* the newest */
+#define MOST_CPUS 1024  /* the most processors that a program may be shown: as many as a cpu_set_t holds */
 
 /* An override or a check, with what a person needs to be told if it does not fit. */
 struct replay_entry {
@@ -32,6 +32,13 @@ struct replay {
 bool replay_read(const char *path, struct replay *replay, struct problem *problem);
 bool replay_write(const char *path, const struct replay *replay, struct problem *problem);
 void replay_free(struct replay *replay);
+
+/* replay_stops.c: the fields of a stop. Reading one adds its instruction to the plan. */
+json_t *stop_to_json(const struct gs_plan *plan, uint64_t argument);
+bool stop_from_json(json_t *object, struct gs_plan *plan, uint64_t *argument);
+/* Refuses a run in which the library of one of the replay's stops was another build. */
+bool has_recorded_libraries(const struct replay *replay, const struct outcome *outcome,
+                            struct problem *problem);
 
 /* replay.c */
 /* The overrides of a run and, if it was traced and can repeat exactly, checks along its way. */

@@ -5,24 +5,31 @@
 #include <string.h>
 
 #define MOST_ATTEMPTS 10000 /* so that a damaged file cannot ask for runs without end */
+/* A file has the oldest format that can hold it, so that as many releases as possible can follow it. */
+#define FIRST_FORMAT 1
+#define FORMAT_WITH_STOPS 2
 
 static const char *const finalize_rules[] = {"never", "always", "if-threads-remain"};
-static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "step"};
+static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "nanoseconds",
+                                                           "step"};
 
 /* Not every reader of JSON keeps all 64 bits of a number. */
 static json_t *hexadecimal(uint64_t value) {
     return json_sprintf("%016lx", value);
 }
 
-static json_t *entry_to_json(const struct replay_entry *entry) {
+static json_t *entry_to_json(const struct replay_entry *entry, const struct gs_plan *plan) {
     const struct gs_override *override = &entry->override;
     json_t *object = json_pack("{ss so ss sI sI sI so}", "do", gs_action_names[override->action], "thread",
                                json_text(entry->thread), "at", gs_event_names[override->event], "count",
                                (json_int_t) override->count, "site", (json_int_t) override->site, "step",
                                (json_int_t)entry->step, "where", json_text(entry->where));
-    json_object_set_new(object, argument_keys[override->action],
-                        override->action == GS_SWITCH ? json_text(entry->next_thread)
-                                                      : json_integer((json_int_t) override->argument));
+    if (override->action == GS_STOP)
+        json_object_update_new(object, stop_to_json(plan, override->argument));
+    else
+        json_object_set_new(object, argument_keys[override->action],
+                            override->action == GS_SWITCH ? json_text(entry->next_thread)
+                                                          : json_integer((json_int_t) override->argument));
     return object;
 }
 
@@ -39,10 +46,14 @@ static json_t *input_to_json(const struct gs_input *input) {
 bool replay_write(const char *path, const struct replay *replay, struct problem *problem) {
     const struct gs_settings *settings = &replay->settings;
     const struct gs_plan *plan = &replay->plan;
+    int version = FIRST_FORMAT;
     json_t *forced = json_array(), *checks = json_array();
     for (const struct replay_entry *entry = replay->entries; entry < replay->entries + replay->entry_count;
-         entry++)
-        json_array_append_new(entry->override.action == GS_CHECK ? checks : forced, entry_to_json(entry));
+         entry++) {
+        json_array_append_new(entry->override.action == GS_CHECK ? checks : forced,
+                              entry_to_json(entry, plan));
+        version = entry->override.action == GS_STOP ? FORMAT_WITH_STOPS : version;
+    }
     json_t *world = json_pack("{so sI si sI sb sb sb}", "entropy", hexadecimal(settings->entropy), "epoch",
                               (json_int_t)settings->epoch, "cpus", settings->cpus, "max_stall",
                               (json_int_t)settings->max_stall, "chaos", settings->chaos, "real_time",
@@ -63,8 +74,8 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
     if (plan->input.count)
         json_object_set_new(run, "fuzz_input", input_to_json(&plan->input));
     json_t *document = json_pack(
-        "{si ss so so so so so so so so so}", "format", REPLAY_FORMAT, "type", "gilstress-replay",
-        "signature", json_text(replay->signature), "fingerprint", json_text(replay->fingerprint), "summary",
+        "{si ss so so so so so so so so so}", "format", version, "type", "gilstress-replay", "signature",
+        json_text(replay->signature), "fingerprint", json_text(replay->fingerprint), "summary",
         json_text(replay->summary), "python", json_text(replay->python_version), "target",
         spec_to_json(&replay->spec), "world", world, "run", run, "overrides", forced, "checks", checks);
     bool written = write_json_file(path, document, problem);
@@ -84,9 +95,11 @@ static bool read_entry(json_t *object, struct replay *replay) {
     const char *next = json_string_value(argument);
     if (event < 0 || count < 1 || (action == GS_SWITCH ? !next : !json_is_integer(argument)))
         return false;
+    uint64_t value = next ? gs_thread_id(next) : (uint64_t)json_integer_value(argument);
+    if (action == GS_STOP && !stop_from_json(object, &replay->plan, &value))
+        return false;
     *APPEND(replay->entries, replay->entry_count) =
-        (struct replay_entry){{gs_thread_id(thread), event, action, count,
-                               next ? gs_thread_id(next) : (uint64_t)json_integer_value(argument), site, 0},
+        (struct replay_entry){{gs_thread_id(thread), event, action, count, value, site, 0},
                               copy_text(thread),
                               copy_text(next),
                               step,

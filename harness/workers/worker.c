@@ -2,6 +2,8 @@
 
 #include "common/tree.h"
 
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -16,6 +18,8 @@
 
 /* The descriptor on which the reaper expects its pipe from us. When the pipe closes, it ends the program. */
 #define LIFELINE 3
+/* Bytes of the access log that stay in memory, since the next profile would only have to get them again. */
+#define KEPT_ACCESSES_SIZE (4u << 20)
 #define ERRORS_SHOWN 1024 /* bytes from the end of standard error, enough for the loader's complaint */
 
 static int memory_file(const char *name) {
@@ -99,6 +103,13 @@ __attribute__((constructor)) static void note_beginning(void) {
     began = now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
+/* The runtime loads the decoder by itself, and only when it needs it. We link it so that it is installed and
+ * packaged with us, and so that the dynamic loader finds it. */
+static const char *decoder_path(void) {
+    Dl_info found;
+    return dladdr((void *)ZydisDecoderInit, &found) && found.dli_fname ? found.dli_fname : "";
+}
+
 static void reset_channel(struct worker *worker) {
     struct gs_channel *channel = worker->channel;
     memset(channel, 0, offsetof(struct gs_channel, given));
@@ -106,6 +117,8 @@ static void reset_channel(struct worker *worker) {
     channel->size = sizeof *channel;
     channel->settings = worker->settings;
     channel->began = began;
+    AUTO_FREE char *decoder = absolute_path(decoder_path());
+    snprintf(channel->decoder, sizeof channel->decoder, "%s", decoder);
     channel->process_count = 1;
     channel->log_size = GS_LOG_START;
     if (worker->profile)
@@ -288,13 +301,20 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
                   program);
 }
 
+void worker_drop_accesses(struct worker *worker) {
+    struct gs_access_log *log = &worker->channel->accesses;
+    uintptr_t page = getpagesize(), start = ((uintptr_t)log->records + KEPT_ACCESSES_SIZE) & ~(page - 1);
+    madvise((void *)start, ((uintptr_t)&log->next & ~(page - 1)) - start, MADV_REMOVE);
+}
+
 struct schedule schedule_of(const struct outcome *outcome) {
     const struct gs_channel *channel = outcome->channel;
     struct schedule schedule = {channel->plan, NULL, 0};
     for (size_t i = 0; i < channel->made_count && i < GS_MAX_OVERRIDES; i++)
         if (channel->made[i].event < GS_EV_COUNT && channel->made[i].action < GS_CHECK)
             *APPEND(schedule.overrides, schedule.count) = channel->made[i];
-    schedule.plan.calibrate = schedule.plan.by_site = false;
+    schedule.plan.calibrate = schedule.plan.by_site = schedule.plan.observe = false;
+    schedule.plan.hunt = (struct gs_hunt){0};
     if (!channel->settings.chaos)
         schedule.plan.strategy = GS_STRATEGY_GIVEN;
     return schedule;

@@ -58,6 +58,8 @@ bool worker_prepare(struct worker *worker, struct limits limits, struct outcome 
 struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits);
 /* Ends the program and all that it started. The next run starts a new one. */
 void worker_stop(struct worker *worker);
+/* Gives back most of the memory of the last run's access log, which cannot be read afterwards. */
+void worker_drop_accesses(struct worker *worker);
 /* Why the outcome shows that the target cannot be tested, if it does. */
 bool outcome_is_usable(const struct worker *worker, const struct outcome *outcome, struct problem *problem);
 

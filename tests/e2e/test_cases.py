@@ -37,13 +37,6 @@ def test_bug_is_found_and_replays(stress, install, python, name):
         "--python", python(case["python"]), install(name) / "natural.py", runs=SEARCH_RUNS
     )
 
-    if case.get("needs_parallelism"):
-        # Only chaos mode gets there, and its replay is statistical.
-        assert outcome.status == 1
-        assert outcome.failure["kind"] in case["kinds"]
-        assert any(stress("replay", outcome.failure["replay"]).status == 1 for _ in range(20))
-        return
-
     failure = outcome.assert_found(*case["kinds"])
     if failure["kind"] == "exception":
         assert case["failure"].partition(":")[2] in failure["summary"]

@@ -20,9 +20,9 @@ char *suspect_a_timeout(struct failed_run *run) {
     const struct gs_event_record *event, *stall = NULL;
     double stalled = 0;
     FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT)
-        if (event->what == GS_MARK_FORCED && forced_action(event) == GS_STALL) {
-            stall = !stall || event->other > stall->other ? event : stall;
-            stalled += (double)event->other / 1e6;
+        if (forced_stall(event)) {
+            stall = !stall || forced_stall(event) > forced_stall(stall) ? event : stall;
+            stalled += (double)forced_stall(event) / 1e6;
         }
     if (!stall)
         return NULL;

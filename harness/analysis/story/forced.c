@@ -15,6 +15,24 @@ enum gs_event forced_moment(const struct gs_event_record *event) {
     return event->object >> 8 & 0xff;
 }
 
+uint64_t forced_stall(const struct gs_event_record *event) {
+    if (event->what != GS_MARK_FORCED)
+        return 0;
+    if (forced_action(event) == GS_STOP)
+        return (union gs_stop){.argument = event->other}.nanoseconds;
+    return forced_action(event) == GS_STALL ? event->other : 0;
+}
+
+char *describe_stop(const struct gs_plan *plan, uint64_t argument) {
+    union gs_stop stop = {.argument = argument};
+    const struct gs_instruction *instruction = &plan->instructions[stop.instruction];
+    return format("%s the instruction at %.*s+0x%lx",
+                  stop.when == GS_STOP_SPLIT   ? "between the load and the store of"
+                  : stop.when == GS_STOP_AFTER ? "just after"
+                                               : "just before",
+                  (int)sizeof instruction->library.file, instruction->library.file, instruction->offset);
+}
+
 static size_t count_forced(const struct failed_run *run) {
     const struct gs_event_record *event;
     size_t count = 0;
@@ -73,6 +91,9 @@ static void tell_one(struct failed_run *run, const struct gs_event_record *event
         if (!(event = collection_after(run, event)) || is_told(run, event))
             return;
         action = copy_text("starts a collection");
+    } else if (forced_action(event) == GS_STOP) {
+        AUTO_FREE char *where = describe_stop(&run->channel->plan, event->other);
+        action = format("is held up %s", where);
     } else if (forced_action(event) == GS_STALL) {
         action = format("is held up%s", describe_moment(forced_moment(event)));
     } else {

@@ -69,6 +69,10 @@ struct span describe_wait(struct timeline_builder *builder, uint32_t lane, uint6
 static uint32_t describe_forced(struct timeline_builder *builder, const struct gs_event_record *event) {
     if (forced_action(event) == GS_COLLECT)
         return text_of_words(builder, "is made to collect as soon as the interpreter can");
+    if (forced_action(event) == GS_STOP) {
+        AUTO_FREE char *where = describe_stop(&builder->run->channel->plan, event->other);
+        return text_of_words(builder, "is held up %s", where);
+    }
     if (forced_action(event) == GS_STALL)
         return text_of_words(builder, "is held up for %.3g ms", (double)event->other / 1e6);
     uint32_t next = lane_of(builder, event->other, event->head.process);

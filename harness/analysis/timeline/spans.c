@@ -109,10 +109,10 @@ static void follow(struct timeline_builder *builder, const struct gs_event_recor
         /* A thread releases the GIL at each tick, but the timeline shows that only where it was preempted or
          * stalled. */
         if (moment->kind == MOMENT_FORCED && forced_moment(event) == GS_EV_TICK &&
-            !builder->run->channel->free_threaded)
+            forced_action(event) != GS_STOP && !builder->run->channel->free_threaded)
             release_gil(builder, event->head.process, lane, position);
         span.kind = SPAN_STALL;
-        if (forced_action(event) == GS_STALL)
+        if (forced_stall(event))
             begin_span(builder, lane, TRACK_STATE, span, position);
         else if (forced_action(event) == GS_SWITCH && forced_moment(event) != GS_EV_BLOCK)
             begin_span(builder, lane, TRACK_STATE,

@@ -35,6 +35,11 @@ static inline void *noted(void *block, size_t size) {
     return block;
 }
 
+static void *observed(void *block, size_t size) {
+    GS_TELL_OBSERVER(mark, GS_ACCESS_ALLOCATE, block, size < UINT32_MAX ? size : UINT32_MAX);
+    return block;
+}
+
 static void *allocate_object(void *context, size_t size) {
     (void)context;
     struct gs_thread *self = enter("allocated", NULL);
@@ -46,13 +51,13 @@ static void *allocate_object(void *context, size_t size) {
             gs_allocation_watcher();
     }
     void *block = own_heap && size <= GS_HEAP_LARGEST ? gs_heap_allocate(size) : NULL;
-    return block ? block : noted(objects.malloc(objects.context, size), size);
+    return observed(block ? block : noted(objects.malloc(objects.context, size), size), size);
 }
 
 static void *allocate_zeroed_object(void *context, size_t count, size_t size) {
     if (count > GS_HEAP_LARGEST || size > GS_HEAP_LARGEST || count * size > GS_HEAP_LARGEST) {
         enter("allocated", NULL);
-        return objects.calloc(objects.context, count, size);
+        return observed(objects.calloc(objects.context, count, size), count * size);
     }
     void *block = allocate_object(context, count * size);
     return block ? memset(block, 0, count * size) : NULL;
@@ -61,13 +66,13 @@ static void *allocate_zeroed_object(void *context, size_t count, size_t size) {
 static void *allocate_memory(void *context, size_t size) {
     (void)context;
     enter("allocated", NULL);
-    return memory.malloc(memory.context, size);
+    return observed(memory.malloc(memory.context, size), size);
 }
 
 static void *allocate_zeroed_memory(void *context, size_t count, size_t size) {
     (void)context;
     enter("allocated", NULL);
-    return memory.calloc(memory.context, count, size);
+    return observed(memory.calloc(memory.context, count, size), count * size);
 }
 
 /* CPython's two allocators are the same one underneath, so an extension can free with one what it got from

@@ -127,6 +127,8 @@ static void observe_collection(struct gs_thread *self, PyObject *arguments) {
     int generation =
         (int)py.PyLong_AsLong(py.PyDict_GetItemString(py.PyTuple_GetItem(arguments, 1), "generation"));
     gs_python_of(self)->collecting = starts;
+    if (py.free_threaded) /* The other threads stand still for most of a collection. */
+        GS_TELL_OBSERVER(mark, GS_ACCESS_EXCLUSIVE, NULL, starts);
     if (starts) {
         restore_threshold();
         gs_gc_forget_count();

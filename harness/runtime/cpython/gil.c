@@ -127,6 +127,7 @@ static void before_take(struct gs_thread *self, const void *caller) {
 static uint32_t traced_holder;
 
 static void set_released(struct gs_thread *self) {
+    GS_TELL_OBSERVER(mark, GS_ACCESS_UNLOCK, GS_THE_GIL, 0);
     traced_holder = gs_python_of(self)->in_tick ? traced_holder : 0;
     gs_python_of(self)->holds_gil = armed = arm_at_allocation = false;
     gs_gil.holder = gs_sched.gate_holder = NULL;
@@ -148,11 +149,13 @@ int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame) {
         before_drop(self, wrapper_frame);
     else
         before_take(self, caller);
+    GS_TELL_OBSERVER(mark, GS_ACCESS_EXCLUSIVE, NULL, true);
     return GS_REAL(pthread_mutex_trylock)(gs_gil.mutex) ? gs_mutex_acquire(self, gs_gil.mutex, GS_FOREVER)
                                                         : 0;
 }
 
 static void set_taken(struct gs_thread *self) {
+    GS_TELL_OBSERVER(mark, GS_ACCESS_LOCK, GS_THE_GIL, 0);
     gs_python_of(self)->holds_gil = true;
     armed = false; /* Taking the GIL clears a request that was made while the thread kept the gate. */
     gs_gil.holder = self;
@@ -174,6 +177,7 @@ int gs_gil_mutex_unlock(void) {
         set_released(self);
     else if (self && gs_python_of(self)->taking_gil && *locked == 1 && !gs_gil.holder)
         set_taken(self);
+    GS_TELL_OBSERVER(mark, GS_ACCESS_EXCLUSIVE, NULL, false);
     int result = GS_REAL(pthread_mutex_unlock)(gs_gil.mutex);
     if (released && gs_takes_turns()) {
         self->gated = gs_python_of(self)->in_tick;

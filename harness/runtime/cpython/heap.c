@@ -176,6 +176,7 @@ void gs_heap_free(void *block) {
     if (words[1] - (uintptr_t)poison < POISON_SERIALS * POISON_SPAN && words[2 * grains - 1] == words[1])
         fail_if_held_back(block);
 
+    GS_TELL_OBSERVER(mark, GS_ACCESS_FREE, block, gs_heap_size_of(block));
     live_blocks--;
     struct freed *slot = &held[serial % HELD_BACK];
     if (serial - first_serial == HELD_BACK)

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#define RELEASE_DEPTH 16 /* native frames, our own included */
+#define RELEASE_FRAMES 4 /* The caller of PyEval_SaveThread() is among so many above our wrapper. */
+
 /* Cuts `frames` after the first one's file, and moves on to the next frame. */
 static enum gs_place_class class_of_frame(char **frames) {
     char *file = *frames, *end = strchrnul(file, '\n');
@@ -15,11 +18,31 @@ static enum gs_place_class class_of_frame(char **frames) {
     return plumbing ? GS_PLACE_PLUMBING : GS_PLACE_LIBRARY;
 }
 
+static bool is_foreign(uintptr_t address) {
+    return address && !gs_is_our_code(address) && !gs_python_contains((const void *)address);
+}
+
+/* Whether an extension lets go of the GIL here, or does something with threads by itself. */
+static bool is_native_overlap(const struct gs_moment *moment) {
+    struct gs_native_frame frames[RELEASE_DEPTH];
+    size_t depth = moment->event == GS_EV_GIL_RELEASE ? gs_unwind(frames, RELEASE_DEPTH) : 0, first = 0;
+    while (first < depth && gs_is_our_code(frames[first].pc))
+        first++;
+    for (size_t i = first; i < depth && i < first + RELEASE_FRAMES; i++)
+        if (is_foreign(frames[i].pc))
+            return true;
+    return !gs_python_of(moment->self)->holds_gil && is_foreign((uintptr_t)moment->caller);
+}
+
 enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
+    /* Run 1 asks once about each spot. */
+    if (gs.plan.calibrate && !gs.channel->profile.has_native_overlap && gs_thread_count > 1)
+        gs.channel->profile.has_native_overlap = is_native_overlap(moment);
     enum gs_event event = moment->event;
     if (event != GS_EV_ALLOC && event != GS_EV_TICK && event != GS_EV_GIL_RELEASE &&
         event != GS_EV_GIL_TAKE) {
-        /* The interpreter's own locks are poor places, since a tick or a release of the GIL is always near. */
+        /* The interpreter's own locks are poor places, since a tick or a release of the GIL is always near.
+         */
         bool interpreter = moment->caller ? gs_python_contains(moment->caller)
                                           : event == GS_EV_LOCK || event == GS_EV_UNLOCK;
         return interpreter && !py.free_threaded ? GS_PLACE_PLUMBING : GS_PLACE_NATIVE;

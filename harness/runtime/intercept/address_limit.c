@@ -7,9 +7,10 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-/* Beside the channel, this covers our code and tables, and the buffers that we map for a moment. */
+/* Beside the channel and translated code, this covers our code and tables, and the buffers that we map for a
+ * moment. */
 #define OTHER_MAPPINGS (32u << 20)
-#define WIDENING (sizeof(struct gs_channel) + OTHER_MAPPINGS)
+#define WIDENING (sizeof(struct gs_channel) + GS_CACHE_ADDRESS_SPACE + OTHER_MAPPINGS)
 
 static rlim_t as_asked(rlim_t limit) {
     for (size_t i = 0; i < GS_MAX_WIDENED_LIMITS; i++)

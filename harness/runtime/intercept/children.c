@@ -19,6 +19,7 @@ void gs_before_spawn(const void *caller) {
     if (!self)
         return;
     gs_point(self, GS_EV_SPAWN, NULL, caller);
+    GS_TELL_OBSERVER(before_fork);
     gs_clock_read(CLOCK_MONOTONIC); /* the child's clock starts from it */
     if (gs.settings.trace)
         gs_trace(self, GS_MARK_FORK, NULL, 0);

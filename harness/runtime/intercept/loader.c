@@ -84,9 +84,11 @@ GS_EXPORT int dlclose(void *handle) {
         gs_point(self, GS_EV_IO, handle, GS_CALLER);
     if (!gs_known() || atomic_flag_test_and_set(&in_use))
         return GS_REAL(dlclose)(handle);
+    GS_TELL_OBSERVER(drop_stop);
     before.count = 0;
     dl_iterate_phdr(remember, &before);
     int result = GS_REAL(dlclose)(handle);
+    GS_TELL_OBSERVER(after_unload);
     dl_iterate_phdr(strike_out, &before);
     for (const struct library *gone = before.items; gone < before.items + before.count; gone++) {
         struct gs_unload_record *record = gone->end ? gs_log_add(GS_REC_UNLOAD, sizeof *record) : NULL;

@@ -141,6 +141,7 @@ GS_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
     gs.channel->tally.threads++;
     if (gs_controlled()) {
         child->handle = *handle;
+        GS_TELL_OBSERVER(mark, GS_ACCESS_WAKE, NULL, child->id);
         gs_decide_new_thread(child);
         gs_make_runnable(child);
         gs_point(self, GS_EV_SPAWN, child, GS_CALLER);

@@ -78,8 +78,11 @@ static void call_handler(const struct sigaction *action, int signal, siginfo_t *
 }
 
 static void gs_run_handler(int signal, siginfo_t *info, void *context) {
+    if (gs_observer && is_fatal(signal) && gs_observer->on_fault(signal, info, context))
+        return;
     if (is_fatal(signal))
         gs_intercept_hooks.faults(signal, info, context);
+    GS_TELL_OBSERVER(drop_stop);
     struct sigaction action = programs[signal];
     uint64_t steps = gs_sched.steps;
     bool controlled = gs_self && !gs_self->busy;
@@ -176,6 +179,7 @@ GS_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
 
 GS_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
     sigset_t allowed;
+    GS_TELL_OBSERVER(drop_stop);
     if (set && installed && how != SIG_UNBLOCK) {
         allowed = *set;
         sigdelset(&allowed, GS_NUDGE_SIGNAL);

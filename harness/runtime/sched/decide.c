@@ -65,6 +65,10 @@ void gs_decide_nothing_more(void) {
     given_count = 0;
     by_site = false;
     gs.plan.calibrate = false;
+    gs.plan.hunt.most_stops = 0;
+    gs.plan.hunt.partner.argument = 0;
+    FOR_EACH_THREAD (thread)
+        thread->stop.argument = 0;
 }
 
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other) {
@@ -122,12 +126,15 @@ static bool is_possible(const struct gs_moment *moment, const struct gs_override
     case GS_SWITCH:
         next = gs_thread_by_id(given->argument);
         return moment->event != GS_EV_ALLOC && next && gs_can_run(next) &&
-               (next->state == GS_RUNNABLE || next->state == GS_RUNNING);
+               (next->state == GS_RUNNABLE || next->state == GS_RUNNING ||
+                (gs_is_stopped(next) && moment->event != GS_EV_BLOCK));
     case GS_STALL:
         return moment->event != GS_EV_ALLOC && moment->event != GS_EV_BLOCK &&
                given->argument <= gs.settings.max_stall - gs_sched.stalled;
     case GS_COLLECT:
         return moment->event == GS_EV_ALLOC && given->argument <= 2;
+    case GS_STOP:
+        return moment->event != GS_EV_ALLOC && moment->event != GS_EV_BLOCK && gs_observer;
     default:
         return given->argument == gs_sched.steps;
     }
@@ -138,6 +145,13 @@ static bool has_given(const struct gs_thread *self, enum gs_event event, uint32_
            gs.channel->given[index].event == event;
 }
 
+/* A stop forces nothing at its point, so another override may. It has fitted only once the thread gets there.
+ */
+static void take_stop(struct gs_thread *self, const struct gs_override *given) {
+    self->stop.argument = given->argument;
+    self->stop.visit = by_site ? visits[given - gs.channel->given] : 0;
+}
+
 static const struct gs_override *find_by_site(const struct gs_moment *moment) {
     const struct gs_override *found = NULL;
     for (uint32_t i = moment->self->cursors[moment->event]; has_given(moment->self, moment->event, i); i++) {
@@ -145,8 +159,12 @@ static const struct gs_override *find_by_site(const struct gs_moment *moment) {
         if (given->site != moment->site)
             continue;
         visits[i]++;
-        if ((given->visit ? given->visit == visits[i] : given->count == moment->count) &&
-            is_possible(moment, given))
+        if ((given->visit ? given->visit != visits[i] : given->count != moment->count) ||
+            !is_possible(moment, given))
+            continue;
+        if (given->action == GS_STOP)
+            take_stop(moment->self, given);
+        else
             found = given;
     }
     return found;
@@ -162,10 +180,12 @@ static const struct gs_override *take_given(const struct gs_moment *moment) {
     for (; (given = peek_given(moment->self, moment->event)); moment->self->cursors[moment->event]++) {
         bool possible = is_possible(moment, given);
         if (possible && given->site == moment->site)
-            gs.channel->tally.matched++;
+            gs.channel->tally.matched += given->action != GS_STOP;
         else
             note_divergence(moment, given);
-        if (possible && given->action != GS_CHECK)
+        if (possible && given->action == GS_STOP)
+            take_stop(moment->self, given);
+        else if (possible && given->action != GS_CHECK)
             forcing = given;
     }
     return forcing;
@@ -183,6 +203,29 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
     return strategy->choose(moment);
 }
 
+static uint64_t stall_left(void) {
+    return gs_sched.computing ? 0 : gs.settings.max_stall - gs_sched.stalled;
+}
+
+/* The time that the stop has not taken is left for other stalls. */
+static void end_stop(struct gs_thread *thread) {
+    if (thread->wait->deadline > gs_clock.now)
+        gs_sched.stalled -= thread->wait->deadline - gs_clock.now;
+    gs_end_wait(thread, GS_WOKEN);
+}
+
+uint64_t gs_decide_stop(struct gs_thread *self) {
+    union gs_stop stop = {.argument = self->stop.argument};
+    struct gs_moment anchor = {
+        .self = self, .event = self->stop.event, .count = self->stop.count, .site = self->stop.site};
+    if (!stop.nanoseconds || stop.nanoseconds > stall_left() ||
+        !record(&anchor, NULL, GS_STOP, stop.argument))
+        return 0;
+    gs.channel->made[gs.channel->made_count - 1].visit = self->stop.visit;
+    gs.channel->tally.matched++;
+    return stop.nanoseconds;
+}
+
 struct gs_choice gs_decide(const struct gs_moment *moment) {
     struct gs_choice standard = {moment->standard, 0}, choice = standard;
     if (!gs.running)
@@ -195,21 +238,26 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
         strategy->rules->observe(moment);
 
     const struct gs_override *given = given_count ? take_given(moment) : NULL;
+    struct gs_thread *stopped;
     if (given && given->action == GS_SWITCH)
         choice.next = gs_thread_by_id(given->argument);
     else if (given)
         choice.stall = given->argument;
     else if (strategy && (moment->rival || gs_contended()))
         choice = ask_strategy(moment);
+    else if (gs_observer && (stopped = gs_observer->choose(moment)))
+        choice.next = stopped;
 
-    uint64_t stall_left =
-        moment->event == GS_EV_BLOCK || gs_sched.computing ? 0 : gs.settings.max_stall - gs_sched.stalled;
-    if (choice.stall > stall_left)
-        choice.stall = stall_left;
+    uint64_t longest_stall = moment->event == GS_EV_BLOCK ? 0 : stall_left();
+    if (choice.stall > longest_stall)
+        choice.stall = longest_stall;
     if (choice.stall)
         return record(moment, given, GS_STALL, choice.stall) ? choice : standard;
-    return choice.next != moment->standard && record(moment, given, GS_SWITCH, choice.next->id) ? choice
-                                                                                                : standard;
+    if (choice.next == moment->standard || !record(moment, given, GS_SWITCH, choice.next->id))
+        return standard;
+    if (gs_is_stopped(choice.next))
+        end_stop(choice.next);
+    return choice;
 }
 
 void gs_hint_ending(void) {

@@ -31,6 +31,8 @@ void gs_decide_after_fork(void);
 void gs_decide_nothing_more(void);
 void gs_decide_new_thread(struct gs_thread *thread);
 struct gs_choice gs_decide(const struct gs_moment *moment);
+/* The thread has come to the stop that it has in view. Records that, and returns how long it stalls, or 0. */
+uint64_t gs_decide_stop(struct gs_thread *self);
 
 /* Counts an allocation, and returns whether gs_decide_collection() should be asked about it. */
 bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance);

@@ -15,6 +15,7 @@ static struct hold_list *bucket_of(const void *object) {
 }
 
 void gs_hold_add(struct gs_thread *self, const void *object, enum gs_wait_kind kind) {
+    GS_TELL_OBSERVER(mark, GS_ACCESS_LOCK, object, kind);
     struct gs_hold *hold = LIST_FIRST(&spare);
     if (hold)
         LIST_REMOVE(hold, in_bucket);
@@ -50,6 +51,7 @@ struct gs_hold *gs_hold_find(const void *object, const struct gs_thread *waiter)
 }
 
 bool gs_hold_drop(struct gs_thread *self, const void *object) {
+    GS_TELL_OBSERVER(mark, GS_ACCESS_UNLOCK, object, 0);
     struct gs_hold *hold = find(object, self, true);
     if (!hold)
         return false;

@@ -16,6 +16,7 @@ static struct gs_thread *any_parked(void) {
 
 bool gs_let_loose(struct gs_thread *self, bool computing) {
     gs_set_busy(self, true);
+    GS_TELL_OBSERVER(pause);
     gs.channel->tally.outside = true;
     /* A stall imitates a thread that the kernel has left without a processor. If it lasted through a long
      * computation, it would be far longer than any delay that the program has to allow for. */

@@ -21,6 +21,7 @@
 #define STEP_COST 40
 
 struct gs_sched gs_sched;
+const struct gs_observer *gs_observer;
 static uint32_t recent_places[SPIN_PLACES], newest_place;
 /* When the end of a quantum last gave the turn to a thread that does not need the gate, and to one that
  * does. */
@@ -245,6 +246,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         gs_rejoin(self);
     GS_ASSERT(self == gs_self && self->state == GS_RUNNING);
     gs_set_busy(self, true);
+    GS_TELL_OBSERVER(pause);
     advance(event);
     if (gs_sched.locate)
         gs_sched.locate(self);
@@ -253,6 +255,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
 
     struct gs_moment moment;
     describe(&moment, self, event, caller);
+    GS_TELL_OBSERVER(pass_point, &moment);
     moment.object = self->next_object = object;
     moment.hint = gs_sched.hint;
     gs_sched.hint = GS_NO_HINT;
@@ -269,7 +272,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         gs_make_runnable(self);
         gs_sched_hooks.blocks(self);
         gs_pass_turn(self, true);
-    } else if (!gs_sched.loader_owner || *gs_sched.loader_owner != *gs_thread_tid(self)) {
+    } else if (!gs_is_in_loader(self)) {
         /* A thread inside the dynamic loader is not preempted, because other threads wait for the loader's
          * lock without passing a wrapper. */
         bool frequent = event == GS_EV_TICK || event == GS_EV_EDGE;
@@ -288,13 +291,31 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
             gs_switch_to(self, choice.next, true);
         }
     }
+    GS_TELL_OBSERVER(resume, self);
     gs_set_busy(self, false);
     *self->error = saved_errno;
     gs_run_deferred(self);
 }
 
+/* This is no point: the thread keeps its Python position, whose frames may be half made here. */
+void gs_stop_here(struct gs_thread *self) {
+    gs_set_busy(self, true);
+    GS_TELL_OBSERVER(pause);
+    self->is_at_stop = true;
+    uint64_t length = gs_decide_stop(self);
+    self->stop.argument = 0;
+    if (length) {
+        advance(GS_EV_EDGE);
+        stall(self, length);
+    }
+    self->is_at_stop = false;
+    GS_TELL_OBSERVER(resume, self);
+    gs_set_busy(self, false);
+}
+
 void gs_sched_end_thread(struct gs_thread *self) {
     gs_set_busy(self, true);
+    GS_TELL_OBSERVER(pause);
     gs_holds_orphan(self);
     gs_wake(self, INT32_MAX);
     self->state = GS_UNUSED;

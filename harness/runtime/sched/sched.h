@@ -13,6 +13,7 @@
 #define GS_SCHED_H
 
 #include "runtime/sched/clock.h"
+#include "runtime/sched/observer.h"
 #include "runtime/sched/thread.h"
 
 enum gs_hint {
@@ -99,6 +100,8 @@ void gs_sched_init(const char *path);
 void gs_sched_begin_run(void);
 void gs_sched_after_fork(void);
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller);
+/* Stalls the thread between two points, as self->stop says. */
+void gs_stop_here(struct gs_thread *self);
 /* Gives the turn away, after the caller has changed self->state. With `park`, waits to have it again. */
 void gs_pass_turn(struct gs_thread *self, bool park);
 void gs_make_runnable(struct gs_thread *thread);
@@ -182,6 +185,14 @@ static inline void gs_show_progress(void) {
 static inline uint64_t gs_processor_time_of(const struct gs_thread *thread) {
     return thread->used +
            (thread->state == GS_RUNNING ? gs_clock.now - gs_clock.asleep - gs_sched.turn_began : 0);
+}
+
+static inline bool gs_is_stopped(const struct gs_thread *thread) {
+    return thread->is_at_stop && thread->state == GS_BLOCKED;
+}
+
+static inline bool gs_is_in_loader(const struct gs_thread *thread) {
+    return gs_sched.loader_owner && *gs_sched.loader_owner == *gs_thread_tid(thread);
 }
 
 static inline bool gs_can_run(const struct gs_thread *thread) {

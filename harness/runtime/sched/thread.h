@@ -65,6 +65,10 @@ struct gs_thread {
     uint64_t counts[GS_EV_COUNT];
     uint32_t cursors[GS_EV_COUNT]; /* the next given override of each kind */
 
+    /* Only with an observer: its last point, and as the argument the stop that it has in view, or 0. */
+    struct gs_override stop;
+    bool is_at_stop;
+
     const struct gs_wait *wait;
     enum gs_woke woke;
     TAILQ_ENTRY(gs_thread) in_all, in_queue, in_timers, in_polled;
@@ -82,7 +86,8 @@ struct gs_thread {
     const volatile uint32_t *volatile listens_on;
     /* The frame of the outermost signal handler that runs on top of the runtime's own code, or 0. */
     uintptr_t handler_frame;
-    const ucontext_t *nudged;   /* where the program was, while the thread is in the nudge's handler */
+    const ucontext_t
+        *nudged; /* where the program was, while the thread is in the nudge's handler or at a stop */
     uint32_t readings_in_a_row; /* of the clock, since it last blocked */
 
     bool cancels_at_once; /* its cancellation type is asynchronous */

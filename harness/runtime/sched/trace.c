@@ -3,16 +3,34 @@
 
 #include <errno.h>
 
+#define HANDLER_FRAMES 16 /* at most, between the program and us at a stop */
+
+/* A stopped thread is in our signal handler, whose frames are left out. Its own frame has no return address,
+ * so it is given as if it had one. */
+static size_t unwind_program(const struct gs_thread *self, struct gs_native_frame *frames) {
+    if (!self->is_at_stop)
+        return gs_unwind(frames, GS_STACK_PCS);
+    struct gs_context stop;
+    gs_context_from_signal(&stop, self->nudged);
+    size_t depth = gs_unwind(frames, GS_STACK_PCS + HANDLER_FRAMES), first = 0;
+    while (first < depth && frames[first].pc != stop.registers[GS_REGISTER_PC])
+        first++;
+    depth = depth - first < GS_STACK_PCS ? depth - first : GS_STACK_PCS;
+    memmove(frames, frames + first, depth * sizeof *frames);
+    frames->pc++;
+    return depth;
+}
+
 /* A long trace passes the same few stacks again and again, so equal stacks share one record. */
 gs_ref gs_log_stack(struct gs_thread *self) {
     static struct {
         uint64_t hash;
         gs_ref ref;
     } recent[4096];
-    struct gs_native_frame frames[GS_STACK_PCS];
+    struct gs_native_frame frames[GS_STACK_PCS + HANDLER_FRAMES];
     char python[4096];
     bool was_busy = gs_set_busy(self, true);
-    size_t depth = gs_unwind(frames, GS_STACK_PCS);
+    size_t depth = unwind_program(self, frames);
     gs_sched_hooks.write_frames(self, python, sizeof python);
     gs_set_busy(self, was_busy);
 

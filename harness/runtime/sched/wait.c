@@ -102,6 +102,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     }
     int saved_errno = errno;
     gs_set_busy(self, true);
+    GS_TELL_OBSERVER(pause);
     self->retries++;
     self->readings_in_a_row = 0;
     if (is_interrupted(self, wait)) {
@@ -122,6 +123,7 @@ enum gs_woke gs_block(struct gs_thread *self, const struct gs_wait *wait) {
     }
     self->signalled = GS_NOT_SIGNALLED;
     self->reentered = false;
+    GS_TELL_OBSERVER(resume, self);
     gs_set_busy(self, false);
     errno = saved_errno;
     if (wait->kind != GS_WAIT_CONDITION) /* a condition's waiter has to get its mutex back first */
@@ -135,6 +137,8 @@ int gs_wake(const void *object, int count) {
          thread = next) {
         next = TAILQ_NEXT(thread, in_queue);
         if (thread->wait->object == object) {
+            if (thread->wait->kind != GS_WAIT_MUTEX)
+                GS_TELL_OBSERVER(mark, GS_ACCESS_WAKE, NULL, thread->id);
             gs_end_wait(thread, GS_WOKEN);
             if (thread->retries >= MOST_RETRIES)
                 gs_sched.owed = thread;

@@ -1,4 +1,5 @@
 #include "runtime/cpython/python.h"
+#include "runtime/observe/observe.h"
 #include "runtime/sched/decide.h"
 #include "runtime/snapshot/snapshot.h"
 
@@ -21,6 +22,7 @@ void gs_begin_run(void) {
     gs_log_begin_run();
     gs_sched_begin_run();
     gs_decide_begin_run();
+    gs_observe_begin_run();
     gs_python_begin_run();
     gs_set_phase(GS_PHASE_RUN);
     gs_reach_milestone(GS_AT_START);
@@ -63,6 +65,7 @@ static void serve(struct gs_thread *self) {
     uint64_t all = ~0ull, mask;
     int tid = *gs_thread_tid(self);
     gs_prepare_revival();
+    gs_observe_prepare_forks();
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
     gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     for (;;) {

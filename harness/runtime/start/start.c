@@ -31,6 +31,8 @@ static bool join_as_child(void) {
 void gs_after_fork(void) {
     if (*gs.not_forked)
         return;
+    GS_TELL_OBSERVER(before_fork); /* in case the fork went past our wrappers */
+    gs_observer = NULL;
     *gs.not_forked = 1;
     if (gs_self && join_as_child()) {
         gs.plan.calibrate = false;

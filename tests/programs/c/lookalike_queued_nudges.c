@@ -1,5 +1,6 @@
 // expect: clean
 // runs: 10
+// options: --native-races off
 // On a busy machine the watchdog's signals arrive in bursts. That must not make a computation look like a
 // spin.
 // It counts on one thread running at a time, so it is for the runtime alone.

@@ -75,6 +75,7 @@ PASSED_ON = {
     "expect": one_of("clean|failure|any", "what counts as a pass"),
     "mode": one_of("controlled|chaos", "one thread at a time, or all in parallel with injected delays"),
     "strategy": Setting(text, "NAME", "only this strategy"),
+    "native_races": one_of("on|off", "whether the search stops threads inside native code"),
     "cpus": Setting(whole(1, 1024), "N", "the number of processors that the test sees (default: 2)"),
     "gc_threshold": Setting(whole(1, 1000000), "N", "collect whenever N containers are young"),
     "max_stall": Setting(real(zero_allowed=True), "MS", "virtual time that stalls may add to a run"),

@@ -1,0 +1,137 @@
+/* The backward pass. Each shared word remembers the nearest few accesses that come after the one in hand. */
+#include "analysis/conflicts/conflicts.h"
+
+#include "analysis/conflicts/history.h"
+#include "common/util.h"
+
+#include <stdlib.h>
+
+#define LATERS 6
+#define NO_TOUCH UINT32_MAX
+/* The offsets of ob_ref_local and ob_ref_shared in an object of a free-threaded build. */
+#define LOCAL_COUNT 12
+#define SHARED_COUNT 16
+
+struct laters {
+    struct later {
+        uint32_t touch;
+        uint16_t thread;
+        uint8_t bytes; /* a bit for each; 0 in a free slot */
+        bool writes;
+    } items[LATERS];
+};
+
+struct finder {
+    struct history history;
+    bool is_free_threaded;
+    struct laters *lists; /* The first is not used. */
+    size_t list_count;
+};
+
+static uint8_t bytes_in_word(const struct touch *touch, uint64_t index) {
+    uint64_t start = index * WORD_SIZE, from = touch->address > start ? touch->address - start : 0;
+    uint64_t to = touch->address + touch->size - start;
+    return (to >= WORD_SIZE ? UINT8_MAX : (1u << to) - 1) & UINT8_MAX << from;
+}
+
+static const struct stretch *stretch_of(const struct finder *finder, const struct touch *touch) {
+    return &finder->history.stretches[touch->stretch];
+}
+
+static bool is_atomic(const struct finder *finder, const struct touch *touch) {
+    return touch->accessor && (finder->history.log->accessors[touch->accessor].flags & GS_ATOMIC);
+}
+
+static bool is_reference_count(const struct finder *finder, const struct touch *touch) {
+    int displacement = touch->accessor ? finder->history.log->accessors[touch->accessor].displacement : 0;
+    bool is_local = displacement == LOCAL_COUNT && touch->size == 4 && touch->address % WORD_SIZE == 4;
+    bool is_shared = displacement == SHARED_COUNT && touch->size == 8 && is_atomic(finder, touch);
+    return finder->is_free_threaded && (is_local || is_shared);
+}
+
+static bool is_on_lock(const struct touch *touch, const struct word *word) {
+    return touch->size <= sizeof(int) && word->lock_bytes >> touch->address % WORD_SIZE & 1;
+}
+
+/* A later access of the same thread and kind is hidden by this one. Otherwise the farthest gives way. */
+static void remember(struct laters *laters, struct later access) {
+    struct later *slot = laters->items;
+    for (struct later *each = laters->items; each < laters->items + LATERS; each++) {
+        if (!each->bytes ||
+            (each->thread == access.thread && each->bytes == access.bytes && each->writes == access.writes)) {
+            slot = each;
+            break;
+        }
+        slot = each->touch > slot->touch ? each : slot;
+    }
+    *slot = access;
+}
+
+/* A write is the better partner, since a thread that is stopped before it reads must wait for one. */
+static bool is_better(const struct finder *finder, const struct later *later, uint32_t best) {
+    if (best == NO_TOUCH)
+        return true;
+    bool best_writes = finder->history.touches[best].kind != ACCESS_READ;
+    return later->writes != best_writes ? later->writes : later->touch < best;
+}
+
+static uint32_t find_partner(struct finder *finder, uint32_t position) {
+    const struct history *history = &finder->history;
+    const struct touch *touch = &history->touches[position];
+    const struct situation *situation = &stretch_of(finder, touch)->situation;
+    uint32_t best = NO_TOUCH;
+    FOR_EACH_WORD(index, touch) {
+        struct word *word = find_word(history, index);
+        if (!word || !word->is_shared || !word->is_written || is_on_lock(touch, word))
+            continue;
+        if (!word->laters) {
+            word->laters = finder->list_count;
+            APPEND(finder->lists, finder->list_count);
+        }
+        struct laters *laters = &finder->lists[word->laters];
+        struct later access = {position, situation->thread, bytes_in_word(touch, index),
+                               touch->kind != ACCESS_READ};
+        /* What comes after an allocation or a free is done to another object. */
+        if (touch->kind == ACCESS_ALLOCATE || touch->kind == ACCESS_FREE)
+            *laters = (struct laters){0};
+        for (const struct later *later = laters->items; later < laters->items + LATERS && later->bytes;
+             later++)
+            if (later->thread != access.thread && (later->bytes & access.bytes) &&
+                (later->writes || access.writes) && is_better(finder, later, best) &&
+                can_race(history->order, situation,
+                         &stretch_of(finder, &history->touches[later->touch])->situation))
+                best = later->touch;
+        if (touch->kind != ACCESS_ALLOCATE)
+            remember(laters, access);
+    }
+    return best;
+}
+
+static struct conflict_side side_of(const struct finder *finder, const struct touch *touch) {
+    const struct stretch *stretch = stretch_of(finder, touch);
+    return (struct conflict_side){
+        .accessor = touch->stop_accessor ? &finder->history.log->accessors[touch->stop_accessor] : NULL,
+        .is_indirect = touch->stop_accessor != touch->accessor,
+        .hit = touch->stop_hit,
+        .thread = stretch->thread,
+        .anchor = stretch->anchor,
+        .visit = stretch->visit,
+        .kind = touch->kind,
+        .is_atomic = is_atomic(finder, touch)};
+}
+
+void for_each_conflict(const struct gs_channel *channel, void (*visit)(const struct conflict *, void *data),
+                       void *data) {
+    struct finder finder = {.history = history_of(channel), .is_free_threaded = channel->free_threaded};
+    APPEND(finder.lists, finder.list_count);
+    for (uint32_t position = finder.history.touch_count; position--;) {
+        const struct touch *touch = &finder.history.touches[position];
+        uint32_t partner = is_reference_count(&finder, touch) ? NO_TOUCH : find_partner(&finder, position);
+        if (partner != NO_TOUCH && touch->stop_accessor)
+            visit(&(struct conflict){side_of(&finder, touch),
+                                     side_of(&finder, &finder.history.touches[partner])},
+                  data);
+    }
+    free(finder.lists);
+    history_free(&finder.history);
+}

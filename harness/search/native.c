@@ -1,0 +1,215 @@
+/* When profiles are made, how many tries follow each run, and which of their failures are believed. */
+#include "search/native.h"
+
+#include "search/candidates.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* Where run 1 saw no two threads in native code at once, a profile is only a check on that. */
+#define FIRST_UNLIKELY_PROFILE 256
+#define EMPTY_PROFILES 2  /* After so many with no conflict, profiles grow rare quickly. */
+#define RARE_GROWTH 4     /* The run number grows by this factor from one profile to the next, */
+#define USUAL_GROWTH 0.25 /* and otherwise by this share. */
+#define MOST_SLOW_PROFILES 2
+/* Tries for each ordinary run: as many as the best candidate's priority is times this, within these bounds.
+ */
+#define TRIES_PER_PRIORITY (64 / TOP_WEIGHT)
+#define MOST_TRIES 4.0
+#define FEWEST_TRIES (1.0 / 32)
+#define ATTEMPTS_WITH_OUTSIDE 3
+
+struct native_search {
+    const struct search *search;
+    pthread_mutex_t lock; /* guards all below, and is held while a profile is made */
+    struct pool pool;
+    uint64_t planned; /* Tries are planned for all numbers up to this one. */
+    uint64_t next_profile, profiles, slow_profiles;
+    double credit; /* the fraction of a try that is left over */
+    struct native_try *waiting;
+    size_t waiting_count;
+    struct target_result tally; /* only its notes and its count of native runs are used */
+};
+
+struct native_search *native_search_new(const struct search *search, const struct outcome *first) {
+    const struct gs_channel *channel = first->channel;
+    if (search->native_races == NATIVE_RACES_OFF || search->mode == MODE_CHAOS || !search->settings.max_stall)
+        return NULL;
+    bool is_likely = channel->tally.choices && (channel->free_threaded || !*channel->python_version ||
+                                                channel->profile.has_native_overlap);
+    struct native_search *native = allocate(sizeof *native);
+    *native = (struct native_search){.search = search,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .next_profile = is_likely ? OPENING_RUNS + 1 : FIRST_UNLIKELY_PROFILE};
+    return native;
+}
+
+static void take_notes(struct native_search *native, const struct gs_channel *channel) {
+    const struct gs_note_record *note;
+    FOR_EACH_RECORD (note, channel, GS_REC_NOTE)
+        if (note->kind == GS_NOTE_UNSEARCHED)
+            add_note(&native->tally, note->kind, "%s", log_text(channel, note->text));
+}
+
+static uint64_t next_profile_after(const struct native_search *native, uint64_t number) {
+    if (native->slow_profiles >= MOST_SLOW_PROFILES)
+        return UINT64_MAX;
+    if (!native->pool.count && (native->profiles >= EMPTY_PROFILES || number >= FIRST_UNLIKELY_PROFILE))
+        return number * RARE_GROWTH;
+    return number + 1 + (uint64_t)((double)(number - OPENING_RUNS) * USUAL_GROWTH);
+}
+
+/* A profile is an ordinary run made again in translated code. If it fails, that is for the ordinary run to
+ * show. Returns false if it was cancelled. */
+static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
+                         const struct gs_plan *latest) {
+    struct schedule schedule = latest->strategy == GS_STRATEGY_FUZZ ? (struct schedule){.plan = *latest}
+                                                                    : plan_run(native->search, number);
+    schedule.plan.observe = true;
+    if (native->search->finalize != FINALIZE_ALWAYS && schedule.plan.finalize == GS_FINALIZE_ALWAYS)
+        schedule.plan.finalize = GS_FINALIZE_IF_THREADS_REMAIN;
+    struct outcome outcome = worker_run(worker, &schedule, native->search->limits);
+    schedule_free(&schedule);
+    if (outcome.ending == ENDED_CANCELLED)
+        return false;
+    take_notes(native, outcome.channel);
+    /* How far a run that was cut short has got is a matter of the real clock. */
+    if (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK)
+        pool_add_profile(&native->pool, &outcome);
+    else if (++native->slow_profiles == MOST_SLOW_PROFILES)
+        add_note(&native->tally, GS_NOTE_UNSEARCHED,
+                 "Races inside native code were searched little or not at all, because the runs that log "
+                 "accesses went past the limit on time or memory.");
+    worker_drop_accesses(worker);
+    native->profiles++;
+    native->next_profile = next_profile_after(native, number);
+    return true;
+}
+
+/* Other shards' tries are chosen too, since each changes which candidate comes next. */
+static void plan_tries(struct native_search *native, uint64_t number) {
+    const struct search *search = native->search;
+    uint64_t seed = gs_mix(gs_mix(search->seed, number), GS_STRATEGY_COUNT);
+    double priority;
+    struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
+    double share = priority * TRIES_PER_PRIORITY;
+    if (candidate)
+        native->credit += share > MOST_TRIES ? MOST_TRIES : share < FEWEST_TRIES ? FEWEST_TRIES : share;
+    while (candidate && native->credit >= 1) {
+        native->credit--;
+        candidate->tries++;
+        seed = gs_mix(seed, 1);
+        if ((number - 1) % search->shards == search->shard)
+            *APPEND(native->waiting, native->waiting_count) =
+                (struct native_try){number, candidate - native->pool.candidates,
+                                    plan_try(&native->pool, candidate, seed, search->settings.max_stall)};
+        candidate = best_candidate(&native->pool, seed, &priority);
+    }
+}
+
+static bool plan_up_to(struct native_search *native, struct worker *worker, uint64_t last,
+                       const struct gs_plan *latest) {
+    for (; native->planned < last; native->planned++) {
+        uint64_t number = native->planned + 1;
+        if (number == native->next_profile && !make_profile(native, worker, number, latest))
+            return false;
+        plan_tries(native, number);
+    }
+    return true;
+}
+
+bool take_native_try(struct native_search *native, struct worker *worker, uint64_t number,
+                     const struct gs_plan *latest, struct native_try *next) {
+    size_t i = 0;
+    pthread_mutex_lock(&native->lock);
+    bool is_planned = plan_up_to(native, worker, number, latest);
+    while (i < native->waiting_count && native->waiting[i].number != number)
+        i++;
+    bool found = is_planned && i < native->waiting_count;
+    if (found) {
+        *next = native->waiting[i];
+        for (native->waiting_count--; i < native->waiting_count; i++)
+            native->waiting[i] = native->waiting[i + 1];
+    }
+    pthread_mutex_unlock(&native->lock);
+    return found;
+}
+
+static bool has_stop(const struct schedule *schedule) {
+    for (size_t i = 0; i < schedule->count; i++)
+        if (schedule->overrides[i].action == GS_STOP)
+            return true;
+    return false;
+}
+
+static bool fails_again(struct worker *worker, const struct schedule *schedule, struct limits limits,
+                        struct outcome *outcome) {
+    unsigned attempts =
+        outcome->channel->tally.outside || worker->settings.real_time ? ATTEMPTS_WITH_OUTSIDE : 1;
+    do
+        *outcome = worker_run(worker, schedule, limits);
+    while (!outcome_failed(outcome) && --attempts);
+    return outcome_failed(outcome);
+}
+
+/* A breakpoint changes a byte of the program's code, which a program can notice. So a failure counts only if
+ * it comes with no breakpoint at all, or if it needs the threads to be stopped and not just the breakpoints.
+ */
+static bool is_programs_own(struct native_search *native, struct worker *worker, struct schedule *made,
+                            struct outcome *outcome) {
+    struct limits limits = native->search->limits;
+    if (has_stop(made)) {
+        made->plan.idle_stops = true;
+        *outcome = worker_run(worker, made, limits);
+        made->plan.idle_stops = false;
+        if (!outcome_failed(outcome))
+            return fails_again(worker, made, limits, outcome);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < made->count; i++)
+        if (made->overrides[i].action != GS_STOP)
+            made->overrides[kept++] = made->overrides[i];
+    made->count = kept;
+    if (fails_again(worker, made, limits, outcome) || outcome->ending == ENDED_CANCELLED)
+        return outcome_failed(outcome);
+    pthread_mutex_lock(&native->lock);
+    add_note(
+        &native->tally, GS_NOTE_UNSEARCHED,
+        "Some races inside native code were not searched, because the program fails when a breakpoint is put "
+        "into its code. It may check that code.");
+    pthread_mutex_unlock(&native->lock);
+    return false;
+}
+
+bool make_native_try(struct native_search *native, struct worker *worker, struct native_try *next,
+                     struct outcome *outcome) {
+    *outcome = worker_run(worker, &next->schedule, native->search->limits);
+    schedule_free(&next->schedule);
+    struct schedule made = schedule_of(outcome);
+    pthread_mutex_lock(&native->lock);
+    native->tally.native_runs += outcome->ending != ENDED_CANCELLED;
+    native->pool.candidates[next->candidate].was_reached |= has_stop(&made);
+    take_notes(native, outcome->channel);
+    pthread_mutex_unlock(&native->lock);
+    bool failed = outcome_failed(outcome) && is_programs_own(native, worker, &made, outcome);
+    schedule_free(&made);
+    return failed;
+}
+
+void native_search_conclude(struct native_search *native, struct target_result *result) {
+    if (!native)
+        return;
+    result->native_runs = native->tally.native_runs;
+    result->native_conflicts = native->pool.count;
+    result->native_conflicts_tried = 0;
+    for (size_t i = 0; i < native->pool.count; i++)
+        result->native_conflicts_tried += native->pool.candidates[i].was_reached;
+    for (size_t i = 0; i < native->tally.note_count; i++)
+        add_note(result, native->tally.notes[i].kind, "%s", native->tally.notes[i].summary);
+    for (size_t i = 0; i < native->waiting_count; i++)
+        schedule_free(&native->waiting[i].schedule);
+    free(native->waiting);
+    target_result_free(&native->tally);
+    pool_free(&native->pool);
+    free(native);
+}
