@@ -23,6 +23,7 @@ class Contender:
     driver: str | None = None  # None for gilstress
     strategy: str | None = None
     trials: int = 3
+    mode: str | None = None  # gilstress's, if not the default
     package: Package | None = None
     stopped_by: frozenset[Obstacle] = frozenset()
     restarts: bool = False  # each run is a new process
@@ -52,6 +53,7 @@ CONTENDERS = [
     Contender(f"{OURS}-pct", strategy="pct"),
     Contender(f"{OURS}-rare", strategy="rare"),
     Contender(f"{OURS}-random", strategy="random"),
+    Contender(f"{OURS}-chaos", mode="chaos"),
 ]
 
 

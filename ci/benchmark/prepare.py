@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Callable
@@ -73,34 +74,44 @@ def environment_with(python_name: str, requirements: tuple[str, ...], isolated: 
     return folder / "bin"
 
 
+def case_python(subject: Subject, more: tuple[str, ...] = ()) -> str:
+    """The case's interpreter, with the packages that it requires and any more."""
+    requires = subject.case.requires + more
+    try:
+        install = importlib.import_module("e2e.cases").with_packages
+        return str(install(interpreter(subject.python), subject.python, requires))
+    except subprocess.CalledProcessError:
+        raise Unavailable(f"cannot install {', '.join(requires)} for Python {subject.python}") from None
+
+
 def python_for(subject: Subject, package: Package | None) -> list[str]:
     """The words that start the subject's interpreter, with the package in it."""
     python = interpreter(subject.python)
     if not package:
-        return [python]
+        return [case_python(subject) if subject.case else python]
     if version_of(python) < package.oldest_python:
         raise Unsupported(
             "it needs Python {}.{}, and the bug is in an older one".format(*package.oldest_python)
         )
     if subject.python in package.no_wheel_for:
         raise Unsupported(f"it has no wheel for Python {subject.python}")
-    tools = environment_with(subject.python, package.requirements)
+    if subject.case and subject.case.requires:
+        tools = Path(case_python(subject, package.requirements)).parent
+    else:
+        tools = environment_with(subject.python, package.requirements)
     return [str(tools / name) for name in (package.launcher, "python") if name]
 
 
 def stress_target(subject: Subject) -> list[str]:
     if subject.is_scenario:
         return ["--scenario", subject.source.name, "--variant", subject.entry]
-    return ["--python", interpreter(subject.python), str(subject.folder / subject.entry)]
+    return ["--python", case_python(subject), str(subject.folder / subject.entry)]
 
 
 def build_case(subject: Subject) -> None:
     shutil.copytree(subject.source, subject.folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for source in subject.source.glob("*.cpp"):
-        query = "import sysconfig; print(sysconfig.get_path('include'))"
-        headers = call(interpreter(subject.python), "-c", query)
-        flags = ["-std=c++17", "-O1", "-g", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{headers}"]
-        call("c++", *flags, *subject.flags.split(), source, "-o", subject.folder / f"{source.stem}.so")
+    for command in subject.case.build_commands(interpreter(subject.python), subject.folder):
+        call(*command)
 
 
 def build_scenario(subject: Subject) -> None:
@@ -125,7 +136,7 @@ def build(subject: Subject) -> None:
         (build_scenario if subject.is_scenario else build_case)(subject)
 
     digest = hashlib.sha256(os.fsencode(interpreter(subject.python)))
-    for path in sorted(subject.source.rglob("*")):
+    for path in [*sorted(subject.source.rglob("*")), *(subject.case.sources if subject.case else ())]:
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(path.name.encode() + path.read_bytes())
     make(subject.folder / ".made", digest.hexdigest(), afresh)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -21,7 +22,7 @@ class Subject:
     folder: Path  # where it is built
     python: str  # a name that e2e.interpreters knows
     entry: str  # a case's script, or a scenario's variant
-    flags: str = ""  # for the compiler of a case's module
+    case: Any = None  # an e2e.cases.Version; None for a scenario
 
     @property
     def is_scenario(self) -> bool:
@@ -46,13 +47,12 @@ def scenario(name: str, half: str) -> Program:
 
 
 def case(name: str, half: str) -> Program:
-    """tests/cases/README.md describes the fields."""
-    source, folder = ROOT / "tests/cases" / name, BUILD / "cases" / name
-    fields = json.loads((source / "case.json").read_text())
-    script = "natural.py" if fields["fixed_python"] or "fixed_flags" in fields else "fixed.py"
-    python = fields["fixed_python"] or fields["python"]
-    buggy = Subject(name, source, folder / "buggy", fields["python"], "natural.py")
-    twin = Subject(name, source, folder / "twin", python, script, fields.get("fixed_flags", ""))
+    def subject(label: str) -> Subject:
+        version = importlib.import_module("e2e.cases").version_of(name, fixed=label == "twin")
+        folder = BUILD / "cases" / name / label
+        return Subject(name, version.script.parent, folder, version.python, version.script.name, version)
+
+    buggy, twin = subject("buggy"), subject("twin")
     return Program(name, half, buggy, twin)
 
 

@@ -39,6 +39,7 @@ class Ours(Pairing):
         options = ["--seed", number, "--time", self.budget, "--jobs", self.jobs, "--expect", "clean"]
         options += ["--out", STRESS_OUT, "--json", result]
         options += ["--strategy", self.contender.strategy] if self.contender.strategy else []
+        options += ["--mode", self.contender.mode] if self.contender.mode else []
         command = [ROOT / "stress", *options, *stress_target(self.program.buggy)]
         start = time.monotonic()
         status, output = output_of(command, BUILD, {}, self.budget + GRACE)

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tests"))
+cases = importlib.import_module("e2e.cases")
 
 
 @dataclass
@@ -21,9 +23,8 @@ class Job:
     expect: str = "clean"
     fuzzer: str | None = None  # a libFuzzer target; None for a seeded search
     conformance: int | None = None  # its number among the jobs that run ci/conformance on their `python`
-    python: str | None = None
-    sources: list[Path] = field(default_factory=list)  # pybind11 modules to build for it
-    flags: list[str] = field(default_factory=list)
+    case: Any = None  # an e2e.cases.Version, whose packages and modules must be there first
+    python: str | None = None  # the case's interpreter
     lacks: str | None = None  # why it does not apply to this machine
 
 
@@ -59,39 +60,27 @@ def pybind11_version() -> list[int]:
     return [int(part) for part in re.findall(r"define PYBIND11_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)]
 
 
-def case_job(script: Path, label: str, expect: str, version: str, flags: str = "") -> Job:
-    python = importlib.import_module("e2e.interpreters").find(version)
-    job = Job(f"case/{script.parent.name}/{label}", ["--python", str(python), str(script)], expect)
-    job.python, job.sources, job.flags = python, sorted(script.parent.glob("*.cpp")), flags.split()
+def case_job(name: str, label: str, expect: str) -> Job:
+    case = cases.version_of(name, fixed=label == "fixed")
+    python = importlib.import_module("e2e.interpreters").find(case.python)
+    job = Job(f"case/{name}/{label}", [str(case.script)], expect, case=case, python=python)
     if not python:
-        job.lacks = f"no Python {version}"
-    elif job.sources and not pybind11_version():
+        job.lacks = f"no Python {case.python}"
+    elif case.needs_pybind11 and not pybind11_version():
         job.lacks = "no pybind11"
     return job
 
 
 def case_jobs() -> Iterator[Job]:
-    """tests/cases/README.md describes the fields."""
-    sys.path.append(str(ROOT / "tests"))
-    for path in sorted(ROOT.glob("tests/cases/*/case.json")):
-        case, natural = read_json(path), path.with_name("natural.py")
+    for name, case in cases.MANIFESTS.items():
         if not case["failure"]:
-            yield case_job(natural, "clean", "clean", case["python"])
+            yield case_job(name, "clean", "clean")
             continue
-        buggy = case_job(natural, "buggy", "failure", case["python"])
+        buggy = case_job(name, "buggy", "failure")
         if "fixed_pybind11" in case and pybind11_version() >= [*map(int, case["fixed_pybind11"].split("."))]:
             buggy.lacks = "this pybind11 has the fix"
         yield buggy
-        fixed = natural if case["fixed_python"] or "fixed_flags" in case else path.with_name("fixed.py")
-        yield case_job(
-            fixed, "fixed", "clean", case["fixed_python"] or case["python"], case.get("fixed_flags", "")
-        )
-
-
-def conformance_jobs() -> Iterator[Job]:
-    sys.path.append(str(ROOT / "ci/suites"))
-    for number, name in enumerate(importlib.import_module("conformance").PYTHONS):
-        yield Job(f"conformance/{name}", conformance=number, python=name)
+        yield case_job(name, "fixed", "clean")
 
 
 def all_jobs() -> list[Job]:

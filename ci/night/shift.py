@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from jobs import ROOT, Job, known_signatures
+from jobs import ROOT, Job, cases, known_signatures
 
 GRACE = 900  # seconds past its share, for a job's first build and for shrinking, before it is stopped
 FUZZ_WEIGHTS = {"lifecycle": 4, "readers": 2}  # shares of the time; any other job has one
@@ -89,17 +89,20 @@ class Shift:
         ]
 
     def search(self, job: Job, seconds: int) -> int:
-        variables = {}
-        for source in job.sources:
+        variables, options = {}, self.stress_options(job)
+        if job.case:
+            try:
+                options += ["--python", cases.with_packages(job.python, job.case.python, job.case.requires)]
+            except subprocess.CalledProcessError as error:
+                with open(self.file(job, "log"), "a", encoding="utf-8") as log:
+                    print(error, file=log)
+                return CANNOT_TEST
+        if job.case and job.case.sources:
             folder = self.file(job, "modules")
             folder.mkdir(exist_ok=True)
-            query = [str(job.python), "-c", "import sysconfig; print(sysconfig.get_path('include'))"]
-            headers = subprocess.check_output(query, text=True).strip()
-            flags = ["-std=c++17", "-O1", "-g", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{headers}"]
-            if self.call(job, ["c++", *flags, *job.flags, source, "-o", folder / f"{source.stem}.so"], GRACE):
+            if any(self.call(job, words, GRACE) for words in job.case.build_commands(job.python, folder)):
                 return CANNOT_TEST
             variables["PYTHONPATH"] = str(folder)
-        options = self.stress_options(job)
         options += ["--time", seconds, "--seed", self.options.seed, "--shard", f"{self.shard}/{self.shards}"]
         options += [] if job.expect == "failure" else ["--keep-going"]
         return self.call(

@@ -89,6 +89,17 @@ def import_submodule(program: Any) -> Model:
     return Model(workers, lambda: forget_first_use(program))
 
 
+def increment(program: Any) -> Model:
+    def check(counter: Any) -> None:
+        assert counter.count == 2
+
+    return Model([program.Counter.add] * 2, program.Counter, check)
+
+
+def instance_dict_swap(program: Any) -> Model:
+    return Model([program.read, program.reload], program.load)
+
+
 def lazyloader(program: Any) -> Model:
     workers = each(lambda _, pixels: program.thumbnail(pixels), [100, 400000])
     return Model(workers, lambda: forget_first_use(program), traced=["colorsys"])
@@ -115,8 +126,24 @@ def logging_remove_handler(program: Any) -> Model:
     return Model(workers, setup, check, traced=["logging"])
 
 
+def memoryview_slice(program: Any) -> Model:
+    return Model(each(program.verify, range(2)), program.load, lambda data: data[0])
+
+
+def multidict_extend(program: Any) -> Model:
+    return Model(each(program.contribute, program.NAMES), program.MultiDict, program.check)
+
+
+def numpy_repeat(program: Any) -> Model:
+    return Model(each(program.stretch, [2, 3]), lambda: program.numpy.arange(program.COLOURS))
+
+
 def ordereddict_lru(program: Any) -> Model:
     return Model(each(program.work, range(2)), program.OrderedDict)
+
+
+def orjson_numpy_types(program: Any) -> Model:
+    return Model(each(lambda _, number: program.encode(number), range(2)))
 
 
 def pool_manager(program: Any) -> Model:
@@ -133,6 +160,41 @@ def pybind11_static_init(program: Any) -> Model:
 
 def pybind11_untrack(program: Any) -> Model:
     return Model(each(lambda _, first: [program.export(batch) for batch in range(first, 20, 2)], range(2)))
+
+
+def in_halves(method: Callable[[Any, int], object], count: int) -> list[Callable[[Any], object]]:
+    """Two workers, of which one calls the method with the even numbers and one with the odd."""
+    return each(lambda state, first: [method(state, index) for index in range(first, count, 2)], range(2))
+
+
+def scipy_delaunay_transform(program: Any) -> Model:
+    return Model(each(program.Survey.measure, range(2)), program.Survey)
+
+
+def scipy_lu_pivots(program: Any) -> Model:
+    return Model(in_halves(program.System.solve, program.LOADS), program.System)
+
+
+def shapely_prepared(program: Any) -> Model:
+    return Model([program.Map.check_crossing, program.Map.check_outside], program.Map)
+
+
+def symtab_table(program: Any) -> Model:
+    return Model([lambda _: program.work()] * 2)
+
+
+def symtab_append(program: Any) -> Model:
+    def check(vec: Any) -> None:
+        assert vec.total() == 2 * program.ROUNDS
+
+    return Model([program.work] * 2, program.symtab.Vec, check)
+
+
+def symtab_label(program: Any) -> Model:
+    return Model([program.work] * 2, program.symtab.Vec)
+
+
+symtab_memo, symtab_total = symtab_table, symtab_append
 
 
 def textio_write(program: Any) -> Model:
@@ -156,6 +218,10 @@ def zipfile_extract(program: Any) -> Model:
     archives = [program.pack(names) for names in program.PACKAGES.values()]
     workers = each(lambda prefix, archive: program.install(archive, prefix.name), archives)
     return Model(workers, program.tempfile.TemporaryDirectory, lambda prefix: prefix.cleanup(), ["zipfile"])
+
+
+def zstandard_shared(program: Any) -> Model:
+    return Model(in_halves(program.Store.verify, program.RECORDS), program.Store)
 
 
 def scenario(program: Any) -> Model:
