@@ -83,6 +83,12 @@ def case_jobs() -> Iterator[Job]:
         yield case_job(name, "fixed", "clean")
 
 
+def conformance_jobs() -> Iterator[Job]:
+    sys.path.append(str(ROOT / "ci/suites"))
+    for number, name in enumerate(importlib.import_module("conformance").PYTHONS):
+        yield Job(f"conformance/{name}", conformance=number, python=name)
+
+
 def all_jobs() -> list[Job]:
     """Those that expect a failure come first: they end on finding it, and leave their time to the rest."""
     fuzzers = [Job(f"fuzz/{name}", fuzzer=name) for name in ("lifecycle", "readers")]

@@ -72,7 +72,14 @@ def with_packages(python: str, name: str, requires: tuple[str, ...]) -> str:
         if record.read() != python or not folder.exists():
             record.truncate(0)
             subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
-            install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--only-binary=:all:"]
+            install = [
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+                "--only-binary=:all:",
+            ]
             subprocess.run([folder / "bin/python", *install, *requires], check=True)
             record.write(python)
     return str(folder / "bin/python")

@@ -20,7 +20,7 @@ CLEAN = [name for name, case in MANIFESTS.items() if not case["failure"]]
 
 @pytest.fixture
 def install(tmp_path, python):
-    """Copies a case to the test's folder, builds its modules there, and returns the arguments that name it."""
+    """Copies a case to the test's folder, builds its modules, and returns the arguments that name it."""
 
     def install_case(name, fixed=False):
         version = version_of(name, fixed)

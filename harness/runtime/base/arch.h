@@ -45,4 +45,7 @@ uintptr_t gs_stack_of_jump(const jmp_buf buffer);
 
 void gs_cpu_relax(void);
 
+/* Our breakpoints raise this signal. It is not the debugger's, so gdb can follow a replay. */
+#define GS_BREAKPOINT_SIGNAL SIGILL
+
 #endif

@@ -27,7 +27,7 @@ void gs_remember_fault(int signal, const siginfo_t *info, const ucontext_t *cont
 }
 
 void gs_on_crash(int signal, siginfo_t *info, void *context) {
-    if (gs_observer && gs_observer->on_fault(signal, info, context))
+    if (gs_is_own_fault(signal, info, context))
         return;
     GS_TELL_OBSERVER(pause);
     gs_remember_fault(signal, info, context);

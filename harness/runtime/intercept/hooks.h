@@ -12,6 +12,8 @@ struct gs_intercept_hooks {
     void (*forgets_lock)(const void *lock); /* It has been destroyed, or has turned out to be a signal. */
     void (*uses_lock)(const void *object, const char *what); /* `what` names it for a report */
 
+    /* Deals with the signal if the breakpoint on a spin has raised it, and returns whether it has. */
+    bool (*is_own_trap)(int signal, const siginfo_t *info, ucontext_t *context);
     /* A fatal signal: with no handler of the program's, before that handler, and after it. */
     void (*crashes)(int signal, siginfo_t *info, void *context);
     void (*faults)(int signal, const siginfo_t *info, const ucontext_t *context);

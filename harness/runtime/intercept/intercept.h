@@ -64,6 +64,8 @@ int gs_set_affinity(cpu_set_t *barred, size_t size, const cpu_set_t *set);
 
 /* signal.c */
 void gs_signals_init(void);
+/* Deals with a fault that one of our own breakpoints has raised. Returns false for any other. */
+bool gs_is_own_fault(int signal, const siginfo_t *info, ucontext_t *context);
 /* Exit handlers need the turn, which a signal handler that calls exit() may lack. */
 void gs_before_exit(void);
 void gs_signal_own_process(int signal);

@@ -1,6 +1,6 @@
 /* Signals. The program's handlers run behind a trampoline, which tells the scheduler that a parked thread's
  * wait was interrupted. A fatal signal that the program leaves at its default goes to the crash detector.
- * The program sees only its own dispositions, and cannot block the nudge. */
+ * The program sees only its own dispositions, and cannot block the nudge or the signal of a breakpoint. */
 #include "runtime/intercept/intercept.h"
 
 #include <errno.h>
@@ -77,8 +77,13 @@ static void call_handler(const struct sigaction *action, int signal, siginfo_t *
     call.returned = true;
 }
 
+bool gs_is_own_fault(int signal, const siginfo_t *info, ucontext_t *context) {
+    return gs_intercept_hooks.is_own_trap(signal, info, context) ||
+           (gs_observer && gs_observer->on_fault(signal, info, context));
+}
+
 static void gs_run_handler(int signal, siginfo_t *info, void *context) {
-    if (gs_observer && is_fatal(signal) && gs_observer->on_fault(signal, info, context))
+    if (is_fatal(signal) && gs_is_own_fault(signal, info, context))
         return;
     if (is_fatal(signal))
         gs_intercept_hooks.faults(signal, info, context);
@@ -125,10 +130,17 @@ JUMP(_longjmp)
 JUMP(siglongjmp)
 JUMP(__longjmp_chk)
 
+/* The kernel ends a process in which a breakpoint raises a signal that is blocked or ignored. */
+static void keep_ours_open(sigset_t *blocked) {
+    sigdelset(blocked, GS_NUDGE_SIGNAL);
+    sigdelset(blocked, GS_BREAKPOINT_SIGNAL);
+}
+
 static int install(int signal, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
-    sigdelset(&action.sa_mask, GS_NUDGE_SIGNAL);
-    if (wanted->sa_handler == SIG_DFL && is_fatal(signal)) {
+    keep_ours_open(&action.sa_mask);
+    if ((wanted->sa_handler == SIG_DFL && is_fatal(signal)) ||
+        (wanted->sa_handler == SIG_IGN && signal == GS_BREAKPOINT_SIGNAL)) {
         action = (struct sigaction){.sa_sigaction = gs_intercept_hooks.crashes,
                                     .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     } else if (wanted->sa_handler != SIG_DFL && wanted->sa_handler != SIG_IGN) {
@@ -182,7 +194,7 @@ GS_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
     GS_TELL_OBSERVER(drop_stop);
     if (set && installed && how != SIG_UNBLOCK) {
         allowed = *set;
-        sigdelset(&allowed, GS_NUDGE_SIGNAL);
+        keep_ours_open(&allowed);
         set = &allowed;
     }
     return GS_REAL(pthread_sigmask)(how, set, old);

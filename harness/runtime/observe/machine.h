@@ -17,6 +17,7 @@ struct gs_code_space {
     uint8_t *code, *data;          /* the next free byte for each; data includes code that runs rarely */
     uint8_t *ask, *ask_for_lookup; /* routines that call gs_cache_miss() */
     uint32_t lookup_era;           /* changes whenever the lookups are forgotten */
+    uint16_t branch_count;         /* of backward branches until the next look for a spin */
     const uint8_t *lookups[GS_LOOKUP_SLOTS]; /* for jumps whose target is known only when they are made */
 };
 
@@ -55,8 +56,7 @@ void gs_machine_forget_lookups(struct gs_code_space *space);
 /* Returns to a translation of its caller. Its argument is the space's `ask`. */
 void gs_machine_enter(const uint8_t *ask);
 
-/* A breakpoint is one byte that raises this signal. It is not the debugger's, so gdb can follow a replay. */
-#define GS_BREAKPOINT_SIGNAL SIGILL
+/* A breakpoint is this one byte, which raises GS_BREAKPOINT_SIGNAL. */
 extern const uint8_t gs_breakpoint_byte;
 
 /* An instruction under a breakpoint, and the copies by which a thread gets past it. */

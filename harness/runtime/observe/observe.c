@@ -82,6 +82,7 @@ static const struct gs_observer observer = {.pass_point = pass_point,
                                             .on_fault = gs_breakpoints_on_fault};
 
 void gs_observe_begin_run(void) {
+    gs_spins_begin_run();
     if (!gs.is_child && gs_takes_turns() && (gs.plan.observe || gs.plan.instructions[0].offset))
         gs_observer = &observer;
 }

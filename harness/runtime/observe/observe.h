@@ -7,8 +7,19 @@
 #ifndef GS_OBSERVE_H
 #define GS_OBSERVE_H
 
+#include <signal.h>
+#include <stdbool.h>
+
 /* Call it in the template, so that its forks share what they translate. It only reserves addresses. */
 void gs_observe_prepare_forks(void);
 void gs_observe_begin_run(void);
+
+/* spins.c works in every run, with no observer. gs_observe_begin_run() calls the second of these. */
+void gs_spins_prepare_forks(void);
+void gs_spins_begin_run(void);
+/* A nudge has found the calling thread running. If it spins, it will trap and yield as soon as it goes on. */
+void gs_spins_inspect(const ucontext_t *context);
+/* Returns true if the signal was such a trap. */
+bool gs_spins_on_fault(int signal, const siginfo_t *info, ucontext_t *context);
 
 #endif

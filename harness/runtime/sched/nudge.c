@@ -84,12 +84,40 @@ static void attend_to_sleep(struct gs_thread *self, const struct gs_interrupted_
     }
 }
 
-static void give_way(struct gs_thread *self) {
-    if (TAILQ_EMPTY(&gs_sched.runnable) && gs_sched.next_deadline != GS_FOREVER && !gs_has_relatives())
+static void give_way(struct gs_thread *self, bool all_spin) {
+    if ((all_spin || TAILQ_EMPTY(&gs_sched.runnable)) && gs_sched.next_deadline != GS_FOREVER &&
+        !gs_has_relatives())
         gs_clock_skip(gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0);
     gs_sched.io_happened = true;
     gs.channel->tally.spins++;
     gs_point(self, GS_EV_SPIN, NULL, NULL);
+}
+
+/* Returns true if the thread holds the gate and has only now been told to pass points. */
+static bool will_pass_points(const struct gs_thread *self) {
+    return gs_sched.gate_holder == self && gs_sched.gate_stuck && gs_sched.gate_stuck();
+}
+
+/* Whether every thread that can run has had a turn in vain, with no other step in between. Only time can then
+ * bring a change, and at the cost of a step it would take millions of spins to pass a stall. */
+static bool all_spin_in_vain(struct gs_thread *self) {
+    static uint64_t first_step, next_step; /* of the current series of such turns */
+    if (gs_sched.steps != next_step)
+        first_step = gs_sched.steps;
+    next_step = gs_sched.steps + 1;
+    self->spun_in_vain_until = next_step;
+    const struct gs_thread *other;
+    TAILQ_FOREACH(other, &gs_sched.runnable, in_queue)
+    if (gs_can_run(other) && other->spun_in_vain_until <= first_step)
+        return false;
+    return !gs_sched.loose;
+}
+
+bool gs_yield_in_spin(struct gs_thread *self, bool in_vain) {
+    if (will_pass_points(self))
+        return false;
+    give_way(self, in_vain && all_spin_in_vain(self));
+    return true;
 }
 
 static void attend_to_computation(struct gs_thread *self, uint64_t time) {
@@ -143,10 +171,11 @@ static void attend_to_loop(struct gs_thread *self, const ucontext_t *signal_cont
         }
     watch.hashes[watch.count++ % SAMPLES] = hash;
 
-    if (gs_sched.gate_holder == self && gs_sched.gate_stuck && gs_sched.gate_stuck())
+    if (will_pass_points(self))
         return;
+    gs_sched_hooks.keeps_running(signal_context);
     if (watch.repeats >= REPEATS_OF_A_SPIN && 2 * watch.repeats >= watch.count - 1)
-        give_way(self);
+        give_way(self, false);
     else
         attend_to_computation(self, time);
 }

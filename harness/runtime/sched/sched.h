@@ -70,7 +70,8 @@ struct gs_sched_hooks {
     void (*polls)(void);                      /* called at least once in every POLL_INTERVAL steps */
     void (*time_jumps)(void);  /* All threads wait, and time is about to jump to the first deadline. */
     void (*all_blocked)(void); /* No thread can ever wake. */
-    void (*sample)(const struct gs_thread *self); /* at each point while gs_sched.sampling is set */
+    void (*sample)(const struct gs_thread *self);     /* at each point while gs_sched.sampling is set */
+    void (*keeps_running)(const ucontext_t *context); /* A nudge has found it in the program's own code. */
     /* Any thread may call the next two. answer_request() is called for a nudge, and returns whether it has
      * dealt with the nudge. */
     bool (*answer_request)(struct gs_thread *self, const ucontext_t *context);
@@ -155,6 +156,9 @@ uint64_t gs_cost_of_reading(void);
 
 /* nudge.c: the handler of GS_NUDGE_SIGNAL. */
 void gs_on_nudge(int signal, siginfo_t *info, void *context);
+/* The running thread has been proved to spin. Call it in a signal handler, with self->nudged set.
+ * `in_vain` says that it has done nothing since it last yielded. Returns false if it must go on for now. */
+bool gs_yield_in_spin(struct gs_thread *self, bool in_vain);
 
 /* mode.c */
 void gs_choose_mode(void);

@@ -97,12 +97,12 @@ void gs_thread_install_signal_stack(const struct gs_thread *thread) {
 }
 
 void gs_thread_adopt(struct gs_thread *thread) {
-    uint64_t nudge = 1ull << (GS_NUDGE_SIGNAL - 1);
+    uint64_t ours = 1ull << (GS_NUDGE_SIGNAL - 1) | 1ull << (GS_BREAKPOINT_SIGNAL - 1);
     gs_self = thread;
     thread->handle = pthread_self();
     thread->error = &errno;
     gs_thread_install_signal_stack(thread);
-    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &nudge, NULL, sizeof nudge);
+    gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, NULL, sizeof ours);
 }
 
 struct gs_thread *gs_thread_by_handle(pthread_t handle) {

@@ -53,15 +53,16 @@ struct gs_thread {
     bool computing;               /* it is loose because it computes, and not because it sleeps */
     _Atomic uint8_t signalled;    /* enum gs_signalled */
     uint32_t id;
-    uint32_t retries;        /* times that it has blocked since its last point */
-    uint32_t priority;       /* only strategies use it */
-    uint32_t site;           /* its last known position in interpreted code */
-    uint32_t context_site;   /* the caller's site, if `site` is the entry of a function; else 0 */
-    uint32_t place;          /* of its last point */
-    const void *next_object; /* what its last point was about */
-    uint64_t since;          /* when it became runnable or blocked */
-    uint64_t used;           /* virtual processor time of its earlier turns */
-    uint64_t random;         /* the state of its getrandom() stream */
+    uint32_t retries;            /* times that it has blocked since its last point */
+    uint32_t priority;           /* only strategies use it */
+    uint32_t site;               /* its last known position in interpreted code */
+    uint32_t context_site;       /* the caller's site, if `site` is the entry of a function; else 0 */
+    uint32_t place;              /* of its last point */
+    const void *next_object;     /* what its last point was about */
+    uint64_t since;              /* when it became runnable or blocked */
+    uint64_t used;               /* virtual processor time of its earlier turns */
+    uint64_t random;             /* the state of its getrandom() stream */
+    uint64_t spun_in_vain_until; /* the step that ended its last turn in which a spin got nowhere */
     uint64_t counts[GS_EV_COUNT];
     uint32_t cursors[GS_EV_COUNT]; /* the next given override of each kind */
 

@@ -66,6 +66,7 @@ static void serve(struct gs_thread *self) {
     int tid = *gs_thread_tid(self);
     gs_prepare_revival();
     gs_observe_prepare_forks();
+    gs_spins_prepare_forks();
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
     gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     for (;;) {

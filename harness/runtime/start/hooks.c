@@ -1,6 +1,7 @@
 /* Fills each part's table of hooks with functions of the parts above it. The tables are constant, so they are
  * whole before any constructor has run, and the optimiser turns each hook into a direct call. */
 #include "runtime/detect/detect.h"
+#include "runtime/observe/observe.h"
 #include "runtime/snapshot/snapshot.h"
 #include "runtime/start/start.h"
 
@@ -34,6 +35,7 @@ const struct gs_sched_hooks gs_sched_hooks = {
     .time_jumps = time_jumps,
     .all_blocked = gs_report_deadlock,
     .sample = gs_sample,
+    .keeps_running = gs_spins_inspect,
     .answer_request = gs_answer_request,
     .write_frames = gs_python_frames,
 };
@@ -44,6 +46,7 @@ const struct gs_intercept_hooks gs_intercept_hooks = {
     .will_lock = will_lock,
     .forgets_lock = forgets_lock,
     .uses_lock = uses_lock,
+    .is_own_trap = gs_spins_on_fault,
     .crashes = gs_on_crash,
     .faults = gs_remember_fault,
     .survives_fault = gs_fault_handler_returned,

@@ -10,7 +10,9 @@ LINES = 200
 
 class Store:
     def __init__(self) -> None:
-        self.records = [b"".join(b"row %d of %d\n" % (i * i, n) for i in range(LINES)) for n in range(RECORDS)]
+        self.records = [
+            b"".join(b"row %d of %d\n" % (i * i, n) for i in range(LINES)) for n in range(RECORDS)
+        ]
         self.packed = [zstandard.compress(record) for record in self.records]
 
     def verify(self, index: int) -> None:

@@ -1,6 +1,8 @@
 /* What an instruction does to memory and to the flow of control. */
 #include "runtime/observe/x86_64/decoder.h"
 
+#include "runtime/observe/spins.h"
+
 #include <cpuid.h>
 #include <string.h>
 
@@ -71,7 +73,7 @@ static bool is_plain_branch(const struct gs_decoded *decoded) {
 }
 
 enum gs_flow gs_decode(uintptr_t address, struct gs_decoded *decoded) {
-    if (!ZYAN_SUCCESS(ZYDIS(DECODE, ZydisDecoderDecodeFull)(&decoder, (const void *)address,
+    if (!ZYAN_SUCCESS(ZYDIS(DECODE, ZydisDecoderDecodeFull)(&decoder, gs_unpatched_code(address),
                                                             ZYDIS_MAX_INSTRUCTION_LENGTH, &decoded->info,
                                                             decoded->operands)))
         return GS_FLOW_UNKNOWN;

@@ -4,6 +4,7 @@
  * other jump, and a return, goes by the low 16 bits of its target into a chain of lookups, each of which
  * recognises one address. The chain ends in gs_cache_miss() too. On all those ways the program's %rax and
  * %rcx are in gs_spill. */
+#include "runtime/observe/spins.h"
 #include "runtime/observe/x86_64/emit.h"
 
 #define MOST_INSTRUCTIONS 64 /* in one block */
@@ -199,6 +200,8 @@ static void translate_branch(struct gs_code_space *space, const struct gs_decode
     uint8_t **at = &space->code;
     bool is_direct = flow != GS_FLOW_RETURN && decoded->operands->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     uintptr_t target = is_direct ? decoded->next_address + decoded->operands->imm.value.s : 0;
+    if (is_direct && flow != GS_FLOW_CALL && target <= decoded->address && logging == GS_LOG_ACCESSES)
+        gs_machine_count_branch(space, decoded->address);
     if (flow == GS_FLOW_CONDITIONAL) {
         aim_at_block(space, gs_emit_condition(at, decoded), target);
         target = decoded->next_address;
