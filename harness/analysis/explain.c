@@ -119,3 +119,8 @@ void finding_retrace(struct finding *finding, const struct outcome *outcome) {
     struct finding again = finish(&run);
     finding_free(&again);
 }
+
+void refresh_excerpts(struct finding *finding) {
+    if (timelines_are_wanted)
+        add_excerpts(finding);
+}

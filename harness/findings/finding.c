@@ -6,6 +6,8 @@
 const char *const moment_kind_names[] = {"routine", "forced", "story"};
 const char *const span_kind_names[] = {"running",   "ready", "stall", "gil-wait",
                                        "lock-wait", "wait",  "gil",   "collection"};
+const char *const access_names[VIEW_KINDS] = {"read", "write", "free", "allocate"};
+const char *const access_verbs[VIEW_KINDS] = {"reads", "writes", "frees", "allocates"};
 
 bool finding_is_listed(const struct finding *finding, const struct strings *list) {
     return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint);
@@ -24,6 +26,19 @@ void timeline_free(struct timeline *timeline) {
                      timeline->stacks, timeline->texts,   timeline};
     for (size_t i = 0; i < LENGTH(owned); i++)
         free(owned[i]);
+}
+
+static void access_view_free(struct access_view *access) {
+    free(access->thread);
+    free(access->where);
+    stack_free(&access->stack);
+}
+
+void conflict_view_free(struct conflict_view *conflict) {
+    free(conflict->what);
+    access_view_free(&conflict->accesses[0]);
+    access_view_free(&conflict->accesses[1]);
+    access_view_free(&conflict->allocation);
 }
 
 void excerpts_free(struct finding *finding) {
@@ -50,6 +65,9 @@ void finding_free(struct finding *finding) {
         free(edge->place);
     }
     free(finding->cycle);
+    for (size_t i = 0; i < finding->conflict_count; i++)
+        conflict_view_free(&finding->conflicts[i]);
+    free(finding->conflicts);
     timeline_free(finding->timeline);
     excerpts_free(finding);
     for (size_t i = 0; i < finding->thread_count; i++) {

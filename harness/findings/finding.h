@@ -28,6 +28,23 @@ struct thread_view {
     struct stack stack;
 };
 
+enum access_view_kind { VIEW_READ, VIEW_WRITE, VIEW_FREE, VIEW_ALLOCATE, VIEW_KINDS };
+extern const char *const access_names[VIEW_KINDS], *const access_verbs[VIEW_KINDS];
+
+struct access_view {
+    enum access_view_kind kind;
+    char *thread, *where;
+    struct stack stack;
+};
+
+/* Two accesses to the same memory, in the order in which the failing run made them. */
+struct conflict_view {
+    char *what;
+    bool verified; /* In the other order, the run passes. */
+    struct access_view accesses[2];
+    struct access_view allocation; /* of memory that has no better name; else all zero */
+};
+
 struct finding {
     enum gs_failure_kind kind;
     enum gs_phase phase;
@@ -51,6 +68,11 @@ struct finding {
     struct timeline *timeline; /* NULL unless it was wanted and the run was traced */
     struct excerpt *excerpts;
     size_t excerpt_count;
+    bool is_preempted_in_native_code;
+
+    /* From experiments. The likeliest comes first. */
+    struct conflict_view *conflicts;
+    size_t conflict_count;
 
     /* From the campaign. */
     uint64_t first_run, count;
@@ -68,6 +90,7 @@ struct finding {
 
 /* Whether the list holds its signature or its fingerprint. */
 bool finding_is_listed(const struct finding *finding, const struct strings *list);
+void conflict_view_free(struct conflict_view *conflict);
 void excerpts_free(struct finding *finding);
 void finding_free(struct finding *finding);
 

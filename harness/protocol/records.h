@@ -22,6 +22,7 @@ enum gs_record_type {
     GS_REC_DIVERGENCE,
     GS_REC_NOTE,
     GS_REC_SAMPLE,
+    GS_REC_INSPECTION,
     GS_REC_TYPES
 };
 
@@ -238,6 +239,16 @@ struct gs_sample_record {
     struct gs_record head;
     uint32_t thread;
     gs_ref python; /* text, as in a stack record */
+};
+
+/* The run was ended at a stop whose length is GS_INSPECTION, or at the plan's inspected_allocation. The
+ * thread has a dump. */
+struct gs_inspection_record {
+    struct gs_record head;
+    uint32_t thread;
+    gs_ref type;     /* text: of the Python object that holds the memory, if one does */
+    uint64_t memory; /* that the instruction is about to touch, or the new block */
+    uint64_t offset; /* in that object */
 };
 
 struct gs_unload_record {

@@ -79,6 +79,9 @@ enum gs_strategy_id {
         GS_STRATEGY_COUNT
 };
 
+/* Which part of a run logs its accesses: none, the times with several threads, or all. */
+enum gs_observation { GS_OBSERVE_NOTHING, GS_OBSERVE_THREADS, GS_OBSERVE_ALL };
+
 struct gs_plan {
     uint64_t seed;       /* of the strategy */
     uint64_t entropy;    /* of what getrandom() gives the program */
@@ -89,15 +92,16 @@ struct gs_plan {
     uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
     uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
     uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
-    uint8_t withhold;      /* put off the program's own collections until the first forced one */
-    uint8_t finalize;      /* enum gs_finalize */
+    uint32_t inspected_allocation; /* end an observed run at the allocation with this number, from 1 */
+    uint8_t withhold;              /* put off the program's own collections until the first forced one */
+    uint8_t finalize;              /* enum gs_finalize */
     /* Match given overrides by their site and visit instead of their count of events. That survives more
      * changes to the program. */
     uint8_t by_site;
     uint8_t calibrate;       /* count the visits to each place into the profile */
     uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
     uint8_t scan_all;        /* look for dying objects in the oldest generation too */
-    uint8_t observe;         /* log the accesses to native memory; see accesses.h */
+    uint8_t observe;         /* enum gs_observation; see accesses.h */
     uint8_t idle_stops;      /* a stop has its breakpoint, but its thread goes straight on */
     struct gs_hunt hunt;
     struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */

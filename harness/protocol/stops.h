@@ -14,6 +14,7 @@
 #define GS_MAX_INSTRUCTIONS 8 /* different ones in one schedule */
 #define GS_MAX_HIT ((1u << 19) - 1)
 #define GS_MAX_STOP_LENGTH ((1ull << 40) - 1)
+#define GS_INSPECTION 0 /* A stop of this length ends the run, which logs where the thread is. */
 
 /* Both texts end with a NUL. */
 struct gs_library_name {

@@ -41,6 +41,25 @@ static json_t *cycle_to_json(const struct finding *finding) {
     return array;
 }
 
+static json_t *access_to_json(const struct access_view *access) {
+    if (!access->thread)
+        return json_null();
+    return json_pack("{so ss so so so}", "thread", json_text(access->thread), "access",
+                     access_names[access->kind], "where", json_text(access->where), "python",
+                     frames_to_json(&access->stack.python), "native", frames_to_json(&access->stack.native));
+}
+
+static json_t *conflicts_to_json(const struct finding *finding) {
+    json_t *array = json_array();
+    for (const struct conflict_view *each = finding->conflicts;
+         each < finding->conflicts + finding->conflict_count; each++)
+        json_array_append_new(array, json_pack("{so sb s[oo] so}", "what", json_text(each->what), "verified",
+                                               each->verified, "accesses", access_to_json(&each->accesses[0]),
+                                               access_to_json(&each->accesses[1]), "allocation",
+                                               access_to_json(&each->allocation)));
+    return array;
+}
+
 static json_t *ranges_to_json(const struct target_result *target) {
     json_t *array = json_array();
     for (const struct run_range *range = target->ranges; range < target->ranges + target->range_count;
@@ -94,6 +113,7 @@ static json_t *finding_to_json(const struct finding *finding) {
     json_object_set_new(object, "input", json_text(finding->input_file));
     add_parts(object, finding);
     json_object_set_new(object, "cycle", cycle_to_json(finding));
+    json_object_set_new(object, "conflicts", conflicts_to_json(finding));
     json_object_set_new(object, "script", json_text(finding->script));
     json_object_set_new(object, "script_command", json_text(finding->script_command));
     json_object_set_new(object, "threads", threads);

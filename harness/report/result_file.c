@@ -107,6 +107,31 @@ static void read_wait_edge(struct fields *fields, void *owner) {
     edge->place = text(fields, "place", true);
 }
 
+static void read_access(struct fields *owner, const char *key, const json_t *object,
+                        struct access_view *access) {
+    struct fields fields = {object, owner->wrong};
+    require(&fields, key, json_is_object(object));
+    access->thread = text(&fields, "thread", true);
+    access->kind = one_of(&fields, "access", true, access_names, VIEW_KINDS);
+    access->where = text(&fields, "where", true);
+    read_list(&fields, "python", false, read_frame, &access->stack.python);
+    read_list(&fields, "native", false, read_frame, &access->stack.native);
+    owner->wrong = fields.wrong;
+}
+
+static void read_conflict(struct fields *fields, void *owner) {
+    struct finding *finding = owner;
+    struct conflict_view *conflict = APPEND(finding->conflicts, finding->conflict_count);
+    const json_t *accesses = field(fields, "accesses", JSON_ARRAY, true);
+    const json_t *allocation = field(fields, "allocation", JSON_OBJECT, false);
+    conflict->what = text(fields, "what", true);
+    conflict->verified = flag(fields, "verified");
+    for (size_t i = 0; i < LENGTH(conflict->accesses); i++)
+        read_access(fields, "accesses", json_array_get(accesses, i), &conflict->accesses[i]);
+    if (allocation)
+        read_access(fields, "allocation", allocation, &conflict->allocation);
+}
+
 static void read_finding(struct fields *fields, void *owner) {
     struct target_result *target = owner;
     struct finding *finding = APPEND(target->findings, target->finding_count);
@@ -137,6 +162,7 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->script = text(fields, "script", false);
     finding->script_command = text(fields, "script_command", false);
     read_list(fields, "cycle", false, read_wait_edge, finding);
+    read_list(fields, "conflicts", false, read_conflict, finding);
     read_list(fields, "story", false, read_story_line, finding);
     read_list(fields, "threads", false, read_thread, finding);
 }

@@ -31,6 +31,23 @@ static void add_paragraph(char **text, const char *label, const char *words) {
     }
 }
 
+static void add_access(char **text, const struct access_view *access, int thread_width) {
+    if (access->thread)
+        extend(text, "            %-*s  %-9s  %s\n", thread_width, access->thread, access_verbs[access->kind],
+               access->where);
+}
+
+static void add_conflict(char **text, const struct conflict_view *conflict) {
+    size_t width = conflict->allocation.thread ? strlen(conflict->allocation.thread) : 0;
+    for (const struct access_view *access = conflict->accesses; access < conflict->accesses + 2; access++)
+        width = strlen(access->thread) > width ? strlen(access->thread) : width;
+    extend(text, "  Race    on %s (%s)\n", conflict->what,
+           conflict->verified ? "verified" : "a guess, which no experiment bore out");
+    add_access(text, &conflict->allocation, (int)width);
+    add_access(text, &conflict->accesses[0], (int)width);
+    add_access(text, &conflict->accesses[1], (int)width);
+}
+
 char *finding_explanation(const struct finding *finding) {
     int thread_width = 0, action_width = 0;
     char *text = copy_text("");
@@ -50,6 +67,8 @@ char *finding_explanation(const struct finding *finding) {
     }
     if (finding->story_count)
         extend(&text, "\n");
+    for (size_t i = 0; i < finding->conflict_count; i++)
+        add_conflict(&text, &finding->conflicts[i]);
     if (finding->cause)
         add_paragraph(&text, "Cause", finding->cause);
     if (finding->unstressed)
@@ -93,8 +112,21 @@ static void add_frames(char **text, const char *label, const struct frames *fram
     strings_free(&lines);
 }
 
+static void add_access_stack(char **text, const struct access_view *access, const char *what) {
+    if (!access->stack.native.count)
+        return;
+    extend(text, "\n  %s (as it %s %s)\n", access->thread, access_verbs[access->kind], what);
+    add_frames(text, "Python", &access->stack.python);
+    add_frames(text, "Native", &access->stack.native);
+}
+
 char *finding_stacks(const struct finding *finding) {
     char *text = copy_text("");
+    if (finding->conflict_count) {
+        add_access_stack(&text, &finding->conflicts->accesses[0], finding->conflicts->what);
+        add_access_stack(&text, &finding->conflicts->accesses[1], finding->conflicts->what);
+        add_access_stack(&text, &finding->conflicts->allocation, finding->conflicts->what);
+    }
     for (const struct thread_view *thread = finding->threads;
          thread < finding->threads + finding->thread_count; thread++) {
         extend(&text, "\n  %s (%s)\n", thread->name, thread->state);

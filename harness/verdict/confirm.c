@@ -227,6 +227,8 @@ static enum ruling settle_controlled(struct control control) {
                          : repeated  ? control_repeated(&control)
                                      : settle_unrepeated(&control, whole);
     if (ruling == FAILURE_STANDS) {
+        if (repeated && !failure->at_limit)
+            explain_native_race(finding, worker, control.schedule, short_limits(failure));
         test_suspected_timeout(finding, worker, *control.schedule, short_limits(failure));
         save_controlled(failure, &control);
         finding->confirmed =

@@ -199,6 +199,11 @@ static bool read_document(const char *path, json_t *document, struct replay *rep
                       "%s is a replay of format %lld, and this gilstress knows formats up to %d; "
                       "a newer one wrote it",
                       path, version, REPLAY_FORMAT);
+    if (json_integer_value(json_object_get(json_object_get(document, "world"), "revision")) > GS_REVISION)
+        return refuse(
+            problem, EXIT_USAGE,
+            "%s was made under scheduling rules that this gilstress does not know; a newer one wrote it",
+            path);
     replay->signature = copy_text(json_string_value(json_object_get(document, "signature")));
     replay->fingerprint = copy_text(json_string_value(json_object_get(document, "fingerprint")));
     replay->summary = copy_text(json_string_value(json_object_get(document, "summary")));

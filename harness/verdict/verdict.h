@@ -91,4 +91,8 @@ void retrace_the_end(struct finding *finding, struct worker *tracer, struct sche
 /* Leaves in `schedule` the fewest overrides found that still give the failure with this fingerprint. The
  * caller has tried the empty schedule. */
 void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits);
+/* races.c: gives the finding its conflicts, and a cause from them, if its schedule preempts native code. */
+void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                         struct limits limits);
+
 #endif

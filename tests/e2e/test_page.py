@@ -9,6 +9,7 @@ from .browser import Page, start_chromium
 from .command import Stress
 from .perfetto import Perfetto
 from .settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
+from .test_conflicts import find_race
 from .test_reports import ABBA, Reports
 
 
@@ -257,3 +258,12 @@ def test_the_page_shows_the_fingerprint_and_the_notes(browser, stress, tmp_path)
     target, page = json.loads(sample.read_text())["targets"][0], Page(browser, reports.html)
     assert page.text(".facts code") == target["failures"][0]["fingerprint"]
     assert target["notes"][0]["summary"] in page.texts(".panel p")
+
+
+def test_each_access_of_a_race_shows_its_source(browser, stress, toolchain, tmp_path):
+    find_race(stress, toolchain, tmp_path, "field", options=("--html", "race.html"))
+    page = Page(browser, tmp_path / "race.html")
+    for button, verb in zip(page.all(".access")[:2], ("reads", "writes"), strict=True):
+        button.click()
+        assert page.text(".source .here").endswith(f"// {verb} the field")
+    page.assert_no_errors()

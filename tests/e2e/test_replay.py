@@ -145,3 +145,10 @@ def test_default_processor_count_is_no_part_of_the_campaign(stress, write):
     outcome = stress.search(write("script.py", "import os\nassert os.cpu_count() == 2"), runs=1)
     outcome.assert_clean(1)
     assert "cpus" not in outcome.result["campaign"]
+
+
+def test_a_replay_under_newer_rules_is_refused(stress, write):
+    failure = stress.search(write("plain.py", "raise KeyError"), runs=1).failure
+    replay = json.loads(Path(failure["replay"]).read_text())
+    replay["world"]["revision"] += 1
+    stress("replay", write("newer.json", json.dumps(replay))).assert_refused(2, "a newer one wrote it")

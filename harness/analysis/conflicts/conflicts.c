@@ -8,9 +8,6 @@
 
 #define LATERS 6
 #define NO_TOUCH UINT32_MAX
-/* The offsets of ob_ref_local and ob_ref_shared in an object of a free-threaded build. */
-#define LOCAL_COUNT 12
-#define SHARED_COUNT 16
 
 struct laters {
     struct later {
@@ -40,17 +37,6 @@ static const struct stretch *stretch_of(const struct finder *finder, const struc
 
 static bool is_atomic(const struct finder *finder, const struct touch *touch) {
     return touch->accessor && (finder->history.log->accessors[touch->accessor].flags & GS_ATOMIC);
-}
-
-static bool is_reference_count(const struct finder *finder, const struct touch *touch) {
-    int displacement = touch->accessor ? finder->history.log->accessors[touch->accessor].displacement : 0;
-    bool is_local = displacement == LOCAL_COUNT && touch->size == 4 && touch->address % WORD_SIZE == 4;
-    bool is_shared = displacement == SHARED_COUNT && touch->size == 8 && is_atomic(finder, touch);
-    return finder->is_free_threaded && (is_local || is_shared);
-}
-
-static bool is_on_lock(const struct touch *touch, const struct word *word) {
-    return touch->size <= sizeof(int) && word->lock_bytes >> touch->address % WORD_SIZE & 1;
 }
 
 /* A later access of the same thread and kind is hidden by this one. Otherwise the farthest gives way. */
@@ -126,7 +112,9 @@ void for_each_conflict(const struct gs_channel *channel, void (*visit)(const str
     APPEND(finder.lists, finder.list_count);
     for (uint32_t position = finder.history.touch_count; position--;) {
         const struct touch *touch = &finder.history.touches[position];
-        uint32_t partner = is_reference_count(&finder, touch) ? NO_TOUCH : find_partner(&finder, position);
+        uint32_t partner = finder.is_free_threaded && is_reference_count(&finder.history, touch)
+                               ? NO_TOUCH
+                               : find_partner(&finder, position);
         if (partner != NO_TOUCH && touch->stop_accessor)
             visit(&(struct conflict){side_of(&finder, touch),
                                      side_of(&finder, &finder.history.touches[partner])},

@@ -14,6 +14,9 @@
 #define VISIT_COUNTERS 8192 /* Sites that share one only make a hunt skip too many visits. */
 #define MOST_STRETCHES (1u << 19)
 #define LOCKED_BIT 1
+/* The offsets of ob_ref_local and ob_ref_shared in an object of a free-threaded build. */
+#define LOCAL_COUNT 12
+#define SHARED_COUNT 16
 
 struct pass {
     struct history history;
@@ -44,6 +47,19 @@ static struct word *slot_for(const struct history *history, uint64_t index) {
 struct word *find_word(const struct history *history, uint64_t index) {
     struct word *word = slot_for(history, index);
     return word->key ? word : NULL;
+}
+
+bool is_reference_count(const struct history *history, const struct touch *touch) {
+    const struct gs_accessor *accessor = &history->log->accessors[touch->accessor];
+    bool is_local =
+        accessor->displacement == LOCAL_COUNT && touch->size == 4 && touch->address % WORD_SIZE == 4;
+    bool is_shared =
+        accessor->displacement == SHARED_COUNT && touch->size == 8 && (accessor->flags & GS_ATOMIC);
+    return touch->accessor && (is_local || is_shared);
+}
+
+bool is_on_lock(const struct touch *touch, const struct word *word) {
+    return touch->size <= sizeof(int) && word->lock_bytes >> touch->address % WORD_SIZE & 1;
 }
 
 /* Returns the first word, if the table has it. */

@@ -9,7 +9,7 @@
 /* What is known of one aligned word of memory. */
 struct word {
     uint64_t key;       /* its address divided by its size, plus 1; 0 in a free slot */
-    uint32_t laters;    /* for conflicts.c */
+    uint32_t laters;    /* for the pass that uses the history; 0 at first */
     uint16_t thread;    /* that touched it last */
     uint8_t lock_bytes; /* a bit for each byte that is a lock */
     bool is_shared : 1, is_written : 1;
@@ -50,6 +50,9 @@ struct history history_of(const struct gs_channel *channel);
 void history_free(struct history *history);
 /* NULL if no instruction touched that word. */
 struct word *find_word(const struct history *history, uint64_t index);
+/* Whether it looks like the reference count of an object on a free-threaded build. */
+bool is_reference_count(const struct history *history, const struct touch *touch);
+bool is_on_lock(const struct touch *touch, const struct word *word);
 
 #define FOR_EACH_WORD(index, touch)                     \
     for (uint64_t index = (touch)->address / WORD_SIZE; \

@@ -85,6 +85,16 @@ static bool is_told(const struct failed_run *run, const struct gs_event_record *
     return false;
 }
 
+static bool is_in_native_code(struct failed_run *run, const struct gs_event_record *event) {
+    if (event->what != GS_MARK_FORCED || forced_moment(event) == GS_EV_BLOCK)
+        return false;
+    struct stack stack = stack_of_ref(run->symbols, event->stack);
+    struct frames top = {stack.native.items, count_above_python(&stack.native)};
+    bool is_native = forced_action(event) == GS_STOP || own_frame(&top);
+    stack_free(&stack);
+    return is_native;
+}
+
 static void tell_one(struct failed_run *run, const struct gs_event_record *event) {
     AUTO_FREE char *action = NULL;
     if (forced_action(event) == GS_COLLECT) {
@@ -102,6 +112,7 @@ static void tell_one(struct failed_run *run, const struct gs_event_record *event
                      ? format("waits or ends, and %s goes next", next)
                      : format("is preempted%s; %s runs", describe_moment(forced_moment(event)), next);
     }
+    run->finding.is_preempted_in_native_code |= is_in_native_code(run, event);
     tell_at(run, order_of(run, event), event->thread, event->stack, action);
     show_thread(run, event->thread);
 }

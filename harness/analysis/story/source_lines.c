@@ -23,25 +23,24 @@ static bool groups_functions(int tag) {
            tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
 }
 
-static bool descend(Dwarf_Die *parent, Dwarf_Addr address, struct inlined_calls *calls, unsigned depth) {
+static bool descend(Dwarf_Die *parent, Dwarf_Addr address, struct scopes *scopes, unsigned depth) {
     Dwarf_Die child;
     if (depth == DEEPEST_SCOPE || dwarf_child(parent, &child) != 0)
         return false;
     do {
         int tag = dwarf_tag(&child);
         if (dwarf_haspc(&child, address) > 0) {
-            if (tag == DW_TAG_inlined_subroutine)
-                calls->items[calls->count++] = child;
-            descend(&child, address, calls, depth + 1);
+            scopes->items[scopes->count++] = child;
+            descend(&child, address, scopes, depth + 1);
             return true;
         }
-        if (groups_functions(tag) && descend(&child, address, calls, depth + 1))
+        if (groups_functions(tag) && descend(&child, address, scopes, depth + 1))
             return true;
     } while (dwarf_siblingof(&child, &child) == 0);
     return false;
 }
 
-void find_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct inlined_calls *calls) {
-    calls->count = 0;
-    descend(unit, address, calls, 0);
+void find_scopes(Dwarf_Die *unit, Dwarf_Addr address, struct scopes *scopes) {
+    scopes->count = 0;
+    descend(unit, address, scopes, 0);
 }

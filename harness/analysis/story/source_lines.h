@@ -8,8 +8,8 @@
 /* Templates nest inlined calls a few dozen deep. The limit bounds our recursion in a damaged file. */
 #define DEEPEST_SCOPE 128
 
-/* Outermost first. */
-struct inlined_calls {
+/* The function, blocks and inlined calls that hold an address, outermost first. */
+struct scopes {
     Dwarf_Die items[DEEPEST_SCOPE];
     size_t count;
 };
@@ -17,6 +17,6 @@ struct inlined_calls {
 /* The compilation unit whose code holds `address`, or NULL. The unit's own addresses are lower by `*bias`. */
 Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias);
 /* `address` is one of the unit's own. */
-void find_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct inlined_calls *calls);
+void find_scopes(Dwarf_Die *unit, Dwarf_Addr address, struct scopes *scopes);
 
 #endif

@@ -3,6 +3,7 @@
 #include "analysis/story/symbols.h"
 #include "analysis/hints/hints.h"
 #include "analysis/story/source_lines.h"
+#include "analysis/story/variables.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -10,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEEPEST 200 /* native frames of one stack, which bounds the work after a runaway recursion */
+#define DEEPEST 200        /* native frames of one stack, which bounds the work after a runaway recursion */
+#define FRAMES_IN_REACH 12 /* whose variables may name a piece of memory */
 #define RUNTIME "libgilstress.so"
 
 struct symbols {
@@ -131,6 +133,86 @@ char *function_at(struct symbols *symbols, unsigned process, uint64_t address) {
     return module ? function_in(module, address) : NULL;
 }
 
+char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol) {
+    Dwfl *dwfl = open_process(symbols, 0);
+    Dwfl_Module *module = dwfl ? owner_of_global(dwfl, address) : NULL;
+    *has_symbol = false;
+    if (!module)
+        return NULL;
+    Dwarf_Addr start;
+    GElf_Off offset;
+    GElf_Sym symbol;
+    AUTO_FREE char *library =
+        printable(base_name(dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL)));
+    AUTO_FREE char *name =
+        readable_name(dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL));
+    *has_symbol = name && offset < symbol.st_size;
+    if (!*has_symbol)
+        return format("the global at %s+0x%lx", library, address - start);
+    return offset ? format("offset %lu of the global %s", offset, name) : format("the global %s", name);
+}
+
+struct field_search {
+    Dwfl *dwfl;
+    const struct gs_dump_record *dump;
+    uint64_t address;
+    unsigned frames_left;
+    char *field;
+};
+
+static int search_frame(Dwfl_Frame *state, void *data) {
+    struct field_search *search = data;
+    uint64_t registers[GS_REGISTERS] = {0};
+    const char *name;
+    Dwarf_Addr pc, start;
+    bool exact;
+    if (!dwfl_frame_pc(state, &pc, &exact))
+        return DWARF_CB_ABORT;
+    for (unsigned i = 0; i < GS_REGISTERS; i++)
+        dwfl_frame_reg(state, i, &registers[i]);
+    registers[GS_REGISTER_PC] = pc - !exact;
+    Dwfl_Module *module = find_module(search->dwfl, pc - !exact, &name, &start);
+    if (module && !is_system_module(name))
+        search->field = field_at(module, search->dump, registers, search->address);
+    return search->field || !--search->frames_left ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump, uint64_t address) {
+    struct field_search search = {open_process(symbols, dump->head.process), dump, address, FRAMES_IN_REACH,
+                                  NULL};
+    memcpy(symbols->registers, dump->registers, sizeof dump->registers);
+    symbols->dump = dump;
+    if (search.dwfl)
+        dwfl_getthread_frames(search.dwfl, 1, search_frame, &search);
+    AUTO_FREE char *field = search.field;
+    return field ? printable(field) : NULL;
+}
+
+static bool is_in_stub(struct symbols *symbols, uint64_t address) {
+    const char *name;
+    Dwarf_Addr start, bias;
+    Dwfl_Module *module = find_module(open_process(symbols, 0), address, &name, &start);
+    Elf *file = module ? dwfl_module_getelf(module, &bias) : NULL;
+    size_t names;
+    GElf_Shdr header;
+    if (!file || elf_getshdrstrndx(file, &names) != 0)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));)
+        if (gelf_getshdr(section, &header) && address - bias - header.sh_addr < header.sh_size &&
+            (name = elf_strptr(file, names, header.sh_name)) && starts_with(name, ".plt"))
+            return true;
+    return false;
+}
+
+void drop_stub_frame(struct symbols *symbols, struct frames *frames) {
+    if (!frames->count || !is_in_stub(symbols, frames->items->address))
+        return;
+    free(frames->items->function);
+    free(frames->items->file);
+    free(frames->items->module);
+    memmove(frames->items, frames->items + 1, --frames->count * sizeof *frames->items);
+}
+
 static char *name_of_scope(Dwarf_Die *scope) {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
@@ -140,13 +222,15 @@ static char *name_of_scope(Dwarf_Die *scope) {
 /* Adds the functions that were inlined at `pc`, and leaves in `frame` the line that the outermost is on. */
 static void add_inlined(struct frames *frames, struct frame *frame, Dwarf_Die *unit, Dwarf_Addr bias) {
     uint64_t pc = frame->address;
-    struct inlined_calls calls;
-    Dwarf_Die *scopes = calls.items;
+    struct scopes found;
+    Dwarf_Die *scopes = found.items;
     Dwarf_Files *files;
     if (dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return;
-    find_inlined_calls(unit, pc - bias, &calls);
-    for (size_t i = calls.count; i--;) {
+    find_scopes(unit, pc - bias, &found);
+    for (size_t i = found.count; i--;) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+            continue;
         Dwarf_Attribute attribute;
         Dwarf_Word file = 0, line = 0;
         *APPEND(frames->items, frames->count) = (struct frame){name_of_scope(&scopes[i]),

@@ -19,5 +19,11 @@ struct stack stack_of_ref(struct symbols *symbols, gs_ref ref);
 char *function_at(struct symbols *symbols, unsigned process, uint64_t address);
 /* The file name of the library that holds `address`, or NULL. */
 const char *module_at(struct symbols *symbols, unsigned process, uint64_t address);
+/* Words for the variable of a library at `address` in the first process, or NULL if there is none. */
+char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol);
+/* "Type.field" for memory that one of the thread's innermost functions has a typed pointer to, or NULL. */
+char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump, uint64_t address);
+/* Removes the innermost frame if it is only the linker's stub for a call into another library. */
+void drop_stub_frame(struct symbols *symbols, struct frames *frames);
 
 #endif

@@ -61,6 +61,11 @@ void add_excerpts(struct finding *finding) {
         add_places(&places, &finding->threads[i].stack);
     for (size_t i = 0; i < finding->story_count; i++)
         add_places(&places, &finding->story[i].stack);
+    for (size_t i = 0; i < finding->conflict_count; i++) {
+        add_places(&places, &finding->conflicts[i].accesses[0].stack);
+        add_places(&places, &finding->conflicts[i].accesses[1].stack);
+        add_places(&places, &finding->conflicts[i].allocation.stack);
+    }
     for (size_t i = 0; finding->timeline && i < finding->timeline->stack_count; i++)
         add_places(&places, &finding->timeline->stacks[i]);
     if (places.count)

@@ -97,13 +97,20 @@ function failureView(target, failure) {
   const explain = ({ title: [thread, action], notes, stack }, chosen) => {
     details.replaceChildren(make("h3", `${thread} ${action}`), make("p.faint", notes.filter(Boolean).join(" · ")),
                             stackView(failure.excerpts, stack));
-    markCurrent([...story, ...threads], chosen);
+    markCurrent([...story, ...threads, ...races.flat()], chosen);
   };
   const threads = failure.threads.map((thread, index) => {
     const choice = { title: [thread.name, `(${thread.state})`], notes: ["at the failure"], stack: thread };
     return make("button.choice.thread", { click: () => explain(choice, threads[index]) },
                 make("b", thread.name), ` ${thread.state}`);
   });
+  const races = failure.conflicts.map(({ what, allocation, accesses }) =>
+    [allocation, ...accesses].filter(Boolean).map((access) => {
+      const choice = { title: [access.thread, `${access.access}s ${what}`], notes: [], stack: access };
+      const button = make("button.choice.access", { click: () => explain(choice, button) },
+                          make("span", make("b", access.thread), ` ${access.access}s it `, make("small", access.where)));
+      return button;
+    }));
   timeline = model && new Timeline(model, lines, failure.timeline_note, (position, lane) =>
     explain(describeChoice(model, position, lane),
             story[lines.findIndex((line) => line.position === position && model.moment(position).lane === lane)]));
@@ -120,6 +127,8 @@ function failureView(target, failure) {
     make("div.columns",
       story.length + threads.length > 0 && make("section.panel",
         story.length > 0 && [make("h2", "What happened"), make("ol.story", story.map((line) => make("li", line)))],
+        failure.conflicts.map(({ what, verified }, index) =>
+          [make("h2", verified ? "Race" : "Possible race"), make("p", `On ${what}`), races[index]]),
         threads.length > 0 && [make("h2", "Stacks at the failure"), threads]),
       (timeline || threads.length > 0) && details),
     failure.script_text && make("section.panel", make("h2", "Script"), make("pre", failure.script_text)),

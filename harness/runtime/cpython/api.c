@@ -133,6 +133,38 @@ const char *gs_type_name_in(const void *block) {
     return gs_type_name_among((uintptr_t[]){words[1], size > 24 ? words[3] : 0, size > 40 ? words[5] : 0});
 }
 
+#define OBJECT_ALIGNMENT 16
+#define LARGEST_OBJECT 1024
+
+struct object_guess {
+    uintptr_t start, address;
+    const char *name;
+};
+
+/* The word before an object's type is a reference count, which tells it from a table of types. The size of
+ * the fixed fields, tp_basicsize, comes straight after tp_name. */
+static void examine_object(void *data) {
+    struct object_guess *guess = data;
+    const intptr_t *type = &GS_FIELD(guess->start, object_type, intptr_t);
+    struct type_guess found = {.candidate = *type};
+    if (type[-1] > INT32_MAX || type[-1] < (py.free_threaded ? INT32_MIN : 1) || !*type)
+        return;
+    examine(&found);
+    if (guess->address - guess->start < (&GS_FIELD(*type, type_name, size_t))[1])
+        guess->name = found.name;
+}
+
+const char *gs_type_name_around(const void *address, size_t *offset) {
+    struct object_guess guess = {.address = (uintptr_t)address};
+    for (*offset = guess.address % OBJECT_ALIGNMENT; py.attached && *offset < LARGEST_OBJECT;
+         *offset += OBJECT_ALIGNMENT) {
+        guess.start = guess.address - *offset;
+        if (gs_try(examine_object, &guess) && guess.name)
+            return guess.name;
+    }
+    return NULL;
+}
+
 PyObject *gs_attribute(PyObject *object, const char *name) {
     PyObject *value = object ? py.PyObject_GetAttrString(object, name) : NULL;
     if (!value)

@@ -42,6 +42,8 @@ bool gs_python_contains(const void *address);
 bool gs_python_says_no_gil(void);
 /* The type of the object in an allocator's block, or NULL. */
 const char *gs_type_name_in(const void *block);
+/* The type of the live object among whose fixed fields `address` lies, or NULL. */
+const char *gs_type_name_around(const void *address, size_t *offset);
 
 /* attach.c */
 /* Arranges to attach once the interpreter is up. */

@@ -46,6 +46,9 @@ void gs_end_capture(void);
  * thread was captured. */
 bool gs_answer_request(struct gs_thread *self, const ucontext_t *context);
 
+/* inspection.c */
+_Noreturn void gs_inspect(const ucontext_t *context, const void *memory);
+
 /* unwinding.c */
 /* Captures, and lets the program go on for a while with nothing forced, so that it can clean up. */
 void gs_fail_and_unwind(void);

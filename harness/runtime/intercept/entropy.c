@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#define LARGEST_GETENTROPY 256 /* glibc refuses more. */
+
 long gs_getrandom(struct gs_thread *self, void *buffer, size_t size) {
     /* An interpreter that is starting draws its hash seed, on which the names of sites depend. */
     if (!gs_intercept_hooks.interpreter_is_starting()) {
@@ -20,12 +22,14 @@ long gs_getrandom(struct gs_thread *self, void *buffer, size_t size) {
 
 GS_EXPORT ssize_t getrandom(void *buffer, size_t size, unsigned flags) {
     struct gs_thread *self = gs_known();
-    return self ? gs_getrandom(self, buffer, size) : GS_REAL(getrandom)(buffer, size, flags);
+    if (!self || (flags & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE)))
+        return GS_REAL(getrandom)(buffer, size, flags);
+    return gs_getrandom(self, buffer, size);
 }
 
 GS_EXPORT int getentropy(void *buffer, size_t size) {
     struct gs_thread *self = gs_known();
-    if (!self)
+    if (!self || size > LARGEST_GETENTROPY)
         return GS_REAL(getentropy)(buffer, size);
     gs_getrandom(self, buffer, size);
     return 0;

@@ -43,7 +43,7 @@ static bool is_pending(const struct gs_wait *wait) {
 
 GS_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout) {
     struct gs_thread *self = gs_controlled();
-    if (!self || !gs_timespec_valid(timeout))
+    if (!self || !gs_length_valid(timeout))
         return GS_REAL(sigtimedwait)(set, info, timeout);
     struct gs_wait wait = {.kind = GS_WAIT_SIGNAL,
                            .deadline = gs_deadline_after(timeout),

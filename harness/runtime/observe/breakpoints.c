@@ -140,6 +140,8 @@ static void stop_thread(struct gs_thread *self, const struct gs_step *step, ucon
     const ucontext_t *outer = self->nudged;
     void *memory = (void *)own.memory;
     gs_machine_move_to(context, position);
+    if (stop.nanoseconds == GS_INSPECTION && !gs.plan.hunt.stop.hit)
+        gs_sched_hooks.inspect(context, memory);
     gs_profile_mark(GS_ACCESS_STOP, step->address, stop.when);
     gs_hunt_stopping(self, memory);
     self->nudged = context;

@@ -85,4 +85,7 @@ void gs_observe_begin_run(void) {
     gs_spins_begin_run();
     if (!gs.is_child && gs_takes_turns() && (gs.plan.observe || gs.plan.instructions[0].offset))
         gs_observer = &observer;
+    /* The program may allocate what its threads will share before it passes any point. */
+    if (gs_observer && gs_self && gs.plan.observe == GS_OBSERVE_ALL)
+        gs_profile_resume(gs_self);
 }

@@ -31,8 +31,12 @@ static void append(enum gs_access_mark mark, uintptr_t address, uint32_t detail)
 
 /* A thread that runs natively still takes locks and wakes others, so this goes by the turn. */
 void gs_profile_mark(enum gs_access_mark mark, uintptr_t address, uint32_t detail) {
-    if (state == LOGGING && gs_self && gs_self->state == GS_RUNNING)
-        append(mark, address, detail);
+    static uint32_t allocations;
+    if (state != LOGGING || !gs_self || gs_self->state != GS_RUNNING)
+        return;
+    append(mark, address, detail);
+    if (mark == GS_ACCESS_ALLOCATE && ++allocations == gs.plan.inspected_allocation)
+        gs_sched_hooks.inspect(NULL, (const void *)address);
 }
 
 /* Whose Python code the thread is in. Classifying reads file names, so the answer is kept for each site. */
@@ -93,17 +97,18 @@ static void log_anchor(const struct gs_thread *self) {
 
 void gs_profile_resume(struct gs_thread *self) {
     /* Threads that have slept since before the snapshot are no reason to begin. */
-    if (state == UNOPENED && gs_thread_count > 1 && gs_contended() && !gs_is_in_loader(self))
+    bool logs_all = gs.plan.observe == GS_OBSERVE_ALL, rests = gs_thread_count == 1 && !logs_all;
+    if (state == UNOPENED && (logs_all || (!rests && gs_contended())) && !gs_is_in_loader(self))
         open_log();
     if (state == LOGGING && gs.channel->accesses.next >= 0) {
         gs_note(GS_NOTE_UNSEARCHED, "Races inside native code were searched only in the first part of a run, "
                                     "since it makes more accesses than can be logged.");
         state = CLOSED;
-    } else if (state == LOGGING && gs_thread_count == 1) {
+    } else if (state == LOGGING && rests) {
         append(GS_ACCESS_ALONE, 0, 0);
         state = ALONE;
     }
-    if (state == UNOPENED || state == CLOSED || gs_thread_count == 1) {
+    if (state == UNOPENED || state == CLOSED || rests) {
         gs_cache_leave();
         return;
     }

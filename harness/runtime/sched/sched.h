@@ -72,6 +72,8 @@ struct gs_sched_hooks {
     void (*all_blocked)(void); /* No thread can ever wake. */
     void (*sample)(const struct gs_thread *self);     /* at each point while gs_sched.sampling is set */
     void (*keeps_running)(const ucontext_t *context); /* A nudge has found it in the program's own code. */
+    /* Ends the run at a stop, before an instruction that touches `memory`. */
+    void (*inspect)(const ucontext_t *context, const void *memory);
     /* Any thread may call the next two. answer_request() is called for a nudge, and returns whether it has
      * dealt with the nudge. */
     bool (*answer_request)(struct gs_thread *self, const ucontext_t *context);

@@ -36,6 +36,7 @@ const struct gs_sched_hooks gs_sched_hooks = {
     .all_blocked = gs_report_deadlock,
     .sample = gs_sample,
     .keeps_running = gs_spins_inspect,
+    .inspect = gs_inspect,
     .answer_request = gs_answer_request,
     .write_frames = gs_python_frames,
 };

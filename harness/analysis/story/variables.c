@@ -1,0 +1,176 @@
+/* A pointer's value is worked out only from the simple kinds of location: a register, or a slot of the frame.
+ * A variable that the optimiser has put elsewhere is passed over. */
+#include "analysis/story/variables.h"
+
+#include "analysis/story/source_lines.h"
+#include "common/util.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#define DEEPEST_MEMBER 8
+
+struct lookup {
+    const struct gs_dump_record *dump;
+    const uint64_t *registers; /* of the frame; 0 where one is unknown */
+    Dwarf_Addr pc;             /* in the unit's own addresses */
+    uint64_t frame_base;       /* 0 if it is unknown */
+    uint64_t address;
+    char *name;
+    Dwarf_Word size; /* of the structure that gave the name */
+};
+
+static const Dwarf_Op *location_of(const struct lookup *lookup, Dwarf_Die *entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    bool found = dwarf_attr(entry, name, &attribute) &&
+                 dwarf_getlocation_addr(&attribute, lookup->pc, &operations, &count, 1) == 1;
+    return found && count == 1 ? operations : NULL;
+}
+
+static uint64_t register_value(const struct lookup *lookup, Dwarf_Word number) {
+    return number < GS_REGISTERS ? lookup->registers[number] : 0;
+}
+
+static uint64_t stack_word(const struct lookup *lookup, uint64_t address) {
+    const struct gs_dump_record *dump = lookup->dump;
+    uint64_t offset = address - dump->registers[GS_REGISTER_SP], word = 0;
+    if (dump->stack_size >= sizeof word && offset <= dump->stack_size - sizeof word)
+        memcpy(&word, dump->stack + offset, sizeof word);
+    return word;
+}
+
+static uint64_t pointer_at(const struct lookup *lookup, const Dwarf_Op *location) {
+    if (!location)
+        return 0;
+    if (location->atom >= DW_OP_reg0 && location->atom <= DW_OP_reg31)
+        return register_value(lookup, location->atom - DW_OP_reg0);
+    if (location->atom >= DW_OP_breg0 && location->atom <= DW_OP_breg31)
+        return stack_word(lookup, register_value(lookup, location->atom - DW_OP_breg0) + location->number);
+    return location->atom == DW_OP_fbreg ? stack_word(lookup, lookup->frame_base + location->number) : 0;
+}
+
+static uint64_t call_frame_address(const struct lookup *lookup, Dwfl_Module *module) {
+    Dwarf_Addr bias;
+    Dwarf_CFI *table = dwfl_module_eh_cfi(module, &bias);
+    Dwarf_Frame *frame = NULL;
+    Dwarf_Op *rule;
+    size_t count;
+    uint64_t address = 0;
+    if (table && dwarf_cfi_addrframe(table, lookup->registers[GS_REGISTER_PC] - bias, &frame) == 0 &&
+        dwarf_frame_cfa(frame, &rule, &count) == 0 && count == 1 && rule->atom == DW_OP_bregx)
+        address = register_value(lookup, rule->number) + rule->number2;
+    free(frame);
+    return address;
+}
+
+/* The type of `entry` without its typedefs and qualifiers. `name` gets the first name on the way there. */
+static bool bare_type_of(Dwarf_Die *entry, Dwarf_Die *type, const char **name) {
+    Dwarf_Attribute attribute;
+    if (!dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &attribute), type))
+        return false;
+    *name = dwarf_diename(type);
+    if (dwarf_peel_type(type, type) != 0)
+        return false;
+    *name = *name ? *name : dwarf_diename(type);
+    return true;
+}
+
+static bool is_structure(Dwarf_Die *type) {
+    return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
+}
+
+/* Adds ".member" for each structure on the way down to that offset. A base class adds no name of its own. */
+static void add_members(char **name, Dwarf_Die *structure, Dwarf_Word offset, unsigned depth) {
+    Dwarf_Die member, type;
+    if (depth == DEEPEST_MEMBER || !is_structure(structure) || dwarf_child(structure, &member) != 0)
+        return;
+    do {
+        Dwarf_Attribute attribute;
+        Dwarf_Word start, size;
+        const char *type_name;
+        if (dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute), &start) != 0 ||
+            !bare_type_of(&member, &type, &type_name) || dwarf_aggregate_size(&type, &size) != 0 ||
+            offset - start >= size)
+            continue;
+        if (dwarf_diename(&member))
+            extend(name, ".%s", dwarf_diename(&member));
+        add_members(name, &type, offset - start, depth + 1);
+        return;
+    } while (dwarf_siblingof(&member, &member) == 0);
+}
+
+/* Where several pointers fit, the largest structure wins: it holds the others. */
+static void consider(struct lookup *lookup, Dwarf_Die *variable) {
+    Dwarf_Die pointer, type;
+    Dwarf_Word size;
+    const char *name;
+    uint64_t start = pointer_at(lookup, location_of(lookup, variable, DW_AT_location));
+    if (!start || !bare_type_of(variable, &pointer, &name) ||
+        (dwarf_tag(&pointer) != DW_TAG_pointer_type && dwarf_tag(&pointer) != DW_TAG_reference_type) ||
+        !bare_type_of(&pointer, &type, &name) || !name || !is_structure(&type) ||
+        dwarf_aggregate_size(&type, &size) != 0 || lookup->address - start >= size || size <= lookup->size)
+        return;
+    free(lookup->name);
+    lookup->name = copy_text(name);
+    lookup->size = size;
+    add_members(&lookup->name, &type, lookup->address - start, 0);
+}
+
+static void search_scope(struct lookup *lookup, Dwarf_Die *scope) {
+    Dwarf_Die child;
+    if (dwarf_child(scope, &child) != 0)
+        return;
+    do
+        if (dwarf_tag(&child) == DW_TAG_variable || dwarf_tag(&child) == DW_TAG_formal_parameter)
+            consider(lookup, &child);
+    while (dwarf_siblingof(&child, &child) == 0);
+}
+
+char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uint64_t registers[GS_REGISTERS],
+               uint64_t address) {
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = unit_at(module, registers[GS_REGISTER_PC], &bias);
+    struct scopes scopes;
+    if (!unit)
+        return NULL;
+    struct lookup lookup = {
+        .dump = dump, .registers = registers, .pc = registers[GS_REGISTER_PC] - bias, .address = address};
+    find_scopes(unit, lookup.pc, &scopes);
+    for (Dwarf_Die *scope = scopes.items; scope < scopes.items + scopes.count; scope++) {
+        const Dwarf_Op *base = location_of(&lookup, scope, DW_AT_frame_base);
+        if (base)
+            lookup.frame_base = base->atom == DW_OP_call_frame_cfa ? call_frame_address(&lookup, module)
+                                                                   : pointer_at(&lookup, base);
+        search_scope(&lookup, scope);
+    }
+    return lookup.name;
+}
+
+struct global_search {
+    uint64_t address;
+    Dwarf_Addr start;
+    Dwfl_Module *module;
+};
+
+static int keep_nearest(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr start, void *data) {
+    (void)user, (void)name;
+    struct global_search *search = data;
+    if (start <= search->address && start >= search->start)
+        *search = (struct global_search){search->address, start, module};
+    return DWARF_CB_OK;
+}
+
+/* Variables that start as zero can lie past the end of the file's mapping, so this goes by its segments. */
+Dwfl_Module *owner_of_global(Dwfl *dwfl, uint64_t address) {
+    struct global_search search = {.address = address};
+    dwfl_getmodules(dwfl, keep_nearest, &search, 0);
+    Dwarf_Addr bias;
+    Elf *file = search.module ? dwfl_module_getelf(search.module, &bias) : NULL;
+    GElf_Phdr segment;
+    for (int i = 0; file && gelf_getphdr(file, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && address - bias - segment.p_vaddr < segment.p_memsz)
+            return search.module;
+    return NULL;
+}

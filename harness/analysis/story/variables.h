@@ -1,0 +1,16 @@
+/* Names for memory, from a library's symbols and debug information. */
+#ifndef GS_ANALYSIS_STORY_VARIABLES_H
+#define GS_ANALYSIS_STORY_VARIABLES_H
+
+#include "protocol/outcome.h"
+
+#include <elfutils/libdwfl.h>
+
+/* "Type.field", if a variable of the function in that frame points to a structure that holds `address`;
+ * else NULL. */
+char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uint64_t registers[GS_REGISTERS],
+               uint64_t address);
+/* The library in whose variables `address` lies, or NULL. */
+Dwfl_Module *owner_of_global(Dwfl *dwfl, uint64_t address);
+
+#endif

@@ -1,0 +1,282 @@
+/* Finds the two accesses to native memory on whose order a failure depends.
+ *
+ * The failing schedule is observed once, which gives the suspects on each side of a preemption. The
+ * preemption is then moved outwards, past one suspect after another, until the run passes. That suspect is
+ * verified if the run fails with the thread stopped on one side of its instruction, and passes with it
+ * stopped on the other. */
+#include "analysis/inspection.h"
+#include "verdict/verdict.h"
+
+#include <stdlib.h>
+
+#define MOST_PREEMPTIONS 3 /* the last ones, which are nearest to the failure */
+#define MOST_CONFLICTS 4
+#define OBSERVED_SLOWDOWN 10 /* of the time limit */
+#define PATIENCE 5.0         /* seconds after which no further experiment begins */
+#define STOP_PARTS 8         /* A stop that stands in for a switch takes this part of the time for stalls. */
+
+struct preemption {
+    size_t index; /* in the schedule */
+    struct suspects suspects;
+};
+
+struct experiment {
+    struct finding *finding;
+    struct worker *worker;
+    struct schedule schedule; /* as the observed run made it */
+    struct limits limits;
+    double deadline;
+    enum gs_observation observation;
+    struct suspect reported[MOST_CONFLICTS]; /* one for each of the finding's conflicts */
+};
+
+enum trial { FAILS, PASSES, UNKNOWN };
+
+static bool is_preemption(const struct gs_override *override) {
+    return override->action != GS_COLLECT && override->event != GS_EV_BLOCK;
+}
+
+/* A copy of the schedule with a stop at `position`, and without the override numbered `replaced`. A stop
+ * that had the same anchor gives way too, since a thread has only one in view. */
+static struct schedule with_stop(const struct experiment *experiment, size_t replaced,
+                                 const struct position *position, uint64_t nanoseconds) {
+    const struct schedule *original = &experiment->schedule;
+    struct schedule schedule = {.plan = original->plan};
+    struct gs_instruction *instructions = schedule.plan.instructions;
+    unsigned slot = 0;
+    while (slot < GS_MAX_INSTRUCTIONS - 1 && instructions[slot].offset &&
+           !gs_is_same_instruction(&instructions[slot], &position->instruction))
+        slot++;
+    instructions[slot] = position->instruction;
+    union gs_stop stop = {{slot, position->when, position->hit, nanoseconds}};
+    struct gs_override added = {.thread = position->thread,
+                                .event = position->anchor.event,
+                                .action = GS_STOP,
+                                .count = position->anchor.count,
+                                .argument = stop.argument,
+                                .site = position->anchor.site};
+    for (size_t i = 0; i < original->count; i++) {
+        const struct gs_override *each = &original->overrides[i];
+        if (i != replaced && !(each->action == GS_STOP && each->thread == added.thread &&
+                               each->event == added.event && each->count == added.count))
+            *APPEND(schedule.overrides, schedule.count) = *each;
+    }
+    *APPEND(schedule.overrides, schedule.count) = added;
+    return schedule;
+}
+
+static uint64_t length_of(const struct experiment *experiment, const struct gs_override *override) {
+    uint64_t length = override->action == GS_STOP
+                          ? (union gs_stop){.argument = override->argument}.nanoseconds
+                      : override->action == GS_STALL ? override->argument
+                                                     : experiment->worker->settings.max_stall / STOP_PARTS;
+    return length < GS_MAX_STOP_LENGTH ? length : GS_MAX_STOP_LENGTH;
+}
+
+static bool was_made(const struct outcome *outcome, const struct gs_override *stop) {
+    struct schedule made = schedule_of(outcome);
+    bool found = false;
+    for (const struct gs_override *each = made.overrides; each < made.overrides + made.count; each++)
+        found |= each->action == GS_STOP && each->thread == stop->thread && each->argument == stop->argument;
+    schedule_free(&made);
+    return found;
+}
+
+static enum trial try_moved(const struct experiment *experiment, const struct preemption *preemption,
+                            const struct position *position) {
+    if (!position->instruction.offset || interrupted || seconds_now() > experiment->deadline)
+        return UNKNOWN;
+    uint64_t length = length_of(experiment, &experiment->schedule.overrides[preemption->index]);
+    struct schedule moved = with_stop(experiment, preemption->index, position, length);
+    struct outcome outcome = worker_run(experiment->worker, &moved, experiment->limits);
+    bool counts = (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK) &&
+                  was_made(&outcome, &moved.overrides[moved.count - 1]);
+    schedule_free(&moved);
+    return !counts ? UNKNOWN : outcome_failed(&outcome) ? FAILS : PASSES;
+}
+
+/* The first suspect of a side past which the preemption does no harm, or SIZE_MAX. The search doubles its
+ * stride until it is past that one, and then halves what is left. */
+static size_t find_edge(const struct experiment *experiment, const struct preemption *preemption, int side) {
+    size_t low = 0, high = preemption->suspects.counts[side];
+    bool passes = false;
+    for (size_t stride = 1; low < high; stride *= 2) {
+        size_t half = (high - low) / 2, probe = low + (stride - 1 < half ? stride - 1 : half);
+        struct suspect_access own = own_access(&preemption->suspects, side, probe);
+        enum trial trial =
+            try_moved(experiment, preemption, side == BEFORE_PREEMPTION ? &own.before : &own.after);
+        if (trial == FAILS) {
+            low = probe + 1;
+        } else {
+            high = probe;
+            passes = trial == PASSES;
+        }
+    }
+    return passes ? high : SIZE_MAX;
+}
+
+static struct outcome run_to(const struct experiment *experiment, const struct position *position) {
+    struct schedule schedule = with_stop(experiment, SIZE_MAX, position, GS_INSPECTION);
+    struct outcome outcome = worker_run(experiment->worker, &schedule, experiment->limits);
+    schedule_free(&schedule);
+    return outcome;
+}
+
+/* Without the stop that has given way, a loop may end sooner. Its first round has the same stack, but not
+ * the same memory. */
+static struct access_view inspect(const struct experiment *experiment, const struct suspect *suspect,
+                                  const struct suspect_access *access, struct memory_name *what) {
+    struct position position = access->at;
+    struct outcome outcome = run_to(experiment, &position);
+    if (position.hit <= 1 || log_next(outcome.channel, NULL, GS_REC_INSPECTION))
+        return view_access(&outcome, suspect, access, what);
+    position.hit = 1;
+    outcome = run_to(experiment, &position);
+    return view_access(&outcome, suspect, access, NULL);
+}
+
+static bool has_conflict(const struct finding *finding, const struct conflict_view *conflict) {
+    for (const struct conflict_view *each = finding->conflicts;
+         each < finding->conflicts + finding->conflict_count; each++)
+        for (int flip = 0; flip < 2; flip++) {
+            const struct access_view *a = &each->accesses[flip], *b = &each->accesses[!flip];
+            if (a->kind == conflict->accesses[0].kind && b->kind == conflict->accesses[1].kind &&
+                strcmp(a->where, conflict->accesses[0].where) == 0 &&
+                strcmp(b->where, conflict->accesses[1].where) == 0)
+                return true;
+        }
+    return false;
+}
+
+/* A failure can need a preemption that only brings two threads into step, at a race which does no harm. Most
+ * such races are the interpreter's own, or are guarded. */
+static int rank_of(const struct suspect *suspect) {
+    bool is_in_interpreter = is_interpreter_module(suspect->own.at.instruction.library.file) &&
+                             is_interpreter_module(suspect->other.at.instruction.library.file);
+    return 2 * !is_in_interpreter +
+           (suspect->is_unguarded && !(suspect->own.is_atomic && suspect->other.is_atomic));
+}
+
+static struct outcome observe(const struct experiment *experiment, struct schedule schedule,
+                              uint32_t allocation) {
+    struct limits limits = experiment->limits;
+    limits.timeout *= OBSERVED_SLOWDOWN;
+    schedule.plan.observe = experiment->observation;
+    schedule.plan.inspected_allocation = allocation;
+    return worker_run(experiment->worker, &schedule, limits);
+}
+
+static void report(struct experiment *experiment, const struct suspect *suspect, int side, bool verified) {
+    struct finding *finding = experiment->finding;
+    struct conflict_view conflict = {.verified = verified};
+    struct memory_name what = {0};
+    for (size_t i = 0; i < finding->conflict_count && !what.text; i++)
+        if (experiment->reported[i].address == suspect->address)
+            what = (struct memory_name){copy_text(finding->conflicts[i].what), NAMED_EXACTLY};
+    conflict.accesses[side == AFTER_PREEMPTION] = inspect(experiment, suspect, &suspect->own, &what);
+    conflict.accesses[side != AFTER_PREEMPTION] = inspect(experiment, suspect, &suspect->other, &what);
+    if (what.quality < NAMED_EXACTLY && suspect->allocation) {
+        struct outcome outcome = observe(experiment, experiment->schedule, suspect->allocation);
+        conflict.allocation = view_allocation(&outcome, suspect);
+    }
+    conflict.what = what.text             ? what.text
+                    : suspect->block_size ? format("a block of %lu bytes", suspect->block_size)
+                                          : copy_text("unnamed memory");
+    if (has_conflict(finding, &conflict) || finding->conflict_count == MOST_CONFLICTS) {
+        conflict_view_free(&conflict);
+        return;
+    }
+    size_t place = finding->conflict_count;
+    APPEND(finding->conflicts, finding->conflict_count);
+    for (; place && rank_of(&experiment->reported[place - 1]) < rank_of(suspect); place--) {
+        finding->conflicts[place] = finding->conflicts[place - 1];
+        experiment->reported[place] = experiment->reported[place - 1];
+    }
+    finding->conflicts[place] = conflict;
+    experiment->reported[place] = *suspect;
+}
+
+/* A stop that splits an instruction is its own experiment: the run must pass if that is left whole. */
+static bool verify_split(struct experiment *experiment, const struct preemption *preemption) {
+    const struct gs_override *override = &experiment->schedule.overrides[preemption->index];
+    union gs_stop stop = {.argument = override->argument};
+    struct suspect suspect;
+    for (int side = 0; side < SIDES && override->action == GS_STOP && stop.when == GS_STOP_SPLIT; side++) {
+        if (!preemption->suspects.counts[side] ||
+            !describe_suspect(&preemption->suspects, side, 0, &suspect) ||
+            !gs_is_same_instruction(&suspect.own.at.instruction,
+                                    &experiment->schedule.plan.instructions[stop.instruction]) ||
+            try_moved(experiment, preemption, &suspect.own.at) != PASSES)
+            continue;
+        suspect.own.before.when = GS_STOP_SPLIT;
+        report(experiment, &suspect, BEFORE_PREEMPTION, true);
+        return true;
+    }
+    return false;
+}
+
+static void verify(struct experiment *experiment, const struct preemption *preemption) {
+    struct suspect edge;
+    if (verify_split(experiment, preemption))
+        return;
+    for (int side = 0; side < SIDES; side++) {
+        size_t index = find_edge(experiment, preemption, side);
+        if (index != SIZE_MAX && describe_suspect(&preemption->suspects, side, index, &edge) &&
+            try_moved(experiment, preemption,
+                      side == BEFORE_PREEMPTION ? &edge.own.after : &edge.own.before) == FAILS)
+            report(experiment, &edge, side, true);
+    }
+}
+
+/* The search chose a stop's place for the conflict next to it, so that one is the best guess. */
+static void guess(struct experiment *experiment, const struct preemption *preemption) {
+    struct suspect nearest;
+    for (int side = 0; side < SIDES && experiment->schedule.overrides[preemption->index].action == GS_STOP;
+         side++)
+        if (preemption->suspects.counts[side] && describe_suspect(&preemption->suspects, side, 0, &nearest))
+            report(experiment, &nearest, side, false);
+}
+
+/* The whole run shows where its memory was allocated. If that does not fit into the log, the part with
+ * several threads must do. Returns NULL if the run does not fail when it is observed. */
+static struct evidence *gather_evidence(struct experiment *experiment, const struct schedule *schedule) {
+    experiment->observation = GS_OBSERVE_ALL;
+    struct outcome outcome = observe(experiment, *schedule, 0);
+    if (outcome.channel->accesses.next >= 0 || outcome.ending == ENDED_TIMEOUT) {
+        experiment->observation = GS_OBSERVE_THREADS;
+        outcome = observe(experiment, *schedule, 0);
+    }
+    experiment->schedule = schedule_of(&outcome);
+    bool is_usable = outcome_failed(&outcome) && experiment->schedule.count == outcome.channel->made_count;
+    return is_usable ? evidence_of(outcome.channel) : NULL;
+}
+
+void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                         struct limits limits) {
+    if (!finding->is_preempted_in_native_code || interrupted)
+        return;
+    struct experiment experiment = {.finding = finding, .worker = worker, .limits = limits};
+    struct evidence *evidence = gather_evidence(&experiment, schedule);
+    struct preemption preemptions[MOST_PREEMPTIONS];
+    size_t count = 0;
+    experiment.deadline = seconds_now() + PATIENCE;
+    for (size_t i = experiment.schedule.count; evidence && i-- && count < MOST_PREEMPTIONS;) {
+        const struct gs_override *override = &experiment.schedule.overrides[i];
+        if (!is_preemption(override))
+            continue;
+        preemptions[count] = (struct preemption){i, suspects_of(evidence, i, override->thread)};
+        verify(&experiment, &preemptions[count++]);
+    }
+    if (finding->conflict_count)
+        blame_conflict(finding, experiment.reported);
+    for (size_t i = 0; i < count; i++) {
+        if (!finding->conflict_count && !interrupted)
+            guess(&experiment, &preemptions[i]);
+        suspects_free(&preemptions[i].suspects);
+    }
+    if (evidence)
+        evidence_free(evidence);
+    worker_drop_accesses(worker);
+    schedule_free(&experiment.schedule);
+    refresh_excerpts(finding);
+}
