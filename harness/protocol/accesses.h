@@ -28,7 +28,7 @@ enum gs_access_mark {
     GS_ACCESS_OUR_CALL,  /* what libc does next, it does for the runtime */
     GS_ACCESS_EXCLUSIVE, /* nothing; 1 where a stretch begins that other threads are kept out of, 0 at its end
                           */
-    GS_ACCESS_ALONE,     /* one thread is left, and nothing is logged until there are more */
+    GS_ACCESS_ALONE,     /* one thread is left, and only its joins are logged until there are more */
     GS_FIRST_ACCESSOR = 16
 };
 

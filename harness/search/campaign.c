@@ -12,6 +12,8 @@ static int by_first_run(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+#define MOST_UNSTEADY 6 /* failures that are put aside in the hope of one that repeats better */
+
 enum sequel { SEARCH_ENDS, SEARCH_GOES_ON, SEARCH_STARTS_AGAIN };
 
 static enum ruling rule_on(struct campaign *campaign, struct failure *failure, struct worker *worker) {
@@ -20,6 +22,7 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
                                           .jobs = search->jobs,
                                           .timeout_is_given = search->timeout_is_given,
                                           .has_passed = search->has_passed,
+                                          .can_wait = campaign->unsteady_count < MOST_UNSTEADY,
                                           .first_run = plan_run(search, 1).plan};
     if (failure->finding.ignored || search->only_detect)
         return FAILURE_STANDS;
@@ -28,6 +31,15 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
         circumstances.other_runs[i] = plan_run(&(struct search){.seed = search->seed}, 2 + i).plan;
     return (campaign->source->settle ? campaign->source->settle : settle_failure)(failure, worker,
                                                                                   &circumstances);
+}
+
+static void drop_unsteady(struct campaign *campaign) {
+    if (campaign->unsteady) {
+        replay_free(&campaign->unsteady->replay);
+        finding_free(&campaign->unsteady->finding);
+    }
+    free(campaign->unsteady);
+    campaign->unsteady = NULL;
 }
 
 static enum sequel settle_one(struct campaign *campaign, struct failure *failure) {
@@ -45,6 +57,13 @@ static enum sequel settle_one(struct campaign *campaign, struct failure *failure
         *APPEND(result->findings, result->finding_count) = failure->finding;
         failure->finding = (struct finding){0};
         return ends ? SEARCH_ENDS : SEARCH_GOES_ON;
+    }
+    if (ruling == FAILURE_IS_UNSTEADY) {
+        drop_unsteady(campaign);
+        campaign->unsteady = duplicate(failure, sizeof *failure);
+        campaign->unsteady_count++;
+        *failure = (struct failure){0};
+        return SEARCH_GOES_ON;
     }
     if (apply_ruling(ruling, &failure->finding, search, result))
         return SEARCH_STARTS_AGAIN;
@@ -74,6 +93,14 @@ static enum sequel settle_failures(struct campaign *campaign) {
     return sequel;
 }
 
+static enum sequel settle_unsteady(struct campaign *campaign) {
+    if (!campaign->unsteady || target_failed(campaign->result, false))
+        return SEARCH_ENDS;
+    campaign->unsteady_count = MOST_UNSTEADY;
+    return settle_one(campaign, campaign->unsteady) == SEARCH_STARTS_AGAIN ? SEARCH_STARTS_AGAIN
+                                                                           : SEARCH_ENDS;
+}
+
 static enum sequel search_until_settled(struct campaign *campaign) {
     uint64_t last_number = campaign->search.runs ? campaign->search.runs : UINT64_MAX;
     for (;;) {
@@ -86,7 +113,7 @@ static enum sequel search_until_settled(struct campaign *campaign) {
         if (sequel != SEARCH_GOES_ON)
             return sequel;
         if (!campaign->paused || campaign->result->skipped.message)
-            return SEARCH_ENDS;
+            return settle_unsteady(campaign);
         campaign->paused = false;
         campaign->last_number = last_number;
     }
@@ -118,6 +145,7 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
         }
     report_progress(&campaign, "setting up");
     bool again = calibrate(&campaign, target) && search_until_settled(&campaign) == SEARCH_STARTS_AGAIN;
+    drop_unsteady(&campaign);
     native_search_conclude(campaign.native, result);
     if (again) {
         double left = campaign.deadline - seconds_now(), least = search->seconds < LEAST_SECONDS_AFTER_CURE

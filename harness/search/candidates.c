@@ -57,6 +57,9 @@ static double weight_of(const struct intake *intake, const struct conflict *conf
         weight /= 4;
     if (earlier->is_atomic && later->is_atomic)
         weight /= 2;
+    /* But nobody means to count without a lock where another thread writes. */
+    if ((earlier->accessor->flags & GS_SPLITS) && !earlier->is_indirect && later->kind == ACCESS_WRITE)
+        weight *= 4;
     return weight;
 }
 

@@ -22,6 +22,9 @@ struct campaign {
     struct gs_profile *profile, *late_profile;
     bool late_is_untried;
     struct native_search *native; /* or NULL */
+    /* The last failure that was unsteady. It is settled for good if the search finds no better one. */
+    struct failure *unsteady;
+    unsigned unsteady_count;
     double start, deadline;
     struct job *jobs;
 

@@ -8,16 +8,22 @@
 
 /* Where run 1 saw no two threads in native code at once, a profile is only a check on that. */
 #define FIRST_UNLIKELY_PROFILE 256
-#define EMPTY_PROFILES 2  /* After so many with no conflict, profiles grow rare quickly. */
-#define RARE_GROWTH 4     /* The run number grows by this factor from one profile to the next, */
-#define USUAL_GROWTH 0.25 /* and otherwise by this share. */
+#define PROMISING_WEIGHT (TOP_WEIGHT / 16)
+/* While no conflict is promising, the first so many profiles come in a row, and each later one at so many
+ * times the number of the last. Otherwise the gap between two is this share of the runs since the first. */
+#define EAGER_PROFILES 2
+#define RARE_GROWTH 2
+#define USUAL_GROWTH 0.4
 #define MOST_SLOW_PROFILES 2
 /* Tries for each ordinary run: as many as the best candidate's priority is times this, within these bounds.
  */
-#define TRIES_PER_PRIORITY (64 / TOP_WEIGHT)
+#define TRIES_PER_PRIORITY (32 / TOP_WEIGHT)
+#define UNPROMISING_PARTS 8 /* A candidate that is not promising gets only one of so many of those. */
 #define MOST_TRIES 4.0
 #define FEWEST_TRIES (1.0 / 32)
-#define ATTEMPTS_WITH_OUTSIDE 3
+#define ATTEMPTS_WITH_OUTSIDE \
+    3 /* to repeat a failure whose run waited for something that we do not control */
+#define FIRST_TIMEOUT_PARTS 4
 
 struct native_search {
     const struct search *search;
@@ -51,11 +57,19 @@ static void take_notes(struct native_search *native, const struct gs_channel *ch
             add_note(&native->tally, note->kind, "%s", log_text(channel, note->text));
 }
 
+static bool has_promise(const struct pool *pool) {
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->candidates[i].weight >= PROMISING_WEIGHT)
+            return true;
+    return false;
+}
+
 static uint64_t next_profile_after(const struct native_search *native, uint64_t number) {
     if (native->slow_profiles >= MOST_SLOW_PROFILES)
         return UINT64_MAX;
-    if (!native->pool.count && (native->profiles >= EMPTY_PROFILES || number >= FIRST_UNLIKELY_PROFILE))
-        return number * RARE_GROWTH;
+    if (!has_promise(&native->pool))
+        return native->profiles < EAGER_PROFILES && number < FIRST_UNLIKELY_PROFILE ? number + 1
+                                                                                    : number * RARE_GROWTH;
     return number + 1 + (uint64_t)((double)(number - OPENING_RUNS) * USUAL_GROWTH);
 }
 
@@ -63,8 +77,13 @@ static uint64_t next_profile_after(const struct native_search *native, uint64_t 
  * show. Returns false if it was cancelled. */
 static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
                          const struct gs_plan *latest) {
-    struct schedule schedule = latest->strategy == GS_STRATEGY_FUZZ ? (struct schedule){.plan = *latest}
-                                                                    : plan_run(native->search, number);
+    struct schedule schedule = plan_run(native->search, number);
+    /* Most of a fuzzer's inputs force little, so only what the input tells the program to do is taken from
+     * it. */
+    if (latest->strategy == GS_STRATEGY_FUZZ) {
+        schedule.plan.input = latest->input;
+        schedule.plan.entropy = latest->entropy;
+    }
     schedule.plan.observe = true;
     if (native->search->finalize != FINALIZE_ALWAYS && schedule.plan.finalize == GS_FINALIZE_ALWAYS)
         schedule.plan.finalize = GS_FINALIZE_IF_THREADS_REMAIN;
@@ -92,7 +111,8 @@ static void plan_tries(struct native_search *native, uint64_t number) {
     uint64_t seed = gs_mix(gs_mix(search->seed, number), GS_STRATEGY_COUNT);
     double priority;
     struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
-    double share = priority * TRIES_PER_PRIORITY;
+    double share = priority * TRIES_PER_PRIORITY /
+                   (candidate && candidate->weight < PROMISING_WEIGHT ? UNPROMISING_PARTS : 1);
     if (candidate)
         native->credit += share > MOST_TRIES ? MOST_TRIES : share < FEWEST_TRIES ? FEWEST_TRIES : share;
     while (candidate && native->credit >= 1) {
@@ -135,13 +155,6 @@ bool take_native_try(struct native_search *native, struct worker *worker, uint64
     return found;
 }
 
-static bool has_stop(const struct schedule *schedule) {
-    for (size_t i = 0; i < schedule->count; i++)
-        if (schedule->overrides[i].action == GS_STOP)
-            return true;
-    return false;
-}
-
 static bool fails_again(struct worker *worker, const struct schedule *schedule, struct limits limits,
                         struct outcome *outcome) {
     unsigned attempts =
@@ -158,7 +171,8 @@ static bool fails_again(struct worker *worker, const struct schedule *schedule, 
 static bool is_programs_own(struct native_search *native, struct worker *worker, struct schedule *made,
                             struct outcome *outcome) {
     struct limits limits = native->search->limits;
-    if (has_stop(made)) {
+    bool was_slow = outcome->ending == ENDED_TIMEOUT;
+    if (schedule_has_stop(made)) {
         made->plan.idle_stops = true;
         *outcome = worker_run(worker, made, limits);
         made->plan.idle_stops = false;
@@ -170,25 +184,29 @@ static bool is_programs_own(struct native_search *native, struct worker *worker,
         if (made->overrides[i].action != GS_STOP)
             made->overrides[kept++] = made->overrides[i];
     made->count = kept;
-    if (fails_again(worker, made, limits, outcome) || outcome->ending == ENDED_CANCELLED)
+    if (fails_again(worker, made, limits, outcome) || outcome->ending == ENDED_CANCELLED || was_slow)
         return outcome_failed(outcome);
     pthread_mutex_lock(&native->lock);
     add_note(
-        &native->tally, GS_NOTE_UNSEARCHED,
-        "Some races inside native code were not searched, because the program fails when a breakpoint is put "
-        "into its code. It may check that code.");
+        &native->tally, GS_NOTE_DISMISSED,
+        "A run with a breakpoint in the program's code failed, but that is not counted: the failure does not "
+        "depend on where threads are stopped, and does not come without the breakpoint. The program may be "
+        "checking its own code.");
     pthread_mutex_unlock(&native->lock);
     return false;
 }
 
 bool make_native_try(struct native_search *native, struct worker *worker, struct native_try *next,
                      struct outcome *outcome) {
-    *outcome = worker_run(worker, &next->schedule, native->search->limits);
+    /* A failure is made again anyway, and a hang should cost the whole timeout only once. */
+    struct limits limits = native->search->limits;
+    limits.timeout /= FIRST_TIMEOUT_PARTS;
+    *outcome = worker_run(worker, &next->schedule, limits);
     schedule_free(&next->schedule);
     struct schedule made = schedule_of(outcome);
     pthread_mutex_lock(&native->lock);
     native->tally.native_runs += outcome->ending != ENDED_CANCELLED;
-    native->pool.candidates[next->candidate].was_reached |= has_stop(&made);
+    native->pool.candidates[next->candidate].was_reached |= schedule_has_stop(&made);
     take_notes(native, outcome->channel);
     pthread_mutex_unlock(&native->lock);
     bool failed = outcome_failed(outcome) && is_programs_own(native, worker, &made, outcome);

@@ -200,6 +200,21 @@ static enum ruling settle_unrepeated(const struct control *control, const struct
     return ruling;
 }
 
+/* Whether a stop makes a new process fail too, though not in the same way. The failure is then explained from
+ * the run that had it. */
+static bool fails_otherwise(const struct control *control, struct worker *tracer,
+                            const struct schedule *small) {
+    struct failure *failure = control->failure;
+    if (!schedule_has_stop(small))
+        return false;
+    struct outcome outcome = worker_run(tracer, small, failure->replay.limits);
+    if (!outcome_failed(&outcome))
+        return false;
+    if (repeats(control->worker, small, &failure->replay, short_limits(failure), &outcome))
+        explain(&failure->finding, &outcome);
+    return true;
+}
+
 static enum ruling settle_controlled(struct control control) {
     struct failure *failure = control.failure;
     struct finding *finding = &failure->finding;
@@ -223,9 +238,12 @@ static enum ruling settle_controlled(struct control control) {
     bool repeated = repeats_traced(failure, tracer, small);
     if (!repeated && small.count < whole->count && (repeated = repeats_traced(failure, tracer, *whole)))
         control.schedule = whole;
-    enum ruling ruling = interrupted ? FAILURE_STANDS
-                         : repeated  ? control_repeated(&control)
-                                     : settle_unrepeated(&control, whole);
+    bool can_wait = control.circumstances->can_wait && schedule_has_stop(&small);
+    enum ruling ruling = interrupted                                 ? FAILURE_STANDS
+                         : repeated                                  ? control_repeated(&control)
+                         : can_wait                                  ? FAILURE_IS_UNSTEADY
+                         : fails_otherwise(&control, tracer, &small) ? FAILURE_STANDS
+                                                                     : settle_unrepeated(&control, whole);
     if (ruling == FAILURE_STANDS) {
         if (repeated && !failure->at_limit)
             explain_native_race(finding, worker, control.schedule, short_limits(failure));
@@ -233,6 +251,10 @@ static enum ruling settle_controlled(struct control control) {
         save_controlled(failure, &control);
         finding->confirmed =
             repeated && (failure->at_limit || !finding->replay || file_repeats(finding->replay, fresh));
+        if (can_wait && !finding->confirmed && !interrupted) {
+            unsave_failure(failure);
+            ruling = FAILURE_IS_UNSTEADY;
+        }
     }
     schedule_free(&small);
     worker_free(tracer);

@@ -107,3 +107,13 @@ void save_failure(struct failure *failure, const struct target *target, const ch
 bool a_file_was_lost(void) {
     return lost_a_file;
 }
+
+void unsave_failure(struct failure *failure) {
+    char **paths[] = {&failure->finding.replay, &failure->finding.output_file};
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        if (*paths[i])
+            remove(*paths[i]);
+        free(*paths[i]);
+        *paths[i] = NULL;
+    }
+}

@@ -27,6 +27,7 @@ struct circumstances {
     unsigned jobs;
     bool timeout_is_given; /* the user gave the timeout, so it is never changed */
     bool has_passed;       /* run 1 has passed, in this setting or in an earlier one */
+    bool can_wait;         /* for a failure that repeats better, if this one is unsteady */
     struct gs_plan first_run, other_runs[OTHER_SCHEDULES];
 };
 
@@ -34,6 +35,9 @@ struct circumstances {
  * failure, and the named setting cures it. */
 enum ruling {
     FAILURE_STANDS,
+    /* It needs a stop, and new processes do not repeat it alike. What a race does after it has spoilt memory
+     * depends on what lay there, and another schedule often shows the same race more steadily. */
+    FAILURE_IS_UNSTEADY,
     FAILURE_WAS_SLOW_RUN,
     FAILURE_ENDS_WHEN_RELEASED, /* a hang that ends once threads run freely, and has no cure left */
     FAILURE_IS_LEFT_OVER,       /* an earlier run left a file or the like, which no setting removes */
@@ -78,6 +82,8 @@ void count_forced_events(const struct schedule *schedule, struct finding *findin
  * saved more than once, and the later files then replace the earlier ones. A file that cannot be written
  * is reported on standard error, and its name stays NULL. */
 void save_failure(struct failure *failure, const struct target *target, const char *out);
+/* Removes those files again. */
+void unsave_failure(struct failure *failure);
 /* Saves one more file of a saved failure, and gives its name; NULL if it or the replay was not written. */
 char *save_beside_replay(const struct finding *finding, const char *suffix, const void *data, size_t size);
 /* Whether save_failure() or save_beside_replay() has failed to write a file. */

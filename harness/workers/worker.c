@@ -320,6 +320,13 @@ struct schedule schedule_of(const struct outcome *outcome) {
     return schedule;
 }
 
+bool schedule_has_stop(const struct schedule *schedule) {
+    for (size_t i = 0; i < schedule->count; i++)
+        if (schedule->overrides[i].action == GS_STOP)
+            return true;
+    return false;
+}
+
 void schedule_free(struct schedule *schedule) {
     free(schedule->overrides);
     *schedule = (struct schedule){0};

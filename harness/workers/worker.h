@@ -65,6 +65,7 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
 
 /* The schedule that the run turned out to have, with no strategy left in it. */
 struct schedule schedule_of(const struct outcome *outcome);
+bool schedule_has_stop(const struct schedule *schedule);
 void schedule_free(struct schedule *schedule);
 
 /* watchdog.c: waits while the channel is in `state`, and returns why it stopped waiting. */

@@ -8,13 +8,15 @@
 
 #define LATERS 6
 #define NO_TOUCH UINT32_MAX
+#define MOST_SWEPT (1u << 24) /* lists in all; past these, only the start of a block counts as new */
 
 struct laters {
+    uint64_t address; /* of the word */
     struct later {
         uint32_t touch;
         uint16_t thread;
         uint8_t bytes; /* a bit for each; 0 in a free slot */
-        bool writes;
+        bool writes : 1, is_locked : 1;
     } items[LATERS];
 };
 
@@ -22,7 +24,7 @@ struct finder {
     struct history history;
     bool is_free_threaded;
     struct laters *lists; /* The first is not used. */
-    size_t list_count;
+    size_t list_count, swept;
 };
 
 static uint8_t bytes_in_word(const struct touch *touch, uint64_t index) {
@@ -39,12 +41,22 @@ static bool is_atomic(const struct finder *finder, const struct touch *touch) {
     return touch->accessor && (finder->history.log->accessors[touch->accessor].flags & GS_ATOMIC);
 }
 
+/* A large block has far more words than are shared, so it is quicker to go through those. */
+static void forget_rest_of_block(struct finder *finder, const struct touch *touch) {
+    if (touch->block_size <= touch->size || finder->swept > MOST_SWEPT)
+        return;
+    finder->swept += finder->list_count;
+    for (struct laters *each = finder->lists; each < finder->lists + finder->list_count; each++)
+        if (each->address - (touch->address + touch->size) < touch->block_size - touch->size)
+            *each = (struct laters){.address = each->address};
+}
+
 /* A later access of the same thread and kind is hidden by this one. Otherwise the farthest gives way. */
 static void remember(struct laters *laters, struct later access) {
     struct later *slot = laters->items;
     for (struct later *each = laters->items; each < laters->items + LATERS; each++) {
-        if (!each->bytes ||
-            (each->thread == access.thread && each->bytes == access.bytes && each->writes == access.writes)) {
+        if (!each->bytes || (each->thread == access.thread && each->bytes == access.bytes &&
+                             each->writes == access.writes && each->is_locked == access.is_locked)) {
             slot = each;
             break;
         }
@@ -66,20 +78,20 @@ static uint32_t find_partner(struct finder *finder, uint32_t position) {
     const struct touch *touch = &history->touches[position];
     const struct situation *situation = &stretch_of(finder, touch)->situation;
     uint32_t best = NO_TOUCH;
-    FOR_EACH_WORD(index, touch) {
+    FOR_EACH_WORD (index, touch) {
         struct word *word = find_word(history, index);
         if (!word || !word->is_shared || !word->is_written || is_on_lock(touch, word))
             continue;
         if (!word->laters) {
             word->laters = finder->list_count;
-            APPEND(finder->lists, finder->list_count);
+            APPEND(finder->lists, finder->list_count)->address = index * WORD_SIZE;
         }
         struct laters *laters = &finder->lists[word->laters];
         struct later access = {position, situation->thread, bytes_in_word(touch, index),
-                               touch->kind != ACCESS_READ};
+                               touch->kind != ACCESS_READ, situation->holds_gil || *situation->locks};
         /* What comes after an allocation or a free is done to another object. */
         if (touch->kind == ACCESS_ALLOCATE || touch->kind == ACCESS_FREE)
-            *laters = (struct laters){0};
+            *laters = (struct laters){.address = laters->address};
         for (const struct later *later = laters->items; later < laters->items + LATERS && later->bytes;
              later++)
             if (later->thread != access.thread && (later->bytes & access.bytes) &&
@@ -115,6 +127,7 @@ void for_each_conflict(const struct gs_channel *channel, void (*visit)(const str
         uint32_t partner = finder.is_free_threaded && is_reference_count(&finder.history, touch)
                                ? NO_TOUCH
                                : find_partner(&finder, position);
+        forget_rest_of_block(&finder, touch);
         if (partner != NO_TOUCH && touch->stop_accessor)
             visit(&(struct conflict){side_of(&finder, touch),
                                      side_of(&finder, &finder.history.touches[partner])},

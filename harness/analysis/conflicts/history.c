@@ -53,19 +53,20 @@ bool is_reference_count(const struct history *history, const struct touch *touch
     const struct gs_accessor *accessor = &history->log->accessors[touch->accessor];
     bool is_local =
         accessor->displacement == LOCAL_COUNT && touch->size == 4 && touch->address % WORD_SIZE == 4;
-    bool is_shared =
-        accessor->displacement == SHARED_COUNT && touch->size == 8 && (accessor->flags & GS_ATOMIC);
-    return touch->accessor && (is_local || is_shared);
+    const struct word *word = accessor->displacement == SHARED_COUNT && touch->size == WORD_SIZE
+                                  ? find_word(history, touch->address / WORD_SIZE)
+                                  : NULL;
+    return touch->accessor && (is_local || (word && word->is_counted));
 }
 
 bool is_on_lock(const struct touch *touch, const struct word *word) {
-    return touch->size <= sizeof(int) && word->lock_bytes >> touch->address % WORD_SIZE & 1;
+    return touch->size <= WORD_SIZE && word->lock_bytes >> touch->address % WORD_SIZE & 1;
 }
 
 /* Returns the first word, if the table has it. */
 static struct word *note_words(struct history *history, const struct touch *touch, uint16_t thread) {
     struct word *first = NULL;
-    FOR_EACH_WORD(index, touch) {
+    FOR_EACH_WORD (index, touch) {
         struct word *word = slot_for(history, index);
         if (!word->key && (touch->kind == ACCESS_FREE || history->word_count > history->word_slots / 4 * 3))
             continue;
@@ -81,12 +82,13 @@ static struct word *note_words(struct history *history, const struct touch *touc
     return first;
 }
 
-/* PyMutex, Rust's and most spin locks are alike: an atomic exchange sets the lowest bit of a byte, or of an
- * int that was 0, and some later write clears it. */
+/* PyMutex, Rust's and most spin locks are alike: an atomic exchange sets the lowest bit of a byte, or puts 1
+ * in a wider word that was 0, and some later write clears it. */
 static void infer_lock(struct pass *pass, const struct access *access, struct word *word) {
     uint8_t flags = access->accessor->flags, byte = 1u << access->address % WORD_SIZE;
     bool is_set = (flags & GS_ATOMIC) && (access->after & LOCKED_BIT);
-    bool was_free = access->size == 1 ? !(access->before & LOCKED_BIT) : access->size == 4 && !access->before;
+    bool was_free =
+        access->size == 1 ? !(access->before & LOCKED_BIT) : !access->before && access->after == LOCKED_BIT;
     if ((flags & GS_EXCHANGES) && was_free && is_set) {
         word->lock_bytes |= byte;
         order_take_lock(pass->history.order, access->address);
@@ -140,11 +142,14 @@ static void add_touch(struct pass *pass, const struct access *access) {
                             .stretch = history->stretch_count - 1,
                             .accessor = accessor,
                             .stop_accessor = pass->last_accessor,
+                            .block_size = accessor ? 0 : access->size,
                             .stop_hit = pass->last_hit,
                             .size = access->size < longest ? access->size : longest,
                             .kind = access->kind};
     struct word *word =
         access->kind == ACCESS_ALLOCATE ? NULL : note_words(history, touch, history->order->running->thread);
+    if (word && accessor && (access->accessor->flags & GS_ATOMIC))
+        word->is_counted |= access->accessor->displacement == SHARED_COUNT && access->size == WORD_SIZE;
     if (word && accessor && ((access->accessor->flags & GS_EXCHANGES) || word->lock_bytes))
         infer_lock(pass, access, word);
 }

@@ -13,6 +13,7 @@ struct word {
     uint16_t thread;    /* that touched it last */
     uint8_t lock_bytes; /* a bit for each byte that is a lock */
     bool is_shared : 1, is_written : 1;
+    bool is_counted : 1; /* It is changed as the shared reference count of an object is. */
 };
 
 /* A stretch of one thread's accesses in which neither its anchor nor its situation changes. */
@@ -30,9 +31,10 @@ struct touch {
     /* The instruction at which the thread can be stopped for this: its own, or else the last one before it
      * went into libc. 0 if there is none. */
     uint32_t stop_accessor;
+    uint32_t block_size; /* of an allocation or a free, in full */
     uint16_t stop_hit;
-    uint16_t size : 14; /* Only the start of a long access counts. */
-    uint16_t kind : 2;  /* enum access_kind, up to ACCESS_ALLOCATE */
+    uint16_t size; /* Only the start of a long access counts. */
+    uint8_t kind;  /* enum access_kind, up to ACCESS_ALLOCATE */
 };
 
 struct history {

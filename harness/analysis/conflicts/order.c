@@ -40,7 +40,7 @@ static struct situation *thread_with_id(struct order *order, uint32_t id) {
     if (order->thread_count == MOST_THREADS)
         return &order->threads[id % MOST_THREADS];
     struct situation *thread = &order->threads[order->thread_count];
-    *thread = (struct situation){.thread = order->thread_count, .era = order->era};
+    *thread = (struct situation){.thread = order->thread_count};
     order->ids[order->thread_count++] = id;
     advance(order, thread, (struct vector_clock){0});
     return thread;
@@ -74,8 +74,6 @@ static void resume(struct order *order, uint32_t id, enum gs_event event) {
     struct situation *thread = order->running;
     if (!order->thread_count || order->ids[thread->thread] != id)
         thread = order->running = thread_with_id(order, id);
-    if (thread->era != order->era)
-        *thread = (struct situation){.clock = thread->clock, .era = order->era, .thread = thread->thread};
     if (event == GS_EV_JOIN)
         advance(order, thread, order->ended);
     for (size_t i = 0; i < CLOCK_THREADS && event == GS_EV_EXIT; i++)
@@ -87,6 +85,12 @@ static void wake(struct order *order, uint32_t id) {
     struct situation *woken = thread_with_id(order, id);
     advance(order, woken, order->clocks[order->running->clock]);
     advance(order, order->running, (struct vector_clock){0});
+}
+
+/* What a thread does with locks while it is alone is not logged. */
+static void forget_locks(struct order *order) {
+    for (struct situation *thread = order->threads; thread < order->threads + order->thread_count; thread++)
+        *thread = (struct situation){.clock = thread->clock, .thread = thread->thread};
 }
 
 bool order_follow(struct order *order, const struct access *access, const struct anchor *anchor) {
@@ -102,15 +106,14 @@ bool order_follow(struct order *order, const struct access *access, const struct
     else if (access->kind == ACCESS_UNLOCK)
         order_release_lock(order, access->address);
     else if (access->kind == ACCESS_ALONE)
-        order->era++;
+        forget_locks(order);
     else
         return false;
     return true;
 }
 
 bool can_race(const struct order *order, const struct situation *earlier, const struct situation *later) {
-    if (earlier->thread == later->thread || earlier->era != later->era ||
-        (earlier->holds_gil && later->holds_gil))
+    if (earlier->thread == later->thread || (earlier->holds_gil && later->holds_gil))
         return false;
     size_t slot = earlier->thread % CLOCK_THREADS;
     if (slot != later->thread % CLOCK_THREADS &&

@@ -15,7 +15,6 @@
 struct situation {
     uint64_t locks[HELD_LOCKS]; /* the newest first; 0 for none */
     uint32_t clock;             /* an index into the order's clocks */
-    uint32_t era;               /* how often one thread has been left alone before */
     uint16_t thread;            /* from 0, in order of appearance */
     bool holds_gil;
 };
@@ -30,7 +29,6 @@ struct order {
     size_t thread_count;
     struct situation *running;
     struct vector_clock ended; /* of all threads that have */
-    uint32_t era;
 };
 
 struct order *order_new(void);

@@ -7,6 +7,7 @@
 #include "runtime/observe/parts.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
 #define ROUTE __attribute__((noipa)) static
 
@@ -28,6 +29,10 @@ ROUTE void *to_aligned_alloc(size_t alignment, size_t size) {
 
 ROUTE int to_posix_memalign(void **block, size_t alignment, size_t size) {
     return GS_REAL(posix_memalign)(block, alignment, size);
+}
+
+ROUTE void *to_mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
+    return GS_REAL(mmap)(hint, size, protection, flags, fd, offset);
 }
 
 ROUTE void to_free(void *block) {
@@ -78,6 +83,13 @@ static int on_posix_memalign(void **block, size_t alignment, size_t size) {
     return error;
 }
 
+static void *on_mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
+    bool was_logging = mute();
+    void *block = to_mmap(hint, size, protection, flags, fd, offset);
+    finish(was_logging, block == MAP_FAILED ? NULL : block, size, GS_CALLER);
+    return block;
+}
+
 static void *on_realloc(void *block, size_t size) {
     bool was_logging = mute();
     if (was_logging)
@@ -104,5 +116,6 @@ void gs_watch_allocations(void) {
     WATCH(realloc);
     WATCH(aligned_alloc);
     WATCH(posix_memalign);
+    WATCH(mmap);
     WATCH(free);
 }

@@ -5,7 +5,8 @@
  * as the log fills, which spreads the log over a long run. */
 #include "runtime/observe/parts.h"
 
-#define FIRST_RENEWAL 64 /* steps into a turn */
+#define FIRST_RENEWAL 64           /* steps into a turn */
+#define NEW_STACK_SIZE (128 << 10) /* the part of a stack that most threads stay within */
 #define KNOWN_SITES 4096
 #define RECORD_SIZE ((int64_t)sizeof(struct gs_access_record))
 
@@ -14,7 +15,7 @@ static const uint8_t allowance_by_quarter[] = {255, 64, 8, 2};
 GS_THREAD_LOCAL int64_t *gs_log_cursor;
 static GS_THREAD_LOCAL struct {
     uint8_t place_class;
-    bool has_run_python;
+    bool has_run_python, has_logged_stack;
 } own;
 
 static enum { UNOPENED, LOGGING, ALONE, CLOSED } state;
@@ -29,10 +30,27 @@ static void append(enum gs_access_mark mark, uintptr_t address, uint32_t detail)
     log->next = next + RECORD_SIZE;
 }
 
+static void log_anchor(const struct gs_thread *self) {
+    union gs_anchor anchor = {{self->stop.count, self->stop.event, own.place_class}};
+    append(GS_ACCESS_PLACE, gs.channel->made_count, self->stop.site);
+    append(GS_ACCESS_ANCHOR, anchor.word, self->id);
+}
+
+static void go_on_logging(const struct gs_thread *self) {
+    log_anchor(self);
+    if (state == ALONE && gs_sched.gate_holder == self)
+        append(GS_ACCESS_LOCK, (uintptr_t)GS_THE_GIL, 0);
+    state = LOGGING;
+}
+
 /* A thread that runs natively still takes locks and wakes others, so this goes by the turn. */
 void gs_profile_mark(enum gs_access_mark mark, uintptr_t address, uint32_t detail) {
     static uint32_t allocations;
-    if (state != LOGGING || !gs_self || gs_self->state != GS_RUNNING)
+    if (!gs_self || gs_self->state != GS_RUNNING)
+        return;
+    if (state == ALONE && mark == GS_ACCESS_WAKE)
+        go_on_logging(gs_self);
+    if (state != LOGGING)
         return;
     append(mark, address, detail);
     if (mark == GS_ACCESS_ALLOCATE && ++allocations == gs.plan.inspected_allocation)
@@ -77,6 +95,12 @@ static void renew_allowances_if_due(const struct gs_thread *self) {
                                         GS_LENGTH(allowance_by_quarter)]);
 }
 
+/* A new thread often gets the stack of one that has ended. glibc keeps its record of a thread at the top. */
+static void log_new_stack(const struct gs_thread *self) {
+    own.has_logged_stack = true;
+    gs_profile_mark(GS_ACCESS_ALLOCATE, (uintptr_t)self->handle - NEW_STACK_SIZE, NEW_STACK_SIZE);
+}
+
 static void open_log(void) {
     state = gs_cache_open() ? ALONE : CLOSED;
     if (state == CLOSED)
@@ -84,15 +108,6 @@ static void open_log(void) {
     gs_watch_allocations();
     gs.channel->accesses.next = -(int64_t)sizeof gs.channel->accesses.records;
     gs.channel->tally.observed = true;
-}
-
-static void log_anchor(const struct gs_thread *self) {
-    union gs_anchor anchor = {{self->stop.count, self->stop.event, own.place_class}};
-    append(GS_ACCESS_PLACE, gs.channel->made_count, self->stop.site);
-    append(GS_ACCESS_ANCHOR, anchor.word, self->id);
-    if (state == ALONE && gs_sched.gate_holder == self)
-        append(GS_ACCESS_LOCK, (uintptr_t)GS_THE_GIL, 0);
-    state = LOGGING;
 }
 
 void gs_profile_resume(struct gs_thread *self) {
@@ -108,12 +123,16 @@ void gs_profile_resume(struct gs_thread *self) {
         append(GS_ACCESS_ALONE, 0, 0);
         state = ALONE;
     }
+    if (state == ALONE && rests && self->stop.event == GS_EV_JOIN)
+        log_anchor(self);
     if (state == UNOPENED || state == CLOSED || rests) {
         gs_cache_leave();
         return;
     }
     renew_allowances_if_due(self);
-    log_anchor(self);
+    go_on_logging(self);
+    if (self->stop.event == GS_EV_START && !own.has_logged_stack)
+        log_new_stack(self);
     gs_cache_enter();
     gs_log_cursor = &gs.channel->accesses.next;
 }
