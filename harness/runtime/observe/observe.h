@@ -17,6 +17,8 @@ void gs_observe_begin_run(void);
 /* spins.c works in every run, with no observer. gs_observe_begin_run() calls the second of these. */
 void gs_spins_prepare_forks(void);
 void gs_spins_begin_run(void);
+/* The memory in which the forks of a template share their loops, or NULL. */
+const void *gs_spins_shared_memory(void);
 /* A nudge has found the calling thread running. If it spins, it will trap and yield as soon as it goes on. */
 void gs_spins_inspect(const ucontext_t *context);
 /* Returns true if the signal was such a trap. */

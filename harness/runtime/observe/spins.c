@@ -131,6 +131,10 @@ void gs_spins_prepare_forks(void) {
     remembered = memory < 0 ? NULL : (struct branches *)memory;
 }
 
+const void *gs_spins_shared_memory(void) {
+    return remembered;
+}
+
 /* A library that an earlier run loaded for itself is not there now, or another is in its place. */
 void gs_spins_begin_run(void) {
     if (!remembered || !remembered->count || !is_enabled())

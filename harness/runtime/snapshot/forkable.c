@@ -1,4 +1,5 @@
 /* Whether runs forked from this process would be independent of each other. */
+#include "runtime/observe/observe.h"
 #include "runtime/snapshot/snapshot.h"
 
 #include <dlfcn.h>
@@ -68,7 +69,8 @@ static void inspect_mappings(void) {
     gs_read_file("/proc/self/maps", maps, MAPS_SIZE);
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         const char *name = strchr(line, '/');
-        if (strstr(line, " rw-s ") && strtoull(line, NULL, 16) != (uintptr_t)gs.channel)
+        const void *start = (const void *)strtoull(line, NULL, 16);
+        if (strstr(line, " rw-s ") && start != gs.channel && start != gs_spins_shared_memory())
             note_obstacle("writable shared memory is mapped (%.*s)", NAME_SIZE, name ? name : "with no name");
     }
     gs_syscall(SYS_munmap, maps, MAPS_SIZE);
