@@ -22,12 +22,6 @@ struct intake {
     } * indexes;
 };
 
-static double worth_of_place(enum gs_place_class place_class) {
-    return place_class == GS_PLACE_OWN || place_class == GS_PLACE_NATIVE ? 1
-           : place_class == GS_PLACE_LIBRARY                             ? 1.0 / 4
-                                                                         : 1.0 / 8;
-}
-
 static struct index *index_of(const struct intake *intake, const struct gs_accessor *accessor) {
     return &intake->indexes[accessor - intake->log->accessors];
 }
@@ -43,11 +37,20 @@ static bool is_in_interpreter(const struct intake *intake, const struct gs_acces
     return index->owner == INTERPRETER;
 }
 
+/* An extension's code is the program's concern whoever calls it, as a pool's worker does for pool.map(function). */
+static double worth_of_place(const struct intake *intake, const struct conflict_side *side) {
+    enum gs_place_class place_class = side->anchor.place_class;
+    if (place_class == GS_PLACE_OWN || place_class == GS_PLACE_NATIVE)
+        return 1;
+    if (side->accessor && !is_in_interpreter(intake, side->accessor))
+        return 1.0 / 2;
+    return place_class == GS_PLACE_LIBRARY ? 1.0 / 4 : 1.0 / 8;
+}
+
 /* Each factor is for a kind of conflict that is usually meant, and so less often a bug. */
 static double weight_of(const struct intake *intake, const struct conflict *conflict) {
     const struct conflict_side *earlier = &conflict->earlier, *later = &conflict->later;
-    double weight =
-        TOP_WEIGHT * worth_of_place(earlier->anchor.place_class) * worth_of_place(later->anchor.place_class);
+    double weight = TOP_WEIGHT * worth_of_place(intake, earlier) * worth_of_place(intake, later);
     /* What is written and only read afterwards is mostly a new object that is being published. */
     if (later->kind == ACCESS_READ)
         weight /= 4;

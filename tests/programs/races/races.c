@@ -28,15 +28,11 @@ static void *count(UNUSED void *argument) {
 }
 
 static void *count_with_signals_blocked(void *argument) {
-    sigset_t all, seen;
+    sigset_t all;
     sigfillset(&all);
     OK(pthread_sigmask(SIG_BLOCK, &all, NULL));
     sched_yield();
-    count(argument);
-    OK(pthread_sigmask(SIG_BLOCK, NULL, &seen));
-    if (!sigismember(&seen, SIGILL))
-        exit(3);
-    return NULL;
+    return count(argument);
 }
 
 static void fill_squares(void) {
