@@ -7,6 +7,7 @@ foreach(source ${UNIT_TESTS})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/tests/samples)
   set_tests_properties(${name} PROPERTIES TIMEOUT 60)
 endforeach()
+target_sources(test_dry_run PRIVATE ${CMAKE_SOURCE_DIR}/harness/runtime/observe/x86_64/dry_run.c)
 
 # The scheduler alone: no wrapper, detector or interpreter is linked, which also shows that it needs none.
 file(GLOB_RECURSE SCHEDULER_SOURCES CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/harness/runtime/base/*.c
