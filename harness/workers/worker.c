@@ -16,6 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
+/* A replay of an earlier revision gets the paths that it got then. See path_of_descriptor(). */
+#define FIRST_PADDED_REVISION 3
 /* The descriptor on which the reaper expects its pipe from us. When the pipe closes, it ends the program. */
 #define LIFELINE 3
 /* Bytes of the access log that stay in memory, since the next profile would only have to get them again. */
@@ -177,6 +179,17 @@ static void spawn_reaper(struct worker *worker, const char *reaper, const struct
     worker->lifeline = lifeline[1];
 }
 
+/* The path by which the program opens one of our descriptors. Slashes pad it to one length. Python keeps its
+ * environment in objects, whose sizes decide where later objects lie, and on a free-threaded build that can
+ * change the number of steps. So the length must not differ between a search and a replay. */
+static char *path_of_descriptor(const struct worker *worker, int fd) {
+    static const char padding[] =
+        "//////////////////"; /* as long as "PID/fd/FD" with seven digits for each */
+    AUTO_FREE char *end = format("%d/fd/%d", getpid(), fd);
+    bool pads = worker->settings.revision >= FIRST_PADDED_REVISION;
+    return format("/proc/%s%s", pads ? padding + strnlen(end, sizeof padding - 1) : "", end);
+}
+
 /* The program is given the channel and the runtime as paths to our descriptors in /proc. A child that closes
  * its own descriptors can still open those paths. And they hold no space, which LD_PRELOAD cannot express. */
 void worker_launch(struct worker *worker) {
@@ -191,11 +204,12 @@ void worker_launch(struct worker *worker) {
 
     struct strings command = {0}, environment = {0};
     const char *own_preload = get_variable(&worker->target->environment, "LD_PRELOAD");
-    AUTO_FREE char *preload =
-        format("%s /proc/%d/fd/%d", own_preload ? own_preload : "", getpid(), worker->runtime_fd);
+    AUTO_FREE char *runtime = path_of_descriptor(worker, worker->runtime_fd);
+    AUTO_FREE char *preload = format("%s %s", own_preload ? own_preload : "", runtime);
     AUTO_FREE char *reaper = resource_path("gilstress-reaper"),
                    *scratch = format("TMPDIR=%s", worker->scratch);
-    AUTO_FREE char *channel = format(GS_CHANNEL_VARIABLE "=/proc/%d/fd/%d", getpid(), worker->channel_fd);
+    AUTO_FREE char *channel_path = path_of_descriptor(worker, worker->channel_fd);
+    AUTO_FREE char *channel = format(GS_CHANNEL_VARIABLE "=%s", channel_path);
     strings_add_all(&environment, &worker->target->environment);
     set_variable(&environment, "LD_PRELOAD=");
     set_variable(&environment, scratch);

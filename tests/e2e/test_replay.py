@@ -152,3 +152,9 @@ def test_a_replay_under_newer_rules_is_refused(stress, write):
     replay = json.loads(Path(failure["replay"]).read_text())
     replay["world"]["revision"] += 1
     stress("replay", write("newer.json", json.dumps(replay))).assert_refused(2, "a newer one wrote it")
+
+
+def test_search_and_replay_give_environments_of_one_size(stress, write):
+    """On a free-threaded build the sizes of set-up's objects can change the number of steps in a run."""
+    source = "import os, sys\nsys.exit(len(os.environ['GILSTRESS_CHANNEL'] + os.environ['LD_PRELOAD']))\n"
+    stress.assert_replays(stress.search(write("size.py", source), runs=1).assert_found("exit-status"))

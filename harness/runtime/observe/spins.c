@@ -175,6 +175,9 @@ static struct gs_loop attend(ucontext_t *context, uintptr_t position, bool trans
     struct gs_loop loop = examine(self, context, translated);
     if (loop.branch && !translated)
         plant_on(loop.branch);
+    /* The thread may wait here for a signal, which the mask of the program's own handler must not hold up. */
+    if (loop.is_at_start)
+        gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &context->uc_sigmask, NULL, sizeof(uint64_t));
     if (loop.is_at_start && gs_yield_in_spin(self, false))
         while (examine(self, context, translated).is_at_start && gs_yield_in_spin(self, true))
             continue;
