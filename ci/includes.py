@@ -1,4 +1,4 @@
-"""Checks that the includes under harness/ point one way. docs/contributing.md has the same arrows for people."""
+"""Checks that the includes under harness/ point one way. docs/contributing.md has the same arrows."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import re
 import sys
 from pathlib import Path
 
-# Each folder, with the folders just below it. It may include those, and whatever they may. A folder must stand
-# after all that it names, so this table cannot hold a circle. A folder that is not listed counts as its parent.
+# Each folder, with the folders just below it. It may include those, and whatever they may. A folder must
+# stand after all that it names, so this table cannot hold a circle. One that is not listed counts as its
+# parent.
 BELOW = {
     "protocol": [],
     "include": [],

@@ -195,7 +195,9 @@ def test_a_race_beside_a_timeout_is_not_blamed_on_it(stress, write):
     assert "timeout" not in failure["summary"] + (failure["cause"] or "")
 
 
-@pytest.mark.parametrize("wait", ["thread.join()", "threading.Event().wait()", "while True: time.sleep(0.01)"])
+@pytest.mark.parametrize(
+    "wait", ["thread.join()", "threading.Event().wait()", "while True: time.sleep(0.01)"]
+)
 def test_the_program_unwinds_after_a_workers_exception(stress, write, tmp_path, wait):
     script = f"""
 import atexit, os, threading, time
@@ -232,7 +234,11 @@ def test_a_go_library_runs(stress, write, tmp_path):
         pytest.skip("no go")
     environment = {**os.environ, "GOCACHE": str(tmp_path / "cache"), "GOPATH": str(tmp_path / "go")}
     source = PROGRAMS / "native/goroutines.go"
-    subprocess.run(["go", "build", "-buildmode=c-shared", "-o", tmp_path / "libgo.so", source], env=environment, check=True)
+    subprocess.run(
+        ["go", "build", "-buildmode=c-shared", "-o", tmp_path / "libgo.so", source],
+        env=environment,
+        check=True,
+    )
     script = write("main.py", "import ctypes\nassert ctypes.CDLL('./libgo.so').SumOfDepths() == 120\n")
     outcome = stress.search(script, runs=10)
     outcome.assert_clean(10)
@@ -249,9 +255,17 @@ def job():
 """
 
 
-@pytest.mark.parametrize("order", ["worker = threading.Thread(target=job)\nworker.start()\nworker.join()\n", "concurrent.futures.ThreadPoolExecutor().submit(job).result()\n"])
+@pytest.mark.parametrize(
+    "order",
+    [
+        "worker = threading.Thread(target=job)\nworker.start()\nworker.join()\n",
+        "concurrent.futures.ThreadPoolExecutor().submit(job).result()\n",
+    ],
+)
 def test_lock_orders_that_cannot_overlap_give_no_warning(stress, write, order):
-    outcome = stress.search("--strict", write("main.py", SQLITE_JOB + order + "connections[0].close()\n"), runs=50)
+    outcome = stress.search(
+        "--strict", write("main.py", SQLITE_JOB + order + "connections[0].close()\n"), runs=50
+    )
     outcome.assert_clean(50)
     assert outcome.target["warnings"] == []
 
@@ -272,7 +286,9 @@ def test_cold_runs_name_their_cause(stress, write, mode):
 
 
 def test_a_thread_that_makes_chaos_runs_cold_is_named(stress, write):
-    write("pool.py", "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n")
+    write(
+        "pool.py", "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+    )
     (note,) = notes(stress.search("--mode", "chaos", write("main.py", "import pool\n"), runs=2), "cold")
     assert "a thread" in note
     assert "python" in note

@@ -78,7 +78,11 @@ def test_a_fingerprint_survives_seeds_folders_edits_and_interpreters(stress, wri
     assert fingerprints(here) == fingerprints(there)
 
 
-@pytest.mark.parametrize(("source", "kind"), [(TWO_LOOPS, "hang"), (TWO_WAITS, "deadlock"), (TWO_CRASHES, "crash")], ids=["hang", "deadlock", "crash"])
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [(TWO_LOOPS, "hang"), (TWO_WAITS, "deadlock"), (TWO_CRASHES, "crash")],
+    ids=["hang", "deadlock", "crash"],
+)
 def test_failures_at_two_places_differ(stress, write, source, kind):
     script = write("main.py", source)
     first, again, second = (

@@ -9,7 +9,9 @@ from .settings import CHECKOUT
 
 
 def check(harness):
-    return subprocess.run([sys.executable, CHECKOUT / "ci/includes.py", harness], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, CHECKOUT / "ci/includes.py", harness], capture_output=True, text=True
+    )
 
 
 def test_the_tree_has_no_include_that_points_up():
