@@ -218,7 +218,6 @@ struct gs_warning_record {
     X(REPEATED_IMPORT, "repeated-import") \
     X(SETTING, "setting")                 \
     X(DISMISSED, "dismissed")             \
-    X(STATISTICAL, "statistical")         \
     X(UNSEARCHED, "unsearched")
 
 enum gs_note_kind {

@@ -63,7 +63,9 @@ int run(void (*program)(void), struct gs_plan plan, const struct gs_override *ov
     memset(&channel->tally, 0, sizeof channel->tally);
     channel->plan = plan;
     channel->given_count = count;
-    channel->made_count = channel->refusal_status = journal->count = 0;
+    channel->made_count = 0;
+    channel->refusal_status = 0;
+    journal->count = 0;
     channel->log_size = GS_LOG_START;
     int status = 0;
     pid_t child = fork();

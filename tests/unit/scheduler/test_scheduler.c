@@ -169,7 +169,7 @@ TEST(time_never_goes_back_and_stalls_keep_to_their_budget) {
 
 /* No thread ever blocks or repeats a site, so only fairness gives the others a turn. */
 static void work_until_all_have_begun(void) {
-    static unsigned begun;
+    static volatile unsigned begun;
     write_down(gs_clock.now - gs_clock.run_start);
     begun++;
     for (uint32_t site = 0; begun <= THREADS; site++)
