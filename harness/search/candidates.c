@@ -37,7 +37,8 @@ static bool is_in_interpreter(const struct intake *intake, const struct gs_acces
     return index->owner == INTERPRETER;
 }
 
-/* An extension's code is the program's concern whoever calls it, as a pool's worker does for pool.map(function). */
+/* An extension's code is the program's concern whoever calls it, as a pool's worker does for
+ * pool.map(function). */
 static double worth_of_place(const struct intake *intake, const struct conflict_side *side) {
     enum gs_place_class place_class = side->anchor.place_class;
     if (place_class == GS_PLACE_OWN || place_class == GS_PLACE_NATIVE)

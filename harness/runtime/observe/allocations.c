@@ -9,7 +9,12 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+/* A caller must really call these, and must not count on what their own code does with registers. */
+#if __has_attribute(noipa)
 #define ROUTE __attribute__((noipa)) static
+#else
+#define ROUTE __attribute__((noinline, optnone)) static
+#endif
 
 ROUTE void *to_malloc(size_t size) {
     return GS_REAL(malloc)(size);
