@@ -5,6 +5,7 @@
 #include "findings/frames.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_HITS 1000      /* Each hit before the wanted one costs a signal. */
 #define LONGEST_PREFIX 4096 /* overrides of a profile's schedule that are kept */
@@ -16,6 +17,7 @@ struct intake {
     struct pool *pool;
     const struct gs_access_log *log;
     uint64_t seed, conflicts;
+    bool has_python;
     struct index { /* for each accessor; from 1, and 0 until it is looked up */
         uint32_t candidate, partner;
         enum { UNKNOWN_OWNER, INTERPRETER, EXTENSION } owner;
@@ -41,7 +43,10 @@ static bool is_in_interpreter(const struct intake *intake, const struct gs_acces
  * pool.map(function). */
 static double worth_of_place(const struct intake *intake, const struct conflict_side *side) {
     enum gs_place_class place_class = side->anchor.place_class;
-    if (place_class == GS_PLACE_OWN || place_class == GS_PLACE_NATIVE)
+    /* A library that starts threads of its own was written with those in mind, if not with the program's. */
+    if (place_class == GS_PLACE_NATIVE)
+        return intake->has_python ? 1.0 / 4 : 1;
+    if (place_class == GS_PLACE_OWN)
         return 1;
     if (side->accessor && !is_in_interpreter(intake, side->accessor))
         return 1.0 / 2;
@@ -87,9 +92,13 @@ static struct candidate *candidate_for(struct intake *intake, const struct gs_ac
         i++;
     if (i == pool->count && !has_room_for(pool, weight))
         return NULL;
-    if (i == pool->count)
-        *APPEND(pool->candidates, pool->count) =
-            (struct candidate){.instruction = instruction, .flags = accessor->flags};
+    if (i == pool->count) {
+        struct candidate *added = APPEND(pool->candidates, pool->count);
+        *added = (struct candidate){.instruction = instruction, .flags = accessor->flags};
+        while (strcmp(pool->candidates[added->eldest].instruction.library.build_id,
+                      instruction.library.build_id) != 0)
+            added->eldest++;
+    }
     *known = i + 1;
     return &pool->candidates[i];
 }
@@ -165,6 +174,7 @@ void pool_add_profile(struct pool *pool, const struct outcome *outcome) {
     schedule_free(&whole);
     struct intake intake = {.pool = pool,
                             .log = reader.log,
+                            .has_python = *outcome->channel->python_version,
                             .seed = gs_mix(kept->plan.seed, pool->profile_count),
                             .indexes = allocate((reader.accessor_count + 1) * sizeof *intake.indexes)};
     for_each_conflict(outcome->channel, add_conflict, &intake);

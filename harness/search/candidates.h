@@ -15,7 +15,9 @@ struct candidate {
     uint8_t flags; /* enum gs_accessor_flag */
     double weight; /* how promising it is; only the sightings of the highest weight are kept */
     uint32_t tries;
-    bool was_reached; /* A try has stopped a thread there. No plan depends on this. */
+    uint32_t eldest;        /* the index of the first candidate in the same library, */
+    uint32_t library_tries; /* which counts the tries of them all here */
+    bool was_reached;       /* A try has stopped a thread there. No plan depends on this. */
     uint32_t seen, last_profile, sighting_count;
     struct sighting {
         uint32_t profile; /* an index into the pool's */
@@ -41,7 +43,7 @@ void pool_add_profile(struct pool *pool, const struct outcome *outcome);
 void pool_free(struct pool *pool);
 
 /* tries.c. Both depend on nothing but the pool and their arguments. */
-/* The candidate that most deserves a try, and by how much; NULL if the pool is empty. */
+/* The candidate that most deserves a try, and the highest priority of any; NULL if the pool is empty. */
 struct candidate *best_candidate(const struct pool *pool, uint64_t seed, double *priority);
 struct schedule plan_try(const struct pool *pool, const struct candidate *candidate, uint64_t seed,
                          uint64_t max_stall);

@@ -18,7 +18,7 @@
 /* Tries for each ordinary run: as many as the best candidate's priority is times this, within these bounds.
  */
 #define TRIES_PER_PRIORITY (32 / TOP_WEIGHT)
-#define UNPROMISING_PARTS 8 /* A candidate that is not promising gets only one of so many of those. */
+#define UNPROMISING_PARTS 8 /* While no candidate is promising, only one in so many of those is made. */
 #define MOST_TRIES 4.0
 #define FEWEST_TRIES (1.0 / 32)
 #define ATTEMPTS_WITH_OUTSIDE \
@@ -111,13 +111,13 @@ static void plan_tries(struct native_search *native, uint64_t number) {
     uint64_t seed = gs_mix(gs_mix(search->seed, number), GS_STRATEGY_COUNT);
     double priority;
     struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
-    double share = priority * TRIES_PER_PRIORITY /
-                   (candidate && candidate->weight < PROMISING_WEIGHT ? UNPROMISING_PARTS : 1);
+    double share = priority * TRIES_PER_PRIORITY / (has_promise(&native->pool) ? 1 : UNPROMISING_PARTS);
     if (candidate)
         native->credit += share > MOST_TRIES ? MOST_TRIES : share < FEWEST_TRIES ? FEWEST_TRIES : share;
     while (candidate && native->credit >= 1) {
         native->credit--;
         candidate->tries++;
+        native->pool.candidates[candidate->eldest].library_tries++;
         seed = gs_mix(seed, 1);
         if ((number - 1) % search->shards == search->shard)
             *APPEND(native->waiting, native->waiting_count) =

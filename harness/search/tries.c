@@ -9,6 +9,8 @@
 #define SHORT_STOP_PARTS 64 /* of the time that stalls may add to a run */
 #define LONG_STOP_PARTS 8
 #define JITTER_STEPS 1024
+#define LIBRARY_HEAD_START 8 /* After so many tries in a library, the claims of its candidates are halved. \
+                              */
 
 /* Gives a number below `limit`, and moves on. */
 static uint64_t draw(uint64_t *dice, uint64_t limit) {
@@ -16,16 +18,17 @@ static uint64_t draw(uint64_t *dice, uint64_t limit) {
     return *dice % limit;
 }
 
+/* One library with hundreds of harmless conflicts must not keep another's few waiting. */
 struct candidate *best_candidate(const struct pool *pool, uint64_t seed, double *priority) {
     struct candidate *best = NULL;
-    *priority = 0;
+    double best_claim = *priority = 0;
     for (struct candidate *each = pool->candidates; each < pool->candidates + pool->count; each++) {
-        if (each->weight <= *priority * (each->tries + 1))
-            continue;
         double jitter = (double)(gs_mix(seed, each->instruction.offset) % JITTER_STEPS) / JITTER_STEPS;
         double own = each->weight / (each->tries + 1 + jitter);
-        if (own > *priority) {
-            *priority = own;
+        double claim = own / (LIBRARY_HEAD_START + pool->candidates[each->eldest].library_tries);
+        *priority = own > *priority ? own : *priority;
+        if (claim > best_claim) {
+            best_claim = claim;
             best = each;
         }
     }
