@@ -32,6 +32,8 @@ enum gs_access_mark {
     GS_FIRST_ACCESSOR = 16
 };
 
+/* A new thread logs this much of its stack as allocated. Most threads stay within it. */
+#define GS_NEW_STACK_SIZE (128 << 10)
 #define GS_THE_GIL ((const void *)1)
 
 union gs_anchor {

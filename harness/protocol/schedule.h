@@ -62,14 +62,15 @@ struct gs_override {
  * search/plan.c does some things in every nth run, such as going through exit. GS_LAP has no common factor
  * with any such n, so that each strategy is combined with each of those kinds of run. */
 #define GS_LAP 11
-#define GS_OWN_STRATEGIES(X)                                                       \
-    X(STARVE, "starve", "x.x.x.x....")                                             \
-    X(POS, "pos", "...x.......")                                                   \
-    X(PCT, "pct", "........x..")                                                   \
-    X(RARE, "rare", ".x.....x..x")                                                 \
-    X(RANDOM, "random", ".....x...x.")                                             \
-    X(STEER, "steer", "") /* stalls at the places of a predicted lock inversion */ \
-    X(FUZZ, "fuzz", "")   /* follows the rules of the plan's input */
+#define GS_OWN_STRATEGIES(X)                                                           \
+    X(STARVE, "starve", "x.x.x.x....")                                                 \
+    X(POS, "pos", "...x.......")                                                       \
+    X(PCT, "pct", "........x..")                                                       \
+    X(RARE, "rare", ".x.....x..x")                                                     \
+    X(RANDOM, "random", ".....x...x.")                                                 \
+    X(STEER, "steer", "")     /* stalls at the places of a predicted lock inversion */ \
+    X(FUZZ, "fuzz", "")       /* follows the rules of the plan's input */              \
+    X(ABREAST, "abreast", "") /* for the runs that log accesses */
 #define GS_STRATEGIES(X) X(GIVEN, "given", "") /* only the list in the channel */ GS_OWN_STRATEGIES(X)
 
 enum gs_strategy_id {

@@ -66,6 +66,9 @@ static double weight_of(const struct intake *intake, const struct conflict *conf
         weight /= 4;
     if (earlier->is_atomic && later->is_atomic)
         weight /= 2;
+    /* Another thread mostly writes there to wake this one, in a frame that a later call has made. */
+    if (earlier->is_on_own_stack)
+        weight /= 16;
     /* But nobody means to count without a lock where another thread writes. */
     if ((earlier->accessor->flags & GS_SPLITS) && !earlier->is_indirect && later->kind == ACCESS_WRITE)
         weight *= 4;

@@ -22,7 +22,8 @@
 #define MOST_TRIES 4.0
 #define FEWEST_TRIES (1.0 / 32)
 #define ATTEMPTS_WITH_OUTSIDE \
-    3 /* to repeat a failure whose run waited for something that we do not control */
+    3                  /* to repeat a failure whose run waited for something that we do not control */
+#define TRIES_STREAM 8 /* keeps the numbers that tries draw apart from those of the ordinary run */
 #define FIRST_TIMEOUT_PARTS 4
 
 struct native_search {
@@ -73,11 +74,13 @@ static uint64_t next_profile_after(const struct native_search *native, uint64_t 
     return number + 1 + (uint64_t)((double)(number - OPENING_RUNS) * USUAL_GROWTH);
 }
 
-/* A profile is an ordinary run made again in translated code. If it fails, that is for the ordinary run to
- * show. Returns false if it was cancelled. */
+/* A profile is an ordinary run made again in translated code, or every other time one that keeps its threads
+ * abreast. If it fails, that is for the ordinary run to show. Returns false if it was cancelled. */
 static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
                          const struct gs_plan *latest) {
     struct schedule schedule = plan_run(native->search, number);
+    if (native->profiles % 2 == 0)
+        schedule.plan.strategy = GS_STRATEGY_ABREAST;
     /* Most of a fuzzer's inputs force little, so only what the input tells the program to do is taken from
      * it. */
     if (latest->strategy == GS_STRATEGY_FUZZ) {
@@ -108,7 +111,7 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
 /* Other shards' tries are chosen too, since each changes which candidate comes next. */
 static void plan_tries(struct native_search *native, uint64_t number) {
     const struct search *search = native->search;
-    uint64_t seed = gs_mix(gs_mix(search->seed, number), GS_STRATEGY_COUNT);
+    uint64_t seed = gs_mix(gs_mix(search->seed, number), TRIES_STREAM);
     double priority;
     struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
     double share = priority * TRIES_PER_PRIORITY / (has_promise(&native->pool) ? 1 : UNPROMISING_PARTS);

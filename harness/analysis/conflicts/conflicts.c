@@ -115,6 +115,7 @@ static struct conflict_side side_of(const struct finder *finder, const struct to
         .anchor = stretch->anchor,
         .visit = stretch->visit,
         .kind = touch->kind,
+        .is_on_own_stack = touch->is_on_own_stack,
         .is_atomic = is_atomic(finder, touch)};
 }
 

@@ -15,7 +15,7 @@ struct conflict_side {
     struct anchor anchor;
     uint32_t visit; /* how often any thread had passed the anchor's site before */
     enum access_kind kind;
-    bool is_atomic;
+    bool is_atomic, is_on_own_stack;
 };
 
 struct conflict {

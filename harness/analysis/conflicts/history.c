@@ -27,6 +27,7 @@ struct pass {
     struct thread_state {
         struct anchor anchor;
         uint32_t anchor_number, visit;
+        uint64_t stack; /* the start of the block that it has logged as its stack, or 0 */
         bool is_exclusive;
     } threads[MOST_THREADS];
     uint32_t visits[VISIT_COUNTERS];
@@ -136,6 +137,9 @@ static void add_touch(struct pass *pass, const struct access *access) {
         *APPEND(history->stretches, history->stretch_count) = pass->current;
         pass->has_changed = false;
     }
+    if (access->kind == ACCESS_ALLOCATE && pass->current.anchor.event == GS_EV_START &&
+        access->size == GS_NEW_STACK_SIZE)
+        running(pass)->stack = access->address;
     uint64_t longest = accessor ? LONGEST_ACCESS : LONGEST_BLOCK;
     struct touch *touch = &history->touches[history->touch_count++];
     *touch = (struct touch){.address = access->address,
@@ -145,7 +149,9 @@ static void add_touch(struct pass *pass, const struct access *access) {
                             .block_size = accessor ? 0 : access->size,
                             .stop_hit = pass->last_hit,
                             .size = access->size < longest ? access->size : longest,
-                            .kind = access->kind};
+                            .kind = access->kind,
+                            .is_on_own_stack = running(pass)->stack &&
+                                               access->address - running(pass)->stack < GS_NEW_STACK_SIZE};
     struct word *word =
         access->kind == ACCESS_ALLOCATE ? NULL : note_words(history, touch, history->order->running->thread);
     if (word && accessor && (access->accessor->flags & GS_ATOMIC))

@@ -35,6 +35,7 @@ struct touch {
     uint16_t stop_hit;
     uint16_t size; /* Only the start of a long access counts. */
     uint8_t kind;  /* enum access_kind, up to ACCESS_ALLOCATE */
+    bool is_on_own_stack;
 };
 
 struct history {

@@ -5,8 +5,7 @@
  * as the log fills, which spreads the log over a long run. */
 #include "runtime/observe/parts.h"
 
-#define FIRST_RENEWAL 64           /* steps into a turn */
-#define NEW_STACK_SIZE (128 << 10) /* the part of a stack that most threads stay within */
+#define FIRST_RENEWAL 64 /* steps into a turn */
 #define KNOWN_SITES 4096
 #define RECORD_SIZE ((int64_t)sizeof(struct gs_access_record))
 
@@ -98,7 +97,7 @@ static void renew_allowances_if_due(const struct gs_thread *self) {
 /* A new thread often gets the stack of one that has ended. glibc keeps its record of a thread at the top. */
 static void log_new_stack(const struct gs_thread *self) {
     own.has_logged_stack = true;
-    gs_profile_mark(GS_ACCESS_ALLOCATE, (uintptr_t)self->handle - NEW_STACK_SIZE, NEW_STACK_SIZE);
+    gs_profile_mark(GS_ACCESS_ALLOCATE, (uintptr_t)self->handle - GS_NEW_STACK_SIZE, GS_NEW_STACK_SIZE);
 }
 
 static void open_log(void) {

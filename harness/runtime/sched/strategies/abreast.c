@@ -1,0 +1,29 @@
+/* Keeps the threads abreast, for the runs that log accesses. Under most schedules a pool's first worker has
+ * done its job before the second is handed out, and does that one too, so no two threads touch the same
+ * memory. Here a thread that starts others runs whenever it can, and those others take short turns. */
+#include "runtime/sched/strategies/strategy.h"
+
+#define MOST_SWITCHES 1000 /* about so many in a run, so that switches do not dominate it */
+#define SHORTEST_TURN 4    /* points */
+#define TURN_SPREAD 32
+
+static uint64_t turn_length, points_left;
+
+static void begin(void) {
+    points_left = turn_length =
+        SHORTEST_TURN + gs_log_uniform(TURN_SPREAD) + gs_profile_points() / MOST_SWITCHES;
+}
+
+static struct gs_choice choose(const struct gs_moment *moment) {
+    if (!moment->rival || (moment->event != GS_EV_BLOCK && moment->self->children))
+        return (struct gs_choice){moment->standard, 0};
+    struct gs_thread *first = TAILQ_FIRST(&gs_threads);
+    if (first->state == GS_RUNNABLE && gs_can_run(first) && first->children && moment->event != GS_EV_YIELD)
+        return (struct gs_choice){first, 0};
+    if (--points_left)
+        return (struct gs_choice){moment->standard, 0};
+    points_left = turn_length;
+    return (struct gs_choice){moment->rival, 0};
+}
+
+const struct gs_strategy gs_strategy_ABREAST = {.rules = &gs_usual_rules, .begin = begin, .choose = choose};
