@@ -18,6 +18,7 @@
 #define SEARCH_RUNS 300      /* in all, if time is left at the end */
 /* A stall that replaces switches lasts max_stall divided by this, which leaves time for other stalls. */
 #define STALL_SHARE 8
+#define VISITS_TRIED 24 /* for one stop alone */
 
 struct shrinker {
     struct worker *worker;
@@ -122,6 +123,23 @@ static void search_again(struct shrinker *shrinker, uint64_t first, uint64_t end
     }
 }
 
+/* The switches before a stop often only bring its thread there, which the default schedule does too, on some
+ * visit to the same site. */
+static void try_one_stop(struct shrinker *shrinker) {
+    struct gs_hunt hunt = {.most_stops = 1};
+    for (size_t i = 0; i < shrinker->best->count && !hunt.stop.hit; i++)
+        if (shrinker->best->overrides[i].action == GS_STOP) {
+            hunt.stop.argument = shrinker->best->overrides[i].argument;
+            hunt.site = shrinker->best->overrides[i].site;
+        }
+    for (; hunt.stop.hit && hunt.skip < VISITS_TRIED && shrinker->best->count >= WORTH_A_NEW_SEARCH;
+         hunt.skip++) {
+        struct schedule fresh = {.plan = shrinker->best->plan};
+        fresh.plan.hunt = hunt;
+        attempt(shrinker, fresh, 1);
+    }
+}
+
 void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits) {
     struct shrinker shrinker = {worker, schedule, fingerprint, limits, seconds_now(), 0};
     size_t last_collection = 0;
@@ -139,6 +157,7 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *finger
         candidate.plan.withhold = false;
         attempt(&shrinker, candidate, schedule->count);
     }
+    try_one_stop(&shrinker);
     try_one_stall(&shrinker, QUICK_STALLS);
     if (schedule->count > MANY_OVERRIDES)
         search_again(&shrinker, 0, QUICK_SEARCH_RUNS);
