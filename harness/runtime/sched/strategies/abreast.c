@@ -1,13 +1,16 @@
 /* Keeps the threads abreast, for the runs that log accesses. Under most schedules a pool's first worker has
  * done its job before the second is handed out, and does that one too, so no two threads touch the same
- * memory. Here a thread that starts others runs whenever it can, and those others take short turns. */
+ * memory. Here a thread that starts others runs whenever it can, and those others take short turns. One that
+ * lets go of the GIL may be about to do its native work, and waits for the others to catch up. */
 #include "runtime/sched/strategies/strategy.h"
 
 #define MOST_SWITCHES 1000 /* about so many in a run, so that switches do not dominate it */
 #define SHORTEST_TURN 4    /* points */
 #define TURN_SPREAD 32
+#define MOST_WAITS 32
+#define WAIT_LENGTH (100 * GS_MICROSECOND) /* some thousand steps of the others */
 
-static uint64_t turn_length, points_left;
+static uint64_t turn_length, points_left, waits;
 
 static void begin(void) {
     points_left = turn_length =
@@ -15,6 +18,11 @@ static void begin(void) {
 }
 
 static struct gs_choice choose(const struct gs_moment *moment) {
+    if (moment->event == GS_EV_GIL_RELEASE && moment->rival && !moment->self->children &&
+        waits < MOST_WAITS) {
+        waits++;
+        return (struct gs_choice){moment->standard, WAIT_LENGTH};
+    }
     if (!moment->rival || (moment->event != GS_EV_BLOCK && moment->self->children))
         return (struct gs_choice){moment->standard, 0};
     struct gs_thread *first = TAILQ_FIRST(&gs_threads);
