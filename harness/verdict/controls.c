@@ -81,8 +81,8 @@ static bool needs_real_entropy(const struct control *control, struct schedule sc
         return false;
     settings.entropy = seeds[0];
     schedule.plan.entropy = seeds[1];
-    return try_cold(control, settings, &schedule) == PASSED &&
-           try_cold(control, settings, &schedule) != PASSED;
+    bool passes_when_new = try_cold(control, settings, &schedule) == PASSED;
+    return passes_when_new && try_cold(control, settings, &schedule) != PASSED;
 }
 
 /* Repeats run 1, which passed at first. If it fails now, something outside the program has changed. */

@@ -44,8 +44,9 @@ static void *wait_in(void *call) {
 
 int main(void) {
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     OK(sem_init(&empty, 0, 0));
     epoll = epoll_create1(0);

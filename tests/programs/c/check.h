@@ -25,6 +25,7 @@
 #define HOUR (3600 * SECOND)
 
 static inline _Noreturn void fail(int line, const char *condition) {
+    // NOLINTNEXTLINE(bugprone-signal-handler): the test has failed by then
     fprintf(stderr, "line %d: check failed: %s\n", line, condition);
     abort();
 }

@@ -9,6 +9,7 @@ static sem_t stop;
 
 static void *work(void *main_thread) {
     sleep(1);
+    // NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread): it has a handler
     OK(pthread_kill(*(pthread_t *)main_thread, SIGTERM));
     OK(sem_wait(&stop));
     return NULL;

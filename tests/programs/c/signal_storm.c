@@ -15,10 +15,10 @@ static sem_t samples;
 static int sink, turn;
 
 static void take_sample(UNUSED int signal) {
-    int saved_errno = errno;
+    int saved_errno = errno; // NOLINT(bugprone-signal-handler): a handler must save it
     CHECK(write(sink, "x", 1) == 1);
     sem_post(&samples);
-    errno = saved_errno;
+    errno = saved_errno; // NOLINT(bugprone-signal-handler)
 }
 
 static void *take_turns(void *index) {
