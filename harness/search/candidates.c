@@ -17,7 +17,7 @@ struct intake {
     struct pool *pool;
     const struct gs_access_log *log;
     uint64_t seed, conflicts;
-    bool has_python;
+    bool has_python, has_gil;
     struct index { /* for each accessor; from 1, and 0 until it is looked up */
         uint32_t candidate, partner;
         enum { UNKNOWN_OWNER, INTERPRETER, EXTENSION } owner;
@@ -28,14 +28,17 @@ static struct index *index_of(const struct intake *intake, const struct gs_acces
     return &intake->indexes[accessor - intake->log->accessors];
 }
 
+/* With a GIL the standard library's modules count too, since many builds have them inside the interpreter. */
 static bool is_in_interpreter(const struct intake *intake, const struct gs_accessor *accessor) {
     struct index *index = index_of(intake, accessor);
     struct gs_instruction instruction;
     if (index->owner == UNKNOWN_OWNER)
-        index->owner = name_instruction(intake->log, accessor, &instruction) &&
-                               is_interpreter_module(instruction.library.file)
-                           ? INTERPRETER
-                           : EXTENSION;
+        index->owner =
+            name_instruction(intake->log, accessor, &instruction) &&
+                    (is_interpreter_module(instruction.library.file) ||
+                     (intake->has_gil && intake->log->libraries[accessor->library].is_standard_module))
+                ? INTERPRETER
+                : EXTENSION;
     return index->owner == INTERPRETER;
 }
 
@@ -60,10 +63,11 @@ static double weight_of(const struct intake *intake, const struct conflict *conf
     /* What is written and only read afterwards is mostly a new object that is being published. */
     if (later->kind == ACCESS_READ)
         weight /= 4;
-    /* The interpreter has been tested for races far more than any extension. */
+    /* The interpreter has been tested for races far more than any extension. With a GIL, what it does
+     * outside that is little more than to work its locks. */
     if (is_in_interpreter(intake, earlier->accessor) &&
         (!later->accessor || is_in_interpreter(intake, later->accessor)))
-        weight /= 4;
+        weight /= intake->has_gil ? 256 : 4;
     if (earlier->is_atomic && later->is_atomic)
         weight /= 2;
     /* Another thread mostly writes there to wake this one, in a frame that a later call has made. */
@@ -178,6 +182,7 @@ void pool_add_profile(struct pool *pool, const struct outcome *outcome) {
     struct intake intake = {.pool = pool,
                             .log = reader.log,
                             .has_python = *outcome->channel->python_version,
+                            .has_gil = !outcome->channel->free_threaded,
                             .seed = gs_mix(kept->plan.seed, pool->profile_count),
                             .indexes = allocate((reader.accessor_count + 1) * sizeof *intake.indexes)};
     for_each_conflict(outcome->channel, add_conflict, &intake);

@@ -114,6 +114,22 @@ def test_only_a_replay_with_a_stop_has_the_newer_format(stress, build, write):
     assert [json.loads(Path(path).read_text())["format"] for path in (with_stop, without)] == [2, 1]
 
 
+def test_stored_replay_of_format_2_still_serves(stress, build, tmp_path):
+    sample = PROGRAMS.parent / "samples/stops/format-2.replay.json"
+    shutil.copy(build("races.c"), tmp_path)
+    exact = stress("replay", "--here", sample)
+    if exact.status != 1:
+        exact.assert_refused(125, "diverged", "--search")
+    near = stress("replay", "--here", "--search", "--runs", RUNS, sample)
+    assert (near.status, near.failure["signature"]) == (1, json.loads(sample.read_text())["signature"])
+
+
+def test_a_program_with_only_the_standard_library_gets_no_early_tries(stress, python):
+    script = PROGRAMS / "python/locked_check_then_act.py"
+    outcome = stress.search("--python", python("3.11.7"), script, runs=RUNS)
+    assert outcome.target["native_runs"] == 0
+
+
 def test_damaged_stop_is_refused(stress, build, write):
     replay = json.loads(
         Path(stress.search("--", build("races.c"), "lazy", runs=RUNS).failure["replay"]).read_text()

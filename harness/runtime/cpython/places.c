@@ -2,6 +2,7 @@
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
 
+#include <link.h>
 #include <string.h>
 
 #define RELEASE_DEPTH 16 /* native frames, our own included */
@@ -18,8 +19,22 @@ static enum gs_place_class class_of_frame(char **frames) {
     return plumbing ? GS_PLACE_PLUMBING : GS_PLACE_LIBRARY;
 }
 
+/* Of the standard library's modules only ctypes counts, since it calls the program's libraries. */
+static int judge_library(struct dl_phdr_info *library, size_t size, void *address) {
+    (void)size;
+    const char *name = library->dlpi_name;
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD &&
+            (uintptr_t)address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
+            return strstr(name, "/libc.so") || (strstr(name, "/lib-dynload/") && !strstr(name, "/_ctypes."))
+                       ? -1
+                       : 1;
+    return 0;
+}
+
 static bool is_foreign(uintptr_t address) {
-    return address && !gs_is_our_code(address) && !gs_python_contains((const void *)address);
+    return address && !gs_is_our_code(address) && !gs_python_contains((const void *)address) &&
+           dl_iterate_phdr(judge_library, (void *)address) >= 0;
 }
 
 /* Whether an extension lets go of the GIL here, or does something with threads by itself. */
