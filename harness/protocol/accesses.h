@@ -79,12 +79,18 @@ struct gs_accessor {
     uint8_t operand;
 };
 
+/* Whether the file is a module of Python's standard library, or the OpenSSL behind its hashlib and ssl. A
+ * wheel that brings its own OpenSSL gives that another name. */
+static inline bool gs_is_standard_library(const char *path) {
+    return strstr(path, "/lib-dynload/") || strstr(path, "/libcrypto.so") || strstr(path, "/libssl.so");
+}
+
 struct gs_library {
     struct gs_library_name name;
     uint64_t bias; /* an address less this is an offset */
     uint64_t code_start, code_end;
     uint64_t variables_start;   /* Nothing of the library below this changes once it is loaded. */
-    uint8_t is_standard_module; /* of Python's standard library */
+    uint8_t is_standard_module; /* see gs_is_standard_library() */
 };
 
 /* The accessors and libraries last from run to run, as the translated code does. */

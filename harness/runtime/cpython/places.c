@@ -26,7 +26,7 @@ static int judge_library(struct dl_phdr_info *library, size_t size, void *addres
     for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
         if (part->p_type == PT_LOAD &&
             (uintptr_t)address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
-            return strstr(name, "/libc.so") || (strstr(name, "/lib-dynload/") && !strstr(name, "/_ctypes."))
+            return strstr(name, "/libc.so") || (gs_is_standard_library(name) && !strstr(name, "/_ctypes."))
                        ? -1
                        : 1;
     return 0;

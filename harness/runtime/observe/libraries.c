@@ -61,7 +61,7 @@ static void describe(const struct dl_phdr_info *info, struct gs_library *library
     strncpy(library->name.file, basename(*program ? program : info->dlpi_name),
             sizeof library->name.file - 1);
     library->bias = info->dlpi_addr;
-    library->is_standard_module = strstr(info->dlpi_name, "/lib-dynload/") != NULL;
+    library->is_standard_module = gs_is_standard_library(info->dlpi_name);
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
         uintptr_t start = info->dlpi_addr + part->p_vaddr, end = start + part->p_memsz;
         if (part->p_type == PT_LOAD && (part->p_flags & PF_X)) {
