@@ -14,6 +14,8 @@
 #define POLL_INTERVAL 1024 /* steps between polls, each of which may cost system calls */
 #define TRACE_SAMPLING 256 /* a trace logs one in so many ticks and edges, to stay small */
 #define SETTLE_STEPS 20000 /* gs_sched_settle() gives up after these, since a thread may never block */
+#define SETTLE_SPINS 32 /* It gives up much sooner on a thread that spins, as each spin waits for a nudge. \
+                         */
 /* Nanoseconds of virtual time. Each is no more than the real event takes, because work that seemed slower
  * than it is could make a timeout expire. */
 #define EDGE_COST 2
@@ -331,6 +333,7 @@ void gs_sched_end_thread(struct gs_thread *self) {
 }
 
 void gs_sched_settle(struct gs_thread *self) {
-    for (uint64_t limit = gs_sched.steps + SETTLE_STEPS; gs_sched.steps < limit && gs_oldest_that_can_run();)
+    uint64_t last_step = gs_sched.steps + SETTLE_STEPS, last_spin = gs.channel->tally.spins + SETTLE_SPINS;
+    while (gs_sched.steps < last_step && gs.channel->tally.spins < last_spin && gs_oldest_that_can_run())
         gs_point(self, GS_EV_YIELD, NULL, NULL);
 }
