@@ -109,8 +109,11 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
 }
 
 /* Other shards' tries are chosen too, since each changes which candidate comes next. */
-static void plan_tries(struct native_search *native, uint64_t number) {
+static void plan_tries(struct native_search *native, uint64_t number, bool is_fuzzing) {
     const struct search *search = native->search;
+    /* What a try finds has no input that repeats it, so a fuzzer gets tries only where they are promising. */
+    if (is_fuzzing && !has_promise(&native->pool))
+        return;
     uint64_t seed = gs_mix(gs_mix(search->seed, number), TRIES_STREAM);
     double priority;
     struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
@@ -136,7 +139,7 @@ static bool plan_up_to(struct native_search *native, struct worker *worker, uint
         uint64_t number = native->planned + 1;
         if (number == native->next_profile && !make_profile(native, worker, number, latest))
             return false;
-        plan_tries(native, number);
+        plan_tries(native, number, latest->strategy == GS_STRATEGY_FUZZ);
     }
     return true;
 }

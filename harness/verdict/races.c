@@ -148,12 +148,15 @@ static bool has_conflict(const struct finding *finding, const struct conflict_vi
     return false;
 }
 
+static bool is_in_interpreter(const struct suspect *suspect) {
+    return is_interpreter_module(suspect->own.at.instruction.library.file) &&
+           is_interpreter_module(suspect->other.at.instruction.library.file);
+}
+
 /* A failure can need a preemption that only brings two threads into step, at a race which does no harm. Most
  * such races are the interpreter's own, or are guarded. */
 static int rank_of(const struct suspect *suspect) {
-    bool is_in_interpreter = is_interpreter_module(suspect->own.at.instruction.library.file) &&
-                             is_interpreter_module(suspect->other.at.instruction.library.file);
-    return 2 * !is_in_interpreter +
+    return 2 * !is_in_interpreter(suspect) +
            (suspect->is_unguarded && !(suspect->own.is_atomic && suspect->other.is_atomic));
 }
 
@@ -228,12 +231,14 @@ static void verify(struct experiment *experiment, const struct preemption *preem
     }
 }
 
-/* The search chose a stop's place for the conflict next to it, so that one is the best guess. */
+/* The search chose a stop's place for the conflict next to it, so that one is the best guess. With a
+ * GIL, a stop in the interpreter only does the work of an ordinary switch. */
 static void guess(struct experiment *experiment, const struct preemption *preemption) {
     struct suspect nearest;
     for (int side = 0; side < SIDES && experiment->schedule.overrides[preemption->index].action == GS_STOP;
          side++)
-        if (preemption->suspects.counts[side] && describe_suspect(&preemption->suspects, side, 0, &nearest))
+        if (preemption->suspects.counts[side] && describe_suspect(&preemption->suspects, side, 0, &nearest) &&
+            (experiment->worker->channel->free_threaded || !is_in_interpreter(&nearest)))
             report(experiment, &nearest, side, false);
 }
 

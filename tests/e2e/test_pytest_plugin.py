@@ -233,17 +233,20 @@ def test_a_test_that_needs_the_real_clock_gets_it(suite):
         """
 import time
 
-def test_it(tmp_path):
+def uptime():
+    with open("/proc/uptime") as file:
+        return float(file.read().split()[0])
+
+def test_it():
     for _ in range(3):
-        (tmp_path / "before").touch()
+        before = uptime()
         time.sleep(0.1)
-        (tmp_path / "after").touch()
-        assert (tmp_path / "after").stat().st_mtime - (tmp_path / "before").stat().st_mtime > 0.08
+        assert uptime() - before > 0.08
 """,
     )
     session = suite("--stress", "--stress-runs=1", "--stress-finalize=never")
     session.assert_clean("test_it", 1)
-    assert "Runs used the real clock" in session.output
+    assert "the real clock" in " ".join(session.output.split())
     assert not list(suite.folder.glob("stress-out/*"))
 
 
