@@ -21,6 +21,7 @@
 #define CAPTURE_PATIENCE 2.0  /* seconds for the processes to write their dumps, or to die */
 #define HANG_SAMPLES 64       /* nudges that ask a hung run where it is, SAMPLE_NANOSECONDS apart */
 #define SAMPLE_NANOSECONDS 300000
+#define MOST_SAMPLE_ROUNDS 512 /* On a busy machine a thread answers only some of them. */
 /* A run that is no longer wanted gets CANCELLED_PATIENCE seconds to end by itself, since a run that is killed
  * does not remove its files. A run that has failed with an exception gets UNWINDING_PATIENCE, then a SIGINT,
  * and INTERRUPTED_PATIENCE more before it is killed. */
@@ -169,13 +170,19 @@ static void nap(struct gs_channel *channel, uint32_t state, long nanoseconds) {
  * one. */
 static void sample_running_threads(struct watch *watch, enum gs_state state) {
     watch->channel->request = GS_REQUEST_SAMPLE;
-    for (int round = 0; round < HANG_SAMPLES && watch->channel->state == state; round++) {
+    for (int round = 0, answered = 0;
+         answered < HANG_SAMPLES && round < MOST_SAMPLE_ROUNDS && watch->channel->state == state; round++) {
+        uint32_t log_size = watch->channel->log_size;
+        bool has_asked = false;
         for (unsigned i = 0; i < process_count(watch); i++) {
             pid_t tid = watch->channel->processes[i].running, pid = tid ? checked_pid(watch, i) : 0;
-            if (pid && sleeping_in(tid) < 0)
+            if (pid && sleeping_in(tid) < 0) {
                 send_nudge(pid, tid, 0);
+                has_asked = true;
+            }
         }
         nap(watch->channel, state, SAMPLE_NANOSECONDS);
+        answered += !has_asked || watch->channel->log_size != log_size;
     }
 }
 
