@@ -31,9 +31,9 @@ def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
     bundled = [re.split("[-.]", name.name)[0] for name in names if name.parent.name == "gilstress.libs"]
     terms = " ".join(name.name for name in names if name.suffix == ".copyright")
     assert "libdw" in bundled
-    assert set(bundled) <= {"libdw", "libelf", "libjansson", "liblzma", "libbz2"}
+    assert set(bundled) <= {"libdw", "libelf", "libjansson", "liblzma", "libbz2", "libZydis"}
     for library in [*bundled, "libiberty"]:
-        project = library.removeprefix("lib")
+        project = library.removeprefix("lib").lower()
         assert project in terms
         assert project in notice
 
@@ -47,6 +47,13 @@ def test_one_wheel_serves_the_oldest_and_the_newest_python(version: str, tmp_pat
     outcome = gilstress.search("--mode", "controlled", script, runs=SEARCH_RUNS)
     outcome.assert_found("deadlock")
     assert outcome.target["python"].startswith(version.rstrip("t") + ".")
+
+
+def test_wheel_finds_a_native_race_with_its_own_decoder(tmp_path: Path) -> None:
+    run("cc", "-O1", "-pthread", PROGRAMS / "races/races.c", "-o", tmp_path / "races")
+    gilstress = Stress(tmp_path, wheel(tmp_path) / "bin/gilstress")
+    failure = gilstress.search("--", tmp_path / "races", "lazy", runs=60).assert_found("crash")
+    assert failure["conflicts"][0]["what"] == "the global squares"
 
 
 def test_package_depends_on_its_libraries_and_on_no_tool() -> None:
