@@ -9,8 +9,8 @@
 #define SHORT_STOP_PARTS 64 /* of the time that stalls may add to a run */
 #define LONG_STOP_PARTS 8
 #define JITTER_STEPS 1024
-#define LIBRARY_HEAD_START 8 /* After so many tries in a library, the claims of its candidates are halved. \
-                              */
+/* After so many tries in a library, the claims of its candidates are halved. */
+#define LIBRARY_HEAD_START 8
 
 /* Gives a number below `limit`, and moves on. */
 static uint64_t draw(uint64_t *dice, uint64_t limit) {

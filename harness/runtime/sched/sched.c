@@ -14,8 +14,8 @@
 #define POLL_INTERVAL 1024 /* steps between polls, each of which may cost system calls */
 #define TRACE_SAMPLING 256 /* a trace logs one in so many ticks and edges, to stay small */
 #define SETTLE_STEPS 20000 /* gs_sched_settle() gives up after these, since a thread may never block */
-#define SETTLE_SPINS 32 /* It gives up much sooner on a thread that spins, as each spin waits for a nudge. \
-                         */
+/* It gives up much sooner on a thread that spins, as each spin waits for a nudge. */
+#define SETTLE_SPINS 32
 /* Nanoseconds of virtual time. Each is no more than the real event takes, because work that seemed slower
  * than it is could make a timeout expire. */
 #define EDGE_COST 2
