@@ -89,8 +89,8 @@ struct gs_library {
     struct gs_library_name name;
     uint64_t bias; /* an address less this is an offset */
     uint64_t code_start, code_end;
-    uint64_t variables_start;   /* Nothing of the library below this changes once it is loaded. */
-    uint8_t is_standard_module; /* see gs_is_standard_library() */
+    uint64_t variables_start;    /* Nothing of the library below this changes once it is loaded. */
+    uint64_t is_standard_module; /* see gs_is_standard_library() */
 };
 
 /* The accessors and libraries last from run to run, as the translated code does. */
