@@ -100,7 +100,7 @@ static struct suspect_access access_at(const struct history *history, size_t ind
 static void mark_words(const struct history *history, const struct suspects *suspects, bool marks) {
     for (const struct touch *touch = history->touches + suspects->start;
          touch < history->touches + suspects->end; touch++)
-        FOR_EACH_WORD(index, touch) {
+        FOR_EACH_WORD (index, touch) {
             struct word *word = touch->kind == ACCESS_ALLOCATE ? NULL : find_word(history, index);
             if (word && (!marks || word->laters <= touch->kind))
                 word->laters = marks ? touch->kind + 1 : 0;
@@ -114,7 +114,7 @@ static bool may_conflict(const struct evidence *evidence, const struct touch *to
                                                   : ACCESS_READ;
     if (touch->kind == ACCESS_ALLOCATE || !touch->stop_accessor)
         return false;
-    FOR_EACH_WORD(index, touch) {
+    FOR_EACH_WORD (index, touch) {
         const struct word *word = find_word(&evidence->history, index);
         if (word && !is_on_lock(touch, word) && word->laters > least)
             return true;
