@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,12 @@ static void *shared_memory(size_t size) {
 }
 
 static void become_run(void (*program)(void)) {
+    /* A worker keeps its runs on one processor. On several, a thread that has ended can stay in the kernel's
+     * list for long enough to be taken for a foreign one. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
     alarm(RUN_LIMIT);
     gs.channel = channel;
     gs.process = channel->processes;
