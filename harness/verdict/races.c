@@ -42,12 +42,9 @@ static struct schedule with_stop(const struct experiment *experiment, size_t rep
                                  const struct position *position, uint64_t nanoseconds) {
     const struct schedule *original = &experiment->schedule;
     struct schedule schedule = {.plan = original->plan};
-    struct gs_instruction *instructions = schedule.plan.instructions;
-    unsigned slot = 0;
-    while (slot < GS_MAX_INSTRUCTIONS - 1 && instructions[slot].offset &&
-           !gs_is_same_instruction(&instructions[slot], &position->instruction))
-        slot++;
-    instructions[slot] = position->instruction;
+    unsigned slot = slot_of_instruction(&schedule.plan, &position->instruction);
+    slot -= slot == GS_MAX_INSTRUCTIONS;
+    schedule.plan.instructions[slot] = position->instruction;
     union gs_stop stop = {{slot, position->when, position->hit, nanoseconds}};
     struct gs_override added = {.thread = position->thread,
                                 .event = position->anchor.event,

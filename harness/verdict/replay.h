@@ -51,5 +51,8 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
  * gets more time. */
 bool is_worth_tracing(const char *signature);
 struct limits limits_when_traced(struct limits limits, const char *signature);
+/* Where the plan's table has the instruction, or else its first free slot; GS_MAX_INSTRUCTIONS if it is full.
+ */
+unsigned slot_of_instruction(const struct gs_plan *plan, const struct gs_instruction *instruction);
 
 #endif

@@ -29,6 +29,14 @@ static bool read_instruction(json_t *object, struct gs_instruction *instruction)
     return instruction->offset && !*end;
 }
 
+unsigned slot_of_instruction(const struct gs_plan *plan, const struct gs_instruction *instruction) {
+    unsigned index = 0;
+    while (index < GS_MAX_INSTRUCTIONS && plan->instructions[index].offset &&
+           !gs_is_same_instruction(&plan->instructions[index], instruction))
+        index++;
+    return index;
+}
+
 bool stop_from_json(json_t *object, struct gs_plan *plan, uint64_t *argument) {
     struct gs_instruction instruction;
     const char *moment_name;
@@ -37,10 +45,7 @@ bool stop_from_json(json_t *object, struct gs_plan *plan, uint64_t *argument) {
         !read_instruction(object, &instruction))
         return false;
     int moment = gs_name_index(gs_stop_moment_names, GS_STOP_MOMENT_COUNT, moment_name);
-    unsigned index = 0;
-    while (index < GS_MAX_INSTRUCTIONS && plan->instructions[index].offset &&
-           !gs_is_same_instruction(&plan->instructions[index], &instruction))
-        index++;
+    unsigned index = slot_of_instruction(plan, &instruction);
     if (index == GS_MAX_INSTRUCTIONS || moment < 0 || hit < 1 || hit > GS_MAX_HIT || length < 1 ||
         (uint64_t)length > GS_MAX_STOP_LENGTH)
         return false;
