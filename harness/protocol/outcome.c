@@ -3,19 +3,9 @@
 #include <string.h>
 
 static const size_t smallest[GS_REC_TYPES] = {
-    [GS_REC_UNFINISHED] = sizeof(struct gs_record),
-    [GS_REC_TEXT] = sizeof(struct gs_text_record) + 1,
-    [GS_REC_STACK] = sizeof(struct gs_stack_record),
-    [GS_REC_THREAD] = sizeof(struct gs_thread_record),
-    [GS_REC_EVENT] = sizeof(struct gs_event_record),
-    [GS_REC_FAILURE] = sizeof(struct gs_failure_record),
-    [GS_REC_DUMP] = sizeof(struct gs_dump_record),
-    [GS_REC_MAPS] = sizeof(struct gs_text_record) + 1,
-    [GS_REC_WARNING] = sizeof(struct gs_warning_record),
-    [GS_REC_UNLOAD] = sizeof(struct gs_unload_record),
-    [GS_REC_DIVERGENCE] = sizeof(struct gs_divergence_record),
-    [GS_REC_NOTE] = sizeof(struct gs_note_record),
-    [GS_REC_SAMPLE] = sizeof(struct gs_sample_record),
+#define X(name, structure) sizeof(struct structure),
+    GS_RECORDS(X)
+#undef X
 };
 
 static const struct gs_record *record_at(const struct gs_channel *channel, size_t offset) {
@@ -36,7 +26,7 @@ static bool is_sound(const struct gs_record *record) {
     switch (record->type) {
     case GS_REC_TEXT:
     case GS_REC_MAPS:
-        return ((const char *)record)[record->size - 1] == 0;
+        return record->size > sizeof *record && ((const char *)record)[record->size - 1] == 0;
     case GS_REC_STACK:
         return ((const struct gs_stack_record *)record)->depth <= GS_STACK_PCS;
     case GS_REC_THREAD:

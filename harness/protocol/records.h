@@ -8,22 +8,28 @@
 
 typedef uint32_t gs_ref; /* 0: none */
 
+/* Each type of record, with the structure that it begins with. */
+#define GS_RECORDS(X)                             \
+    X(UNFINISHED, gs_record)                      \
+    X(TEXT, gs_text_record)                       \
+    X(STACK, gs_stack_record)                     \
+    X(THREAD, gs_thread_record)                   \
+    X(EVENT, gs_event_record)                     \
+    X(FAILURE, gs_failure_record)                 \
+    X(DUMP, gs_dump_record)                       \
+    X(MAPS, gs_text_record) /* /proc/self/maps */ \
+    X(WARNING, gs_warning_record)                 \
+    X(UNLOAD, gs_unload_record)                   \
+    X(DIVERGENCE, gs_divergence_record)           \
+    X(NOTE, gs_note_record)                       \
+    X(SAMPLE, gs_sample_record)                   \
+    X(INSPECTION, gs_inspection_record)
+
 enum gs_record_type {
-    GS_REC_UNFINISHED,
-    GS_REC_TEXT,
-    GS_REC_STACK,
-    GS_REC_THREAD,
-    GS_REC_EVENT,
-    GS_REC_FAILURE,
-    GS_REC_DUMP,
-    GS_REC_MAPS, /* a gs_text_record with /proc/self/maps */
-    GS_REC_WARNING,
-    GS_REC_UNLOAD,
-    GS_REC_DIVERGENCE,
-    GS_REC_NOTE,
-    GS_REC_SAMPLE,
-    GS_REC_INSPECTION,
-    GS_REC_TYPES
+#define X(name, structure) GS_REC_##name,
+    GS_RECORDS(X)
+#undef X
+        GS_REC_TYPES
 };
 
 struct gs_record {

@@ -202,5 +202,7 @@ def test_lifecycle_passes_its_corpus_and_known_crashes_on_the_fixed_class(libfuz
 
 def test_readers(libfuzzer, tmp_path):
     (tmp_path / "new").mkdir()
-    status, output = libfuzzer("readers", "-seed=1", "-runs=3000", "new", FUZZ / "corpus" / "readers")
+    status, output = libfuzzer(
+        "readers", "-seed=1", "-runs=3000", "-timeout=30", "new", FUZZ / "corpus" / "readers"
+    )
     assert status == 0 and "Done 3000 runs" in output

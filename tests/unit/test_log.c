@@ -52,6 +52,15 @@ TEST(a_cycle_is_found_whole_and_a_timeout_or_a_runner_breaks_it) {
     }
 }
 
+TEST(a_record_of_any_type_that_claims_no_size_ends_the_log) {
+    for (unsigned type = 0; type < GS_REC_TYPES; type++) {
+        struct gs_channel *channel = new_channel();
+        ((struct gs_record *)add(channel, type, 1024))->size = 0;
+        assert_null(log_next(channel, NULL, type));
+        free(channel);
+    }
+}
+
 TEST(a_scribbled_log_yields_only_records_inside_it) {
     size_t seen = 0;
     for (uint64_t seed = 0; seed < 500; seed++) {
@@ -87,6 +96,7 @@ TEST(a_childs_crash_explains_the_deadlock_that_follows_it) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cycle_is_found_whole_and_a_timeout_or_a_runner_breaks_it),
+        cmocka_unit_test(a_record_of_any_type_that_claims_no_size_ends_the_log),
         cmocka_unit_test(a_scribbled_log_yields_only_records_inside_it),
         cmocka_unit_test(a_childs_crash_explains_the_deadlock_that_follows_it),
     };
