@@ -11,7 +11,7 @@
 #define SHORTEST_NAP (20 * GS_MICROSECOND)
 #define LONGEST_NAP GS_MILLISECOND
 #define DEADLOCK_PATIENCE (250 * GS_MILLISECOND) /* real time that a patient run waits before a deadlock */
-#define FOREIGN_THREAD_PATIENCE (2 * GS_MILLISECOND) /* real time for an ended thread to leave /proc */
+#define FOREIGN_THREAD_PATIENCE (2 * GS_MILLISECOND) /* real time for an ended one to leave /proc */
 #define POLLS_AT_A_TIME 64 /* then gs_idle() looks again, since the related processes may have ended */
 
 bool gs_has_relatives(void) {
@@ -21,13 +21,14 @@ bool gs_has_relatives(void) {
 }
 
 /* Whether the kernel knows of threads that did not come from pthread_create(), as glibc's own helpers
- * for timers and name lookup do not. A thread that has just ended is listed for a moment longer. */
+ * for timers and name lookup do not. One that has just ended is listed for a moment longer. */
 static bool has_foreign_threads(bool patient) {
     unsigned known = 0;
     FOR_EACH_THREAD (thread)
         known += !thread->dormant;
     bool leader_known = *gs_thread_tid(TAILQ_FIRST(&gs_threads)) == gs.process->pid;
     static bool seen_before;
+    gs_await_removal_of_ended_threads();
     for (uint64_t start = gs_real_time();; gs_syscall(SYS_sched_yield)) {
         struct stat tasks = {0};
         gs_syscall(SYS_stat, "/proc/self/task", &tasks);

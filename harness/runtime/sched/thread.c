@@ -12,6 +12,8 @@
 
 #define LISTENING_LIMIT GS_SECOND /* real time; bounds the waits in listen() and await_listener() */
 #define THREAD_END_LIMIT (200 * GS_MILLISECOND) /* real time; see await_ended_thread() */
+#define THREAD_REMOVAL_LIMIT (2 * GS_SECOND)    /* real time; see gs_await_removal_of_ended_threads() */
+#define ENDED_THREADS_KEPT 256                  /* Those that ended before these are long gone. */
 
 struct gs_thread_list gs_threads = TAILQ_HEAD_INITIALIZER(gs_threads);
 unsigned gs_thread_count;
@@ -26,6 +28,8 @@ static unsigned table_used;
 static atomic_flag table_lock; /* matters in chaos mode only */
 static size_t tid_offset;
 static int *ending_tid;
+static pid_t ended_tids[ENDED_THREADS_KEPT]; /* The kernel may still list these. */
+static unsigned ended_count;
 /* A thread that has just given up the turn, and is about to sleep on the program's futex. */
 static struct gs_thread *new_listener;
 
@@ -132,6 +136,20 @@ int *gs_thread_tid(const struct gs_thread *thread) {
 
 void gs_thread_announce_end(struct gs_thread *self) {
     ending_tid = gs_thread_tid(self);
+    /* The first thread stays listed for as long as the process lives. */
+    if (*ending_tid != gs.process->pid)
+        ended_tids[ended_count++ % ENDED_THREADS_KEPT] = *ending_tid;
+}
+
+/* The wait is bounded for the reason that await_ended_thread() gives. */
+void gs_await_removal_of_ended_threads(void) {
+    uint64_t end = gs_real_time() + THREAD_REMOVAL_LIMIT;
+    for (unsigned i = 0; i < ended_count && i < ENDED_THREADS_KEPT; i++)
+        while (gs_syscall(SYS_tgkill, gs.process->pid, ended_tids[i], 0) == 0 && gs_real_time() < end) {
+            gs_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = GS_MICROSECOND});
+            gs_show_progress();
+        }
+    ended_count = 0;
 }
 
 /* glibc gives an ended thread's stack and heap arena to the next new thread only once the kernel has

@@ -137,6 +137,8 @@ void gs_thread_park(struct gs_thread *self, struct gs_thread *next);
 void gs_thread_unpark(struct gs_thread *thread);
 /* The next thread to run will first wait until the kernel has ended the calling one. */
 void gs_thread_announce_end(struct gs_thread *self);
+/* Waits until the kernel no longer lists those threads, which on a busy machine is some time later. */
+void gs_await_removal_of_ended_threads(void);
 
 static inline bool gs_set_busy(struct gs_thread *self, bool busy) {
     bool was_busy = self->busy;
