@@ -39,7 +39,7 @@ void stack_free(struct stack *stack) {
 }
 
 bool is_interpreter_module(const char *module) {
-    return starts_with(module, "libpython") || starts_with(module, "python") ||
+    return starts_with(module, "libpython") || (starts_with(module, "python") && !strstr(module, ".so")) ||
            starts_with(module, "gilstress-host");
 }
 

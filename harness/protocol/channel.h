@@ -44,8 +44,9 @@ enum gs_snapshot_rule {
  *   1  The `random` module keeps the state that set-up gave it.
  *   2  Each run seeds it anew. A long switch interval is respected, and the program's own collections are
  *      not withheld where it can know that they are due.
- *   3  Freed objects are held back on a free-threaded build too. A spin yields at its loop's backward
- *      branch. The variables that we add to the environment have one length. */
+ *   3  Freed objects are held back on a free-threaded build too, and freeing a string is no point there.
+ *      A spin yields at its loop's backward branch. The variables that we add to the environment have one
+ *      length. */
 #define GS_REVISION 3
 
 struct gs_settings {

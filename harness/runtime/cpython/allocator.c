@@ -79,7 +79,7 @@ static void *allocate_zeroed_memory(void *context, size_t count, size_t size) {
  * the other. That has to work here too. */
 static void release(void *context, void *block) {
     const PyMemAllocatorEx *underlying = context;
-    if (block)
+    if (block && !(checks_ft_objects && gs_ft_take_dying_string(block)))
         enter("freed", underlying == &objects ? block : NULL);
     gs_python_hooks.frees(block);
     if (gs_heap_owns(block))

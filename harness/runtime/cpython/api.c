@@ -19,19 +19,26 @@ bool gs_python_is_starting(void) {
 }
 
 bool gs_python_contains(const void *address) {
-    return (uintptr_t)address >= py.text_start && (uintptr_t)address < py.text_end;
+    return (uintptr_t)address >= py.text.start && (uintptr_t)address < py.text.end;
 }
 
-static int find_text(struct dl_phdr_info *info, size_t size, void *inside) {
+static int find_segment(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
+    struct gs_segment *segment = data;
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
         uintptr_t start = info->dlpi_addr + part->p_vaddr;
-        if (part->p_type == PT_LOAD && (uintptr_t)inside - start < part->p_memsz) {
-            py.text_start = start;
-            py.text_end = start + part->p_memsz;
+        if (part->p_type == PT_LOAD && segment->start - start < part->p_memsz) {
+            *segment = (struct gs_segment){info->dlpi_name, start, start + part->p_memsz};
+            return true;
         }
     }
-    return 0;
+    return false;
+}
+
+struct gs_segment gs_segment_at(uintptr_t address) {
+    struct gs_segment segment = {"", address, address};
+    dl_iterate_phdr(find_segment, &segment);
+    return segment;
 }
 
 /* Refuses the program if the unsupported interpreter is its own. In a child it just runs uncontrolled. */
@@ -68,7 +75,7 @@ static bool bind_symbols(void *scope, const char *(*get_version)(void)) {
     py.runtime = dlsym(scope, "_PyRuntime");
     py.free_threaded = strstr(get_version(), "free-threading") != NULL;
     py.version = version | patch << 8 | 0xff;
-    dl_iterate_phdr(find_text, (void *)get_version);
+    py.text = gs_segment_at((uintptr_t)get_version);
     if (gs.process->pid == gs_syscall(SYS_getpid)) {
         snprintf(gs.channel->python_version, sizeof gs.channel->python_version, "%u.%u.%u%s", major, minor,
                  patch, py.free_threaded ? "t" : "");

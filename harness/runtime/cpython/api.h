@@ -79,6 +79,13 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(void, PyErr_Clear, (void))                                                          \
     X(void, PyErr_Print, (void))
 
+/* The loaded part of a library that holds an address. It is empty if no library does. */
+struct gs_segment {
+    const char *library; /* its path, which is empty for the program itself */
+    uintptr_t start, end;
+};
+struct gs_segment gs_segment_at(uintptr_t address);
+
 struct gs_python {
 #define X(result, name, parameters) result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     GS_PYTHON_FUNCTIONS(X)
@@ -89,7 +96,7 @@ struct gs_python {
     char *runtime;
     uint32_t version;
     bool free_threaded;
-    uintptr_t text_start, text_end;
+    struct gs_segment text;
 
     const struct gs_layout *layout; /* these once we have attached */
     char *interpreter;
@@ -213,6 +220,10 @@ long gs_heap_live_blocks(void);
 /* ft_destroyed.c */
 /* Starts the checks of objects on a free-threaded build. Returns false if they cannot be made. */
 bool gs_ft_attach(void);
+/* Whether the block that this thread is about to free is a string's. That free must not be a point: CPython's
+ * cache of type attributes often has the last reference to a name, and drops it when another name takes its
+ * slot. Which names share a slot depends on their addresses. */
+bool gs_ft_take_dying_string(const void *block);
 
 /* ft_freed.c: the allocator's hooks call these, once the checks have started. */
 void gs_ft_allocated(const void *block, size_t size);

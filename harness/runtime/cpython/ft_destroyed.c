@@ -33,6 +33,19 @@ static const char *const type_symbols[] = {"PyDict_Type", "PyList_Type",  "PyTup
 static PyObject *types[GS_LENGTH(type_symbols)];
 static struct gs_ft_death recent[REMEMBERED]; /* The thread that has the turn guards these two. */
 static uint32_t recent_count;
+static PyObject *string_type;
+static GS_THREAD_LOCAL const void *dying_string;
+
+bool gs_ft_is_string(const struct gs_ft_header *object) {
+    return object->type == string_type;
+}
+
+bool gs_ft_take_dying_string(const void *block) {
+    if (block != dying_string)
+        return false;
+    dying_string = NULL;
+    return true;
+}
 
 /* A dict's watcher is told of its destruction, and may keep it. */
 static bool is_never_revived(const struct gs_ft_header *object) {
@@ -56,6 +69,8 @@ static int on_event(struct gs_ft_header *object, int event, void *unused) {
     if (event != EVENT_DESTROY)
         return 0;
     gs_ft_expect_free(object);
+    if (gs_ft_is_string(object))
+        dying_string = object;
     struct gs_thread *self = is_never_revived(object) ? gs_ft_witness() : NULL;
     if (!self)
         return 0;
@@ -85,6 +100,7 @@ bool gs_ft_attach(void) {
     bool possible = get_tracer && set_tracer && !get_tracer(&(void *){NULL}) && new_objects_lose_the_mark();
     for (size_t i = 0; possible && i < GS_LENGTH(type_symbols); i++)
         types[i] = dlsym(RTLD_DEFAULT, type_symbols[i]);
+    string_type = dlsym(RTLD_DEFAULT, "PyUnicode_Type");
     dlerror();
     return possible && set_tracer(on_event, NULL) == 0;
 }

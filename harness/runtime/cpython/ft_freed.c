@@ -13,6 +13,7 @@
 #define POISON_ADDRESS 0x218000000000ull /* beyond heap.c's, where Linux and mimalloc put nothing */
 #define POISON_SPAN 0x10000ull           /* for each block: any field of what it "points to" lies within */
 #define POISON_SERIALS 32768
+#define FIRST_STRING_SERIAL (1u << 30)
 #define PREHEADER 16 /* where an instance keeps its dict and its weak references, before the object */
 #define TRACKED 1    /* in gc_bits */
 /* A shared count of 0 that no thread owns any more. The next release of a reference destroys the object. */
@@ -29,7 +30,7 @@ static struct held {
     struct gs_ft_death death;
     uintptr_t *block, *end;
 } held[HELD_BACK];
-static uint32_t oldest, newest, deaths;
+static uint32_t oldest, newest, deaths, string_deaths;
 static gs_ref watched_stack;
 
 struct gs_thread *gs_ft_witness(void) {
@@ -37,10 +38,12 @@ struct gs_thread *gs_ft_witness(void) {
     return self && self->state == GS_RUNNING ? self : NULL;
 }
 
+/* Strings are numbered apart, so that the other numbers do not depend on when a string dies. */
 struct gs_ft_death gs_ft_record_death(struct gs_thread *self, struct gs_ft_header *object) {
-    if (++deaths == gs.plan.watched_free)
+    uint32_t serial = gs_ft_is_string(object) ? FIRST_STRING_SERIAL + ++string_deaths : ++deaths;
+    if (serial == gs.plan.watched_free)
         watched_stack = gs_log_stack(self);
-    return (struct gs_ft_death){object, object->type, deaths, self->id};
+    return (struct gs_ft_death){object, object->type, serial, self->id};
 }
 
 /* A free list is emptied long after its objects were released, and by code that has no part in the bug. */

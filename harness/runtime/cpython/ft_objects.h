@@ -31,6 +31,7 @@ void gs_ft_fail(enum gs_failure_kind kind, const struct gs_ft_death *death, cons
 void gs_ft_expect_free(const struct gs_ft_header *object);
 
 /* ft_destroyed.c */
+bool gs_ft_is_string(const struct gs_ft_header *object);
 /* The destruction that sent the object to a free list, if that is still known; else `death` itself. */
 const struct gs_ft_death *gs_ft_destruction_before(const struct gs_ft_death *death);
 

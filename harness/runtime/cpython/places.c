@@ -2,7 +2,6 @@
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
 
-#include <link.h>
 #include <string.h>
 
 #define RELEASE_DEPTH 16 /* native frames, our own included */
@@ -20,21 +19,11 @@ static enum gs_place_class class_of_frame(char **frames) {
 }
 
 /* Of the standard library's modules only ctypes counts, since it calls the program's libraries. */
-static int judge_library(struct dl_phdr_info *library, size_t size, void *address) {
-    (void)size;
-    const char *name = library->dlpi_name;
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_LOAD &&
-            (uintptr_t)address - library->dlpi_addr - part->p_vaddr < part->p_memsz)
-            return strstr(name, "/libc.so") || (gs_is_standard_library(name) && !strstr(name, "/_ctypes."))
-                       ? -1
-                       : 1;
-    return 0;
-}
-
 static bool is_foreign(uintptr_t address) {
-    return address && !gs_is_our_code(address) && !gs_python_contains((const void *)address) &&
-           dl_iterate_phdr(judge_library, (void *)address) >= 0;
+    if (!address || gs_is_our_code(address) || gs_python_contains((const void *)address))
+        return false;
+    const char *library = gs_segment_at(address).library;
+    return strstr(library, "/_ctypes.") || !(strstr(library, "/libc.so") || gs_is_standard_library(library));
 }
 
 /* Whether an extension lets go of the GIL here, or does something with threads by itself. */
