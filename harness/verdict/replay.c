@@ -49,9 +49,17 @@ static void add_entry(struct replay *replay, const struct gs_channel *channel, s
                                   event ? where_of(channel, event->stack) : NULL};
 }
 
-static bool is_checkable(const struct outcome *outcome, const struct gs_event_record *event) {
-    return event->what < GS_EV_COUNT && !event->head.process &&
-           (outcome->ending == ENDED_BY_ITSELF || event->step <= CHECKED_STEPS_OF_HANG);
+/* To print an exception can take far more steps than the run took to raise it, and they are no part of the
+ * failure. */
+static uint64_t last_checked_step(const struct outcome *outcome) {
+    if (outcome->ending != ENDED_BY_ITSELF)
+        return CHECKED_STEPS_OF_HANG;
+    const struct gs_failure_record *failure = log_failure(outcome);
+    return failure && !failure->head.process ? failure->step : UINT64_MAX;
+}
+
+static bool is_checkable(const struct gs_event_record *event, uint64_t last_step) {
+    return event->what < GS_EV_COUNT && !event->head.process && event->step <= last_step;
 }
 
 void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
@@ -65,12 +73,13 @@ void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
         return;
     const struct gs_event_record *event;
     size_t left = 0;
+    uint64_t last_step = last_checked_step(outcome);
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
-        left += is_checkable(outcome, event);
+        left += is_checkable(event, last_step);
     size_t stride = left / MOST_CHECKS + 1;
     /* Checks share the runtime's table with the overrides, and give way to them when it is full. */
     FOR_EACH_RECORD (event, channel, GS_REC_EVENT)
-        if (is_checkable(outcome, event) && --left % stride == 0 && replay->entry_count < GS_MAX_OVERRIDES)
+        if (is_checkable(event, last_step) && --left % stride == 0 && replay->entry_count < GS_MAX_OVERRIDES)
             add_entry(replay, channel,
                       (struct gs_override){event->thread, event->what, GS_CHECK, event->count, event->step,
                                            event->site, 0},

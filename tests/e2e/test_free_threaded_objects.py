@@ -62,3 +62,12 @@ def test_locked_twin_is_clean(stress: Stress, install: Install, name: str) -> No
 def test_legal_lives_are_clean(stress: Stress, install: Install) -> None:
     runs = clean_runs(10)
     stress.search(*install("legal_lives", "-DLOCKED"), runs=runs).assert_clean(runs)
+
+
+@pytest.mark.parametrize("version", FREE_THREADED)
+def test_replay_is_exact_with_aslr(stress: Stress, python: Callable[[str], str], version: str) -> None:
+    program = PROGRAMS / "free_threaded/collection_order.py"
+    failure = stress.search("--python", python(version), program, runs=1).assert_found("exception")
+    for _ in range(2):
+        again = stress("replay", failure["replay"], env={"GILSTRESS_KEEP_ASLR": 1})
+        assert (again.failure["summary"], again.target["note"]) == (failure["summary"], None)

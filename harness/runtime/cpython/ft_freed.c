@@ -13,7 +13,6 @@
 #define POISON_ADDRESS 0x218000000000ull /* beyond heap.c's, where Linux and mimalloc put nothing */
 #define POISON_SPAN 0x10000ull           /* for each block: any field of what it "points to" lies within */
 #define POISON_SERIALS 32768
-#define FIRST_STRING_SERIAL (1u << 30)
 #define PREHEADER 16 /* where an instance keeps its dict and its weak references, before the object */
 #define TRACKED 1    /* in gc_bits */
 /* A shared count of 0 that no thread owns any more. The next release of a reference destroys the object. */
@@ -25,22 +24,42 @@ enum { ALIVE = 0, DYING = 0x40, DYING_AFTER_PREHEADER = 0x80, HELD = 0xc0, NOTE_
 
 static const struct gs_ft_header dead_header = {.shared_count = MERGED};
 
+/* When a string dies can depend on addresses; see gs_ft_take_dying_string(). So strings have a queue and
+ * serial numbers of their own. Otherwise they would change when other blocks are used again, and with that the
+ * order in which the collector finds objects. */
+enum { OTHERS, STRINGS, QUEUES };
+
 /* The thread that has the turn guards these. */
-static struct held {
-    struct gs_ft_death death;
-    uintptr_t *block, *end;
-} held[HELD_BACK];
-static uint32_t oldest, newest, deaths, string_deaths;
+static struct queue {
+    struct held {
+        struct gs_ft_death death;
+        uintptr_t *block, *end, poison;
+    } held[HELD_BACK];
+    uint32_t length, added, deaths; /* It fills up once, and then each new block replaces the oldest. */
+} queues[QUEUES];
 static gs_ref watched_stack;
+
+#define FOR_EACH_HELD(entry)                                                             \
+    for (struct queue *queue = queues; queue < queues + QUEUES; queue++)                 \
+        for (struct held *entry = queue->held; entry < queue->held + queue->length; entry++)
+
+static struct queue *queue_for(const struct gs_ft_header *object) {
+    return &queues[gs_ft_is_string(object) ? STRINGS : OTHERS];
+}
+
+/* Makes one series out of the numbers of all queues. */
+static uint32_t interleave(const struct queue *queue, uint32_t number) {
+    return number * QUEUES + (queue - queues);
+}
 
 struct gs_thread *gs_ft_witness(void) {
     struct gs_thread *self = gs.running ? gs_known() : NULL;
     return self && self->state == GS_RUNNING ? self : NULL;
 }
 
-/* Strings are numbered apart, so that the other numbers do not depend on when a string dies. */
 struct gs_ft_death gs_ft_record_death(struct gs_thread *self, struct gs_ft_header *object) {
-    uint32_t serial = gs_ft_is_string(object) ? FIRST_STRING_SERIAL + ++string_deaths : ++deaths;
+    struct queue *queue = queue_for(object);
+    uint32_t serial = interleave(queue, ++queue->deaths);
     if (serial == gs.plan.watched_free)
         watched_stack = gs_log_stack(self);
     return (struct gs_ft_death){object, object->type, serial, self->id};
@@ -87,32 +106,32 @@ static uintptr_t poison_for(uint32_t number) {
     return POISON_ADDRESS + number % POISON_SERIALS * POISON_SPAN + POISON_SPAN / 2;
 }
 
-static void verify(uint32_t number) {
-    const struct held *entry = &held[number % HELD_BACK];
+static void verify(const struct held *entry) {
     uintptr_t differences =
         memcmp(entry->death.object, &dead_header, offsetof(struct gs_ft_header, type)) != 0;
     for (const uintptr_t *word = (uintptr_t *)&entry->death.object->type; word < entry->end; word++)
-        differences |= *word ^ poison_for(number);
+        differences |= *word ^ entry->poison;
     if (differences)
         gs_ft_fail(GS_FAIL_USE_AFTER_FREE, &entry->death, "written to");
 }
 
 void gs_ft_verify(void) {
-    for (uint32_t number = oldest; number != newest && gs_ft_witness(); number++)
-        verify(number);
+    FOR_EACH_HELD (entry)
+        if (gs_ft_witness())
+            verify(entry);
 }
 
 long gs_ft_held_blocks(void) {
-    return newest - oldest;
+    return queues[OTHERS].length + queues[STRINGS].length;
 }
 
 /* Clears the note of a block that the program gives up, and returns what it was. */
 static uint8_t take_note(const void *block) {
     uint8_t *note = gs_block_note(block, false), was = note ? *note : 0;
     if ((was & NOTE_STATE) == HELD && gs_self)
-        for (uint32_t number = oldest; number != newest; number++)
-            if (held[number % HELD_BACK].block == block)
-                gs_ft_fail(GS_FAIL_DOUBLE_DEALLOC, &held[number % HELD_BACK].death, "freed");
+        FOR_EACH_HELD (entry)
+            if (entry->block == block)
+                gs_ft_fail(GS_FAIL_DOUBLE_DEALLOC, &entry->death, "freed");
     if (was)
         *note = 0;
     return was;
@@ -128,11 +147,10 @@ static bool is_plainly_dead(const struct gs_ft_header *object) {
            !object->mutex && !(object->gc_bits & TRACKED);
 }
 
-static void *release_oldest(void) {
-    verify(oldest);
-    void *block = held[oldest++ % HELD_BACK].block;
-    *gs_block_note(block, false) = 0;
-    return block;
+static void *release(const struct held *entry) {
+    verify(entry);
+    *gs_block_note(entry->block, false) = 0;
+    return entry->block;
 }
 
 void *gs_ft_hold_back(void *block) {
@@ -141,24 +159,26 @@ void *gs_ft_hold_back(void *block) {
     struct gs_thread *self = state == DYING || state == DYING_AFTER_PREHEADER ? gs_ft_witness() : NULL;
     if (!self || !is_plainly_dead(object))
         return block;
-    void *released = newest - oldest == HELD_BACK ? release_oldest() : NULL;
-    struct held *entry = &held[newest % HELD_BACK];
-    *entry = (struct held){gs_ft_record_death(self, object), block, (uintptr_t *)block + (note & NOTE_WORDS)};
+    struct queue *queue = queue_for(object);
+    struct held *entry = &queue->held[queue->added % HELD_BACK];
+    void *released = entry->block ? release(entry) : NULL;
+    queue->length += !released;
+    *entry = (struct held){gs_ft_record_death(self, object), block, (uintptr_t *)block + (note & NOTE_WORDS),
+                           poison_for(interleave(queue, queue->added++))};
     *object = dead_header;
     for (uintptr_t *word = (uintptr_t *)&object->type; word < entry->end; word++)
-        *word = poison_for(newest);
-    newest++;
+        *word = entry->poison;
     *gs_block_note(block, false) = note | HELD;
     return released;
 }
 
 void gs_ft_explain_fault(struct gs_failure_record *failure) {
     uintptr_t slot = (failure->address - POISON_ADDRESS) / POISON_SPAN;
-    if (!newest || slot >= POISON_SERIALS)
+    if (!gs_ft_held_blocks() || slot >= POISON_SERIALS)
         return;
     failure->kind = GS_FAIL_USE_AFTER_FREE;
     failure->message = gs_log_text("used");
-    for (uint32_t number = oldest; number != newest; number++)
-        if (number % POISON_SERIALS == slot)
-            describe(failure, &held[number % HELD_BACK].death);
+    FOR_EACH_HELD (entry)
+        if (entry->poison == poison_for(slot))
+            describe(failure, &entry->death);
 }
