@@ -54,8 +54,11 @@ static void add_entry(struct replay *replay, const struct gs_channel *channel, s
 static uint64_t last_checked_step(const struct outcome *outcome) {
     if (outcome->ending != ENDED_BY_ITSELF)
         return CHECKED_STEPS_OF_HANG;
-    const struct gs_failure_record *failure = log_failure(outcome);
-    return failure && !failure->head.process ? failure->step : UINT64_MAX;
+    const struct gs_failure_record *failure;
+    FOR_EACH_RECORD (failure, outcome->channel, GS_REC_FAILURE)
+        if (!failure->head.process)
+            return failure->step;
+    return UINT64_MAX;
 }
 
 static bool is_checkable(const struct gs_event_record *event, uint64_t last_step) {
