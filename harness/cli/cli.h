@@ -45,6 +45,9 @@ void show_campaign_progress(const struct target_result *so_far, const char *acti
 /* Writes the reports that were asked for, frees the result, and gives the exit status. */
 enum exit_status finish_result(const struct options *options, struct result *result);
 
+/* series.c */
+enum exit_status series_command_main(struct options *options);
+
 /* resources.c */
 /* Chooses the number of jobs unless it was given. Does not return if a `ulimit` leaves no room for them. */
 void fit_to_limits(struct options *options);

@@ -10,6 +10,7 @@ static const struct command commands[] = {
     {"audit", audit_command_main, TAKES_MODULES, true},
     {"doctor", doctor_command_main, TAKES_FILES, true},
     {"fuzz", fuzz_command_main, TAKES_PROGRAM, true},
+    {"pytest-series", series_command_main, TAKES_PROGRAM, true},
 };
 
 const struct command *find_command(const char *name) {

@@ -35,6 +35,8 @@ static const struct argp_option table[] = {
     {"native-threads", NATIVE_THREADS, "N", 0, "A scenario's native threads", 0},
     {"device", DEVICE, "P:D", 0, "A scenario's OpenCL platform and device", 0},
     {"max-stall", MAX_STALL, "MS", 0, "Virtual time that stalls may add to a run (default: 100)", 0},
+    {"excuse-delays", EXCUSE_DELAYS, NULL, 0,
+     "An exception that needs a stall to outlast a sleep or a timeout is only a note", 0},
     {"timeout", TIMEOUT, "SECONDS", 0,
      "When a run counts as hung (default: 20 times the unstressed run, at least 5)", 0},
     {"max-memory", MAX_MEMORY, "MB", 0, "Resident memory at which a run is stopped (default: 4096)", 0},

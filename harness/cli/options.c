@@ -117,6 +117,9 @@ static bool parse_search_option(int key, const char *text, struct search *search
     case FINALIZE:
         search->finalize = choice(key, text, finalize_names, FINALIZE_UNSTATED);
         break;
+    case EXCUSE_DELAYS:
+        search->excuses_delays = true;
+        break;
     case REAL_TIME:
         search->settings.real_time = true;
         break;

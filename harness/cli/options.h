@@ -25,6 +25,7 @@ enum key {
     NATIVE_THREADS,
     DEVICE,
     MAX_STALL,
+    EXCUSE_DELAYS,
     TIMEOUT,
     MAX_MEMORY,
     FINALIZE,

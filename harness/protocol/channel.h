@@ -4,6 +4,7 @@
  * itself up, and at its snapshot point sets GS_READY. The supervisor fills `plan` and sets GS_START. Then
  *   - a template forks a run, waits for its end, stores its status and sets GS_READY again; or
  *   - a program that cannot be forked, or is not to be, makes the one run itself ("cold").
+ * In a series, the supervisor may instead set GS_SETTING_UP, and the program goes on to another snapshot.
  * When the process that the supervisor started has ended, its reaper sets GS_GONE.
  * Whoever changes `state` wakes the futex on it. The program under test can scribble on all of this,
  * so the supervisor checks each size and offset that it reads. */

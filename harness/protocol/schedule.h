@@ -101,6 +101,7 @@ struct gs_plan {
     uint8_t by_site;
     uint8_t calibrate;       /* count the visits to each place into the profile */
     uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
+    uint8_t sleepless_stalls; /* with the above: nor does a stall outlast a sleep */
     uint8_t scan_all;        /* look for dying objects in the oldest generation too */
     uint8_t observe;         /* enum gs_observation; see accesses.h */
     uint8_t idle_stops;      /* a stop has its breakpoint, but its thread goes straight on */

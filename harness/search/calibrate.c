@@ -54,14 +54,20 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     struct limits limits = {search->limits.timeout ? search->limits.timeout : FIRST_RUN_LIMIT,
                             search->limits.memory};
     struct outcome outcome = worker_run(worker, &schedule, limits);
-    /* A process that has filled a cache is not in the state that later ones will be in. */
+    /* A process that has filled a cache is not in the state that later ones will be in. That matters to
+     * replays, of which a series makes none. */
     if (add_sanitizer(target, &outcome) ||
-        (outcome.channel->wrote_cache && outcome.ending == ENDED_BY_ITSELF)) {
+        (outcome.channel->wrote_cache && !search->template && outcome.ending == ENDED_BY_ITSELF)) {
         worker_stop(worker);
         outcome = worker_run(worker, &schedule, limits);
     }
     if (outcome.ending == ENDED_BY_ITSELF && adopt_costs(campaign, &outcome.channel->profile)) {
-        worker_stop(worker);
+        if (search->template) {
+            worker->channel->settings = worker->settings;
+            memset(&worker->channel->profile, 0, sizeof worker->channel->profile);
+        } else {
+            worker_stop(worker);
+        }
         outcome = worker_run(worker, &schedule, limits);
     }
     if (!outcome_is_usable(worker, &outcome, &campaign->result->skipped))

@@ -24,6 +24,8 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
                                           .has_passed = search->has_passed,
                                           .can_wait = campaign->unsteady_count < MOST_UNSTEADY,
                                           .first_run = plan_run(search, 1).plan};
+    if (search->excuses_delays && !failure->finding.ignored && needs_a_delay(failure, worker))
+        return FAILURE_NEEDS_DELAY;
     if (failure->finding.ignored || search->only_detect)
         return FAILURE_STANDS;
     circumstances.first_run.calibrate = false;
@@ -70,7 +72,7 @@ static enum sequel settle_one(struct campaign *campaign, struct failure *failure
     return ruling == FAILURE_IS_LEFT_OVER || ruling == CURED_BY_CHAOS ? SEARCH_ENDS : SEARCH_GOES_ON;
 }
 
-/* The time that settling takes does not count against the search's budget. */
+/* The time that settling takes does not count against the search's budget, except in a series. */
 static enum sequel settle_failures(struct campaign *campaign) {
     enum sequel sequel = SEARCH_GOES_ON;
     double start = seconds_now();
@@ -89,7 +91,7 @@ static enum sequel settle_failures(struct campaign *campaign) {
         finding_free(&failure->finding);
     }
     campaign->failure_count = 0;
-    campaign->deadline += seconds_now() - start;
+    campaign->deadline += campaign->search.template ? 0 : seconds_now() - start;
     return sequel;
 }
 
@@ -141,7 +143,9 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
             settings.chaos = kind == RUN_IN_CHAOS;
             settings.late |= kind == RUN_LATE;
             campaign.jobs[i].campaign = &campaign;
-            campaign.jobs[i].workers[kind] = worker_new(target, &settings, claim_processor(i));
+            campaign.jobs[i].workers[kind] = search->template && kind == RUN_WHOLE
+                                                 ? search->template
+                                                 : worker_new(target, &settings, claim_processor(i));
         }
     report_progress(&campaign, "setting up");
     bool again = calibrate(&campaign, target) && search_until_settled(&campaign) == SEARCH_STARTS_AGAIN;
@@ -164,7 +168,8 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
         coverage_conclude(campaign.coverage, result);
     }
     for (unsigned i = 0; i < RUN_KINDS * jobs; i++)
-        worker_free(campaign.jobs[i / RUN_KINDS].workers[i % RUN_KINDS]);
+        if (campaign.jobs[i / RUN_KINDS].workers[i % RUN_KINDS] != search->template)
+            worker_free(campaign.jobs[i / RUN_KINDS].workers[i % RUN_KINDS]);
     coverage_free(campaign.coverage);
     free(campaign.failures);
     free(campaign.jobs);

@@ -22,6 +22,7 @@ struct search {
     uint64_t seed;
     unsigned jobs, shard, shards; /* `shard` counts from 0 */
     bool keep_going;
+    bool excuses_delays;
     bool only_detect; /* a failure is neither shrunk nor confirmed, and gets no replay */
     enum mode mode;
     enum native_races native_races;
@@ -32,6 +33,7 @@ struct search {
     struct gs_settings settings; /* the mode and what belongs to the target are filled in later */
     struct strings ignored;      /* signatures */
     const struct schedule *near; /* a schedule that has failed before, to search near; may be NULL */
+    struct worker *template;     /* of a series, which lends it to a search on one job; else NULL */
     const char *out;
     void (*progress)(const struct target_result *so_far, const char *activity);
 
@@ -95,6 +97,9 @@ unsigned finalize_interval(const struct gs_profile *profile);
 bool is_worth_starting_late(const struct gs_profile *profile);
 /* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
+
+/* delays.c: whether the failure is an exception that goes away when its stalls take no time. */
+bool needs_a_delay(const struct failure *failure, struct worker *worker);
 
 /* coverage.c */
 struct coverage;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 static const char *const reasons[RULINGS] = {
+    [FAILURE_NEEDS_DELAY] = "it comes only when a stall outlasts a sleep or a timeout of the program's",
     [FAILURE_WAS_SLOW_RUN] = "the same run then ended in time, twice",
     [FAILURE_ENDS_WHEN_RELEASED] = "the program went on once all its threads ran freely",
     [FAILURE_IS_LEFT_OVER] =

@@ -38,6 +38,7 @@ enum ruling {
     /* It needs a stop, and new processes do not repeat it alike. What a race does after it has spoilt memory
      * depends on what lay there, and another schedule often shows the same race more steadily. */
     FAILURE_IS_UNSTEADY,
+    FAILURE_NEEDS_DELAY, /* and --excuse-delays is given */
     FAILURE_WAS_SLOW_RUN,
     FAILURE_ENDS_WHEN_RELEASED, /* a hang that ends once threads run freely, and has no cure left */
     FAILURE_IS_LEFT_OVER,       /* an earlier run left a file or the like, which no setting removes */

@@ -253,6 +253,7 @@ bool worker_prepare(struct worker *worker, struct limits limits, struct outcome 
     *outcome = await(worker, GS_SETTING_UP, limits);
     if (!worker->reaper)
         return false;
+    worker->mark.pid = worker->channel->processes->pid;
     worker->mark.log_size = worker->channel->log_size;
     worker->mark.process_count = worker->channel->process_count;
     worker->mark.execs = worker->channel->tally.execs;
@@ -271,13 +272,8 @@ static void load_schedule(struct gs_channel *channel, const struct schedule *sch
     qsort(channel->given, channel->given_count, sizeof *channel->given, gs_override_compare);
 }
 
-struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits) {
+static void return_to_mark(struct worker *worker, const struct schedule *schedule) {
     struct gs_channel *channel = worker->channel;
-    struct outcome outcome;
-    if (!worker_prepare(worker, limits, &outcome)) {
-        channel->plan = schedule->plan;
-        return outcome;
-    }
     scratch_restore(worker->scratch, worker->mark.scratch);
     cut_output(worker);
     load_schedule(channel, schedule);
@@ -290,10 +286,41 @@ struct outcome worker_run(struct worker *worker, const struct schedule *schedule
     channel->latest_time = 0;
     channel->failed = channel->unwinding = channel->released = false;
     channel->request = GS_REQUEST_PROGRESS;
+}
+
+static void leave_ready(struct gs_channel *channel, enum gs_state state) {
     uint32_t ready = GS_READY;
-    atomic_compare_exchange_strong(&channel->state, &ready, GS_START);
+    atomic_compare_exchange_strong(&channel->state, &ready, state);
     syscall(SYS_futex, &channel->state, FUTEX_WAKE, INT32_MAX);
+}
+
+struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits) {
+    struct outcome outcome;
+    if (!worker_prepare(worker, limits, &outcome)) {
+        worker->channel->plan = schedule->plan;
+        return outcome;
+    }
+    return_to_mark(worker, schedule);
+    leave_ready(worker->channel, GS_START);
     return await(worker, GS_START, limits);
+}
+
+void worker_move_on(struct worker *worker) {
+    struct gs_channel *channel = worker->channel;
+    worker->profile = NULL;
+    worker->settings.step_cost = worker->settings.reading_cost = 0;
+    if (!worker->at_snapshot)
+        return;
+    worker->mark.output[0] = worker->mark.output[1] = 0;
+    return_to_mark(worker, &(struct schedule){0});
+    scratch_free(worker->mark.scratch);
+    worker->mark.scratch = NULL;
+    worker->at_snapshot = false;
+    memset(&channel->profile, 0, sizeof channel->profile);
+    channel->processes->pid = worker->mark.pid;
+    channel->settings = worker->settings;
+    channel->started = channel->refusal_status = *channel->why_cold = 0;
+    leave_ready(channel, GS_SETTING_UP);
 }
 
 bool outcome_is_usable(const struct worker *worker, const struct outcome *outcome, struct problem *problem) {

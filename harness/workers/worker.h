@@ -42,6 +42,7 @@ struct worker {
     bool needs_nudges; /* its program has waited or spun where only the watchdog could see it */
     struct {           /* the state at the snapshot, to which each run is reset */
         uint32_t log_size, process_count, execs;
+        pid_t pid;
         off_t output[2];
         struct saved_file *scratch;
     } mark;
@@ -56,6 +57,8 @@ void worker_launch(struct worker *worker);
 /* Returns true with the program waiting at its snapshot; else `outcome` says how it ended before that. */
 bool worker_prepare(struct worker *worker, struct limits limits, struct outcome *outcome);
 struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits);
+/* Lets the program go on from its snapshot to the next one, and forgets what runs have shown of it. */
+void worker_move_on(struct worker *worker);
 /* Ends the program and all that it started. The next run starts a new one. */
 void worker_stop(struct worker *worker);
 /* Gives back most of the memory of the last run's access log, which cannot be read afterwards. */

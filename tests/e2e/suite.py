@@ -34,6 +34,7 @@ class Session:
     outcomes: dict  # by test name, from the JUnit file: passed, failure, error or skipped
     messages: dict
     targets: dict  # by test name, from --stress-json
+    unsearched: dict  # the reason by test name, from the same
 
     def failure(self, name):
         assert self.outcomes[name] == "failure"
@@ -84,14 +85,17 @@ class Suite:
             os.killpg(process.pid, signal.SIGKILL)
             raise
         print(output[-30000:])
-        session = Session(process.returncode, output, {}, {}, {})
+        session = Session(process.returncode, output, {}, {}, {}, {})
         junit, result = self._reports
         for case in ElementTree.parse(junit).iter("testcase") if junit.exists() else ():
             verdict = next((part for part in case if part.tag in ("failure", "error", "skipped")), None)
             session.outcomes[case.get("name")] = "passed" if verdict is None else verdict.tag
             if verdict is not None:
                 session.messages[case.get("name")] = f"{verdict.get('message')}\n{verdict.text}"
-        for target in json.loads(result.read_bytes())["targets"] if result.exists() else ():
+        document = json.loads(result.read_bytes()) if result.exists() else {"targets": [], "unsearched": []}
+        for group in document["unsearched"]:
+            session.unsearched.update({test.rpartition("::")[2]: group["reason"] for test in group["tests"]})
+        for target in document["targets"]:
             name, bracket, parameters = target["name"].partition("[")
             session.targets[name.rpartition("::")[2] + bracket + parameters] = target
         return session

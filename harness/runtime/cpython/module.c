@@ -9,10 +9,11 @@
                           __attribute__((unused)) void *c)
 #define ARGUMENT(index) py.PyTuple_GetItem(arguments, index)
 
+/* snapshot(): whether this is a run, and not the template of a series that goes on to its next snapshot. */
 FUNCTION(snapshot) {
     gs_refund_runner_depth();
     gs_python_hooks.snapshot();
-    return gs_none();
+    return py.PyBool_FromLong(gs.running);
 }
 
 static PyObject *deferred_snapshot;
@@ -39,6 +40,11 @@ void gs_module_before_thread(void) {
         gs_reach_milestone(GS_AT_FIRST_THREAD);
         gs_late_imports_start_here(); /* After a heavy import, the supervisor moves the snapshot to here. */
     }
+}
+
+/* can_fork(): whether runs could be forks of a snapshot that is taken now. */
+FUNCTION(can_fork) {
+    return py.PyBool_FromLong(!gs_python_hooks.why_not_forkable());
 }
 
 /* refuse(status, message) */
@@ -96,6 +102,7 @@ FUNCTION(point) {
 static PyMethodDef functions[] = {
     {"snapshot", snapshot, METH_VARARGS, NULL},
     {"defer", defer, METH_VARARGS, NULL},
+    {"can_fork", can_fork, METH_VARARGS, NULL},
     {"refuse", refuse, METH_VARARGS, NULL},
     {"fail", fail, METH_VARARGS, NULL},
     {"finalizes", finalizes, METH_VARARGS, NULL},

@@ -109,7 +109,7 @@ static bool put_off_deadlock(void) {
 
 static bool end_a_stall_early(void) {
     const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
-    return first && first->wait->kind != GS_WAIT_SLEEP && gs_end_stalls(1);
+    return first && (first->wait->kind != GS_WAIT_SLEEP || gs.plan.sleepless_stalls) && gs_end_stalls(1);
 }
 
 void gs_idle(void) {

@@ -98,6 +98,7 @@ static void inspect_task(int tid, void *unused) {
 
 const char *gs_why_not_forkable(void) {
     *obstacle = 0;
+    file_count = 0;
     gs_for_each_number("/proc/self/task", inspect_task, NULL);
     if (*gs_thread_tid(gs_self) != gs.process->pid)
         return note_obstacle("the snapshot point is not on the main thread");

@@ -15,6 +15,8 @@
 
 void gs_begin_run(void) {
     gs.plan = gs.channel->plan;
+    gs.settings.step_cost = gs.channel->settings.step_cost; /* A series changes these two between runs. */
+    gs.settings.reading_cost = gs.channel->settings.reading_cost;
     gs.plan.calibrate &= !gs.is_child;
     gs.running = true;
     gs.channel->started = true;
@@ -53,25 +55,37 @@ static void end_leftovers(void) {
         }
 }
 
-static void await_start(void) {
+/* Returns false if the supervisor wants no run from this snapshot, but that set-up goes on to the next. */
+static bool await_start(void) {
     gs_set_state(GS_READY);
-    while (gs.channel->state != GS_START)
+    while (gs.channel->state != GS_START && gs.channel->state != GS_SETTING_UP)
         gs_syscall(SYS_futex, &gs.channel->state, FUTEX_WAIT, GS_READY);
+    return gs.channel->state == GS_START;
 }
 
-/* Forks a run each time that the supervisor asks, and returns only in a run. It makes the system call itself,
- * because libc's fork() would run the program's fork handlers and forget the other threads. */
-static void serve(struct gs_thread *self) {
+/* Forks a run each time that the supervisor asks. Returns true in a run, and false in the template once its
+ * set-up is to go on. It makes the system call itself, because libc's fork() would run the program's fork
+ * handlers and forget the other threads. */
+static bool serve(struct gs_thread *self) {
+    static bool has_served;
     uint64_t all = ~0ull, mask;
     int tid = *gs_thread_tid(self);
     gs_prepare_revival();
-    gs_observe_prepare_forks();
-    gs_spins_prepare_forks();
+    if (!has_served) {
+        gs_observe_prepare_forks();
+        gs_spins_prepare_forks();
+    }
+    has_served = true;
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
     gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     for (;;) {
-        await_start();
+        bool starts = await_start();
         gs_rewind_files();
+        if (!starts) {
+            gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
+            gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+            return false;
+        }
         /* With no exit signal, the program's own handling of SIGCHLD cannot take the status from us. */
         long pid = gs_raw_fork(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, gs_thread_tid(self));
         if (pid == 0)
@@ -87,6 +101,7 @@ static void serve(struct gs_thread *self) {
     *gs.not_forked = 1;
     gs_mark_dormant(tid);
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    return true;
 }
 
 void gs_snapshot(void) {
@@ -104,13 +119,10 @@ void gs_snapshot(void) {
     gs_set_busy(self, true);
     gs_perturb_malloc();
     const char *obstacle = gs.settings.cold ? "" : gs_why_not_forkable();
-    if (obstacle) {
+    if (obstacle)
         snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", obstacle);
-        await_start();
-    } else {
-        serve(self);
-    }
-    gs_begin_run();
+    if (obstacle ? await_start() : serve(self))
+        gs_begin_run();
     gs_set_busy(self, false);
 }
 

@@ -4,8 +4,8 @@
 
 #include "runtime/sched/sched.h"
 
-/* server.c. These two take the snapshot, and return once in each run. They do nothing once a run has
- * begun. */
+/* server.c. These two take the snapshot, and return once in each run. In a series they also return in
+ * the template, which then goes on with its set-up. They do nothing once a run has begun. */
 void gs_snapshot(void);
 void gs_snapshot_if_automatic(void);
 /* Makes libc fill freed memory with a pattern. libc tidies its whole heap at this call, so it is made once,

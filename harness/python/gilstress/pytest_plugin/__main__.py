@@ -16,8 +16,8 @@ from _pytest.config import ConftestImportFailure, _prepareconfig
 
 from .. import active, runner
 from . import confine, threads
-from .inner import Inner
-from .request import NOT_COLLECTED, Request, name_in_file, parse
+from .inner import Inner, earlier_than
+from .request import ALL_FIXTURES, NOT_COLLECTED, Request, name_in_file, parse
 
 
 class Collected:
@@ -35,22 +35,46 @@ class Collected:
             self.errors.append(report.longreprtext.strip().rpartition("\n")[2])
 
 
-def collect(request: Request, inner: Inner) -> Any:
+def collect(request: Request, inner: Inner, files: list[str]) -> Collected:
     collected = Collected()
-    config = _prepareconfig(confine.arguments(request.pytest_arguments), [confine.Early(), collected, inner])
-    confine.apply(config)
-    config.args = [os.path.abspath(request.file)]
-    session = pytest.Session.from_config(config)
-    session.exitstatus = pytest.ExitCode.OK
-    config._do_configure()
-    threads.add_fixtures(config, request.threads)
-    config.hook.pytest_sessionstart(session=session)
-    config.hook.pytest_collection(session=session)
-    item = next((item for item in collected.items if name_in_file(item) == request.test), None)
+    try:
+        config = _prepareconfig(
+            confine.arguments(request.pytest_arguments), [confine.Early(), collected, inner]
+        )
+        inner.reports_unraisable = config.pluginmanager.has_plugin("unraisableexception")
+        confine.apply(config)
+        config.args = list(map(os.path.abspath, files))
+        session = pytest.Session.from_config(config)
+        session.exitstatus = pytest.ExitCode.OK
+        config._do_configure()
+        threads.add_fixtures(config, request.threads)
+        config.hook.pytest_sessionstart(session=session)
+        config.hook.pytest_collection(session=session)
+    except (pytest.UsageError, pytest.exit.Exception, ConftestImportFailure, ImportError) as error:
+        runner.refuse(runner.CANNOT_TEST, f"pytest does not start on {sys.executable}: {error}")
+    # A plugin may make new items in the place of those that were collected.
+    collected.items += sorted(set(session.items) - set(collected.items), key=session.items.index)
+    return collected
+
+
+def run_one_test(request: Request) -> None:
+    inner = Inner(request)
+    collected = collect(request, inner, [request.file])
+    item: Any = next((item for item in collected.items[::-1] if name_in_file(item) == request.test), None)
     if item is None:
         reason = "; ".join(collected.errors) or "does its id change from one process to the next?"
         runner.refuse(runner.CANNOT_TEST, f"{NOT_COLLECTED}{request.file}::{request.test}: {reason}")
-    return item
+    has_own_threads = any(not thread.daemon for thread in threading.enumerate()[1:])
+    if request.after_earlier:
+        if request.snapshot_before == ALL_FIXTURES:
+            inner.begin_run()
+        inner.run_earlier(earlier_than(item, collected.items), item)
+    item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+    inner.conclude()
+    # The exit would wait for a thread that a plugin started, and means to stop in one of these hooks.
+    if has_own_threads:
+        item.config.hook.pytest_sessionfinish(session=item.session, exitstatus=pytest.ExitCode.OK)
+        item.config._ensure_unconfigure()
 
 
 def main() -> None:
@@ -61,18 +85,13 @@ def main() -> None:
         del sys.path[0]
     os.environ["PYTEST_VERSION"] = pytest.__version__
     sys.argv[1:] = request.pytest_arguments
-    inner = Inner(request)
-    try:
-        item = collect(request, inner)
-    except (pytest.UsageError, pytest.exit.Exception, ConftestImportFailure, ImportError) as error:
-        runner.refuse(runner.CANNOT_TEST, f"pytest does not start on {sys.executable}: {error}")
-    has_own_threads = any(not thread.daemon for thread in threading.enumerate()[1:])
-    item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-    inner.conclude()
-    # The exit would wait for a thread that a plugin started, and means to stop in one of these hooks.
-    if has_own_threads:
-        item.config.hook.pytest_sessionfinish(session=item.session, exitstatus=pytest.ExitCode.OK)
-        item.config._ensure_unconfigure()
+    if request.series:
+        from .template import Template
+
+        template = Template(request)
+        template.serve(collect(request, template, template.files()).items)
+    else:
+        run_one_test(request)
 
 
 main()

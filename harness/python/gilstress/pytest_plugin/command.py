@@ -6,6 +6,8 @@ import contextlib
 import functools
 import json
 import os
+import platform
+import re
 import shutil
 import signal
 import subprocess
@@ -16,6 +18,9 @@ from typing import Any, Callable, NamedTuple
 
 INTERRUPTED = 130
 PR_SET_PDEATHSIG = 1
+LOOK_EVERY = 0.2  # seconds between two checks of whether a search is still wanted
+# How the command refuses an interpreter or a C library that it cannot control.
+UNSUPPORTED = re.compile("is not supported: |is not CPython|glibc 2.34 or newer|does not expect them")
 
 # The first two reach the inner pytest as arguments, so that a replay has them. The others would start
 # coverage in it, or move its temporary files out of the folder that is put back between runs.
@@ -40,6 +45,15 @@ class Answer(NamedTuple):
         return [failure for failure in self.target["failures"] if not failure["ignored"]]
 
 
+def why_unsupported() -> str | None:
+    """What can be told without running the command."""
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        return f"gilstress needs Linux on x86-64, and this is {sys.platform} on {platform.machine()}"
+    if platform.python_implementation() != "CPython":
+        return f"gilstress needs CPython, and this is {platform.python_implementation()}"
+    return None
+
+
 def find() -> str:
     chosen = os.environ.get("GILSTRESS_COMMAND")
     if chosen:
@@ -57,29 +71,45 @@ def find() -> str:
     return os.path.abspath(found)
 
 
-def ending_with_us() -> Callable[[], object] | None:
-    """For a child to call, so that it does not search on if pytest is killed."""
+def prctl(option: int, value: int) -> Callable[[], object]:
+    """The call, ready to be made between a fork and an exec. It does nothing where Python lacks ctypes."""
     with contextlib.suppress(ImportError):
         import ctypes
 
-        return functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
-    return None
+        return functools.partial(ctypes.CDLL(None).prctl, option, ctypes.c_ulong(value))
+    return lambda: None
 
 
-def run(command: str, arguments: list[str], directory: Path, scratch: Path) -> Answer:
-    result = scratch / "result.json"
-    result.write_bytes(b"")
-    process = subprocess.Popen(
-        [command, f"--json={result}", f"--python={sys.executable}", *arguments],
+def start(words: list[str], directory: Path, stdin: Any, stderr: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        words,
         cwd=directory,
         env={name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)},
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        preexec_fn=ending_with_us(),
+        stderr=stderr,
+        preexec_fn=prctl(
+            PR_SET_PDEATHSIG, signal.SIGTERM
+        ),  # so that it does not search on if pytest is killed
     )
+
+
+def output_of(process: subprocess.Popen[bytes], is_cancelled: Callable[[], bool]) -> bytes:
+    while not is_cancelled():
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=LOOK_EVERY)[0]
+    raise CannotTest("pytest stopped first")
+
+
+def run(
+    command: str, arguments: list[str], directory: Path, scratch: Path, is_cancelled: Callable[[], bool]
+) -> Answer:
+    result = scratch / "result.json"
+    result.write_bytes(b"")
+    words = [command, f"--json={result}", f"--python={sys.executable}", *arguments]
+    process = start(words, directory, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     try:
-        text = process.communicate()[0].decode(errors="replace").strip()
+        text = output_of(process, is_cancelled).decode(errors="replace").strip()
     except BaseException:
         # The command ends all that it started, and removes its temporary files.
         process.terminate()

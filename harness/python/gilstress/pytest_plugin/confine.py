@@ -33,7 +33,6 @@ OPTIONS: dict[str, Any] = {
     # A trace function changes where threads can switch.
     "cov_source": [],
 }
-INI = {"log_file": "", "log_cli": "false"}
 
 PLUGINS = (
     *(MODULE, "gilstress"),
@@ -42,10 +41,17 @@ PLUGINS = (
 )
 
 
+def ini() -> dict[str, str]:
+    return {
+        "log_file": "",
+        "log_cli": "false",
+        "cache_dir": os.path.join(os.environ["TMPDIR"], "pytest-cache"),
+    }
+
+
 def arguments(given: tuple[str, ...]) -> list[str]:
-    values = {**INI, "cache_dir": os.path.join(os.environ["TMPDIR"], "pytest-cache")}
     end = given.index("--") if "--" in given else len(given)
-    return [*given[:end], *(f"--override-ini={name}={value}" for name, value in values.items()), *given[end:]]
+    return [*given[:end], *(f"--override-ini={name}={value}" for name, value in ini().items()), *given[end:]]
 
 
 def apply(config: pytest.Config) -> None:
@@ -64,6 +70,10 @@ class Early:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
         vars(early_config.known_args_namespace).update(OPTIONS)
         yield
+        # Where the plugin that has one of these is turned off, --strict-config would refuse it.
+        parser: Any = early_config._parser
+        for name in ini().keys() - parser._inidict.keys():
+            parser.addini(name, "set by gilstress")
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Generator, NoReturn
 import _pytest
 import pluggy
 import pytest
+from _pytest.runner import runtestprotocol
 
 from .. import runner, snapshot
 from . import effects, threads
@@ -40,6 +41,10 @@ def ignores_thread_exceptions() -> bool:
     return next((rule[0] for rule in warnings.filters if rule[2] is category), None) == "ignore"
 
 
+def earlier_than(item: Any, items: list[Any]) -> list[Any]:
+    return [each for each in items[: items.index(item)] if each.path == item.path]
+
+
 class Inner:
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -52,6 +57,8 @@ class Inner:
         self.failed = False
         self.refusal = ""
         self.phase_call: Any = None
+        self.in_earlier_test = False
+        self.reports_unraisable = True  # unless the user has turned that plugin of pytest's off
 
     def begin_run(self) -> None:
         if not self.running:
@@ -76,6 +83,27 @@ class Inner:
         if not self.request.snapshot_before:
             self.end_badly()
 
+    def on_unraisable(self, event: Any) -> None:
+        """pytest warns of these, so a filter can make them errors."""
+        sys.__unraisablehook__(event)
+        if self.reports_unraisable:
+            text = f"{event.err_msg or 'Exception ignored in'}: {event.exc_type.__name__}: {event.exc_value}"
+            try:
+                warnings.warn(pytest.PytestUnraisableExceptionWarning(text), stacklevel=1)
+            except pytest.PytestUnraisableExceptionWarning as error:
+                self.note_failure(error)
+
+    def catch_exceptions(self) -> None:
+        threading.excepthook, sys.unraisablehook = self.on_thread_exception, self.on_unraisable
+
+    def run_earlier(self, earlier: list[Any], item: Any) -> None:
+        """Runs tests for what they leave behind. Their outcomes are the outer pytest's affair."""
+        self.in_earlier_test = True
+        threading.excepthook = sys.unraisablehook = lambda event: None
+        for each, following in zip(earlier, [*earlier[1:], item]):
+            each.ihook.pytest_runtest_protocol(item=each, nextitem=following)
+        self.in_earlier_test = False
+
     def end_badly(self) -> NoReturn:
         runner.flush()
         runner.engine().exit_now(1)
@@ -83,6 +111,9 @@ class Inner:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if self.in_earlier_test and fixturedef.scope == "function":
+            yield
+            return
         if fixturedef.argname == self.request.snapshot_before:
             self.begin_run()
         if not self.running:
@@ -99,8 +130,12 @@ class Inner:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
-        """Subtests come here too. A strict xfail that passes is for the outer pytest to judge."""
         report = (yield).get_result()
+        if not self.in_earlier_test:
+            self.judge(report, call)
+
+    def judge(self, report: Any, call: Any) -> None:
+        """Subtests come here too. A strict xfail that passes is for the outer pytest to judge."""
         if hasattr(report, "wasxfail") and report.skipped:
             self.refusal = XFAILED + report.wasxfail.replace("reason: ", "", 1)
         elif report.skipped and self.phase_call is call:
@@ -109,6 +144,8 @@ class Inner:
             self.refusal = call.excinfo.value.msg or f"fixture {call.excinfo.value.argname!r} not found"
         elif report.failed and call.excinfo:
             self.note_failure(call.excinfo.value)
+        elif report.failed and not report.longreprtext.startswith("[XPASS(strict)]"):
+            self.note_failure(AssertionError(f"a hook marked the test as failed: {report.longreprtext}"))
 
     def phase(self, item: Any, when: str, **arguments: Any) -> bool:
         hook = getattr(item.ihook, f"pytest_runtest_{when}")
@@ -121,8 +158,15 @@ class Inner:
             type(item).runtest(item)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: Any) -> bool:
-        threading.excepthook, sys.unraisablehook = self.on_thread_exception, sys.__unraisablehook__
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> bool:
+        if self.in_earlier_test:
+            runtestprotocol(item, log=False, nextitem=nextitem)
+        else:
+            self.run_test(item)
+        return True
+
+    def run_test(self, item: Any) -> None:
+        self.catch_exceptions()
         # The snapshot comes as late as can be, so that pytest's own hooks take few of a run's steps.
         item.runtest = lambda: self.run_body(item)
         if self.request.snapshot_before == ALL_FIXTURES:
@@ -139,7 +183,6 @@ class Inner:
         self.phase(item, "teardown", nextitem=None)
         self.watch.stop()
         item._request, item.funcargs = False, None  # as pytest does, to free the fixtures' values
-        return True
 
     def conclude(self) -> None:
         """Returns if the run has passed."""

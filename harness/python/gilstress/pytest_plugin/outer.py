@@ -6,9 +6,9 @@ pytest's own protocol still runs, so marks, reports and other plugins work as fo
 from __future__ import annotations
 
 import faulthandler
-import os
 import re
 import sys
+import time
 from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
@@ -17,17 +17,9 @@ from . import request, settings
 
 if TYPE_CHECKING:
     from .command import Answer
+    from .search import Search
 
-# Taken before conftest files and test modules add to the path.
-IMPORTS_FROM_CWD = "" in sys.path or os.getcwd() in sys.path
-LONGEST_OUTPUT = 20000  # characters from the end of each stream, for pytest's report
-# In a Python stack of the command's report: the frame that calls the test, and all that follow it.
-CALLERS_OF_TEST = re.compile(
-    r"^ {12}\w+\.py:\d+ in (pytest_pyfunc_call|_callTestMethod|call_fixture_func)\n( {12}.*\n?)*",
-    re.MULTILINE,
-)
-# What `replay` says before it starts. For a pinned replay that is always this test, in this folder.
-REPLAY_ANNOUNCEMENT = re.compile(r"^Replaying .*\n(.+\n)*\n", re.MULTILINE)
+SHORTEST_SEARCH = 0.01  # seconds; run 1 is always made
 
 
 def measures_coverage() -> bool:
@@ -48,41 +40,73 @@ def holds_fixtures_of(item: Any) -> bool:
 class StandIn:
     """Has the three methods of an item that pytest calls."""
 
-    def __init__(self, item: Any, is_marked: bool) -> None:
-        self.item, self.is_marked = item, is_marked
+    def __init__(self, item: Any, is_marked: bool, has_earlier: bool, seconds: float | None) -> None:
+        self.item, self.is_marked, self.has_earlier = item, is_marked, has_earlier
+        self.seconds = seconds  # its share of --stress-budget
         self.answer: Answer | None = None
         self.runs_here = False
 
+    def prepare(self) -> Search:
+        """Raises ValueError or CannotTest for wrong input, before anything is started."""
+        from .pinned import Pinned
+        from .search import DEFAULT_BUDGET, Search
+        from .subject import subject_of
+
+        item, given = self.item, settings.of_test(self.item)
+        pinned = (
+            Pinned(given["replay"], [item.path.parent, item.config.rootpath]) if "replay" in given else None
+        )
+        given = {**pinned.settings(), **given} if pinned else given
+        if self.seconds and not given.keys() & DEFAULT_BUDGET.keys():
+            given["time"] = self.seconds
+        return Search(item.config, subject_of(item, given, self.has_earlier), given, pinned)
+
+    def run_here(self, reason: str | None = None) -> None:
+        from . import threads
+
+        if reason:
+            self.answer = None
+            self.item.warn(pytest.PytestWarning(f"This test ran plainly, without stress: {reason}"))
+        self.runs_here = True
+        threads.add_fixtures(self.item.config, self.search.request.threads)
+        type(self.item).setup(self.item)
+
     def setup(self) -> None:
-        from . import command, threads
-        from .search import Search
+        from . import command
 
         self.answer, self.runs_here = None, False
         faulthandler.cancel_dump_traceback_later()  # faulthandler_timeout is for one run, not a search
         try:
-            self.search = Search(self.item, settings.of_test(self.item), IMPORTS_FROM_CWD)
-            self.program = command.find()
+            self.search = self.prepare()
+            unsupported = command.why_unsupported()
+            self.program = "" if unsupported else command.find()
         except ValueError as error:
             raise pytest.fail.Exception(f"@pytest.mark.stress {error}", pytrace=False) from None
         except command.CannotTest as error:
             raise pytest.fail.Exception(f"gilstress: {error}", pytrace=False) from None
+        if unsupported:
+            self.run_here(unsupported)
         # Coverage cannot see into runs, so the test also runs here, if the search has found no failure.
-        if measures_coverage():
+        elif measures_coverage():
             answer = self.ask()
-            self.runs_here = not answer.status and not answer.target["failures"]
-        if self.runs_here:
-            threads.add_fixtures(self.item.config, self.search.request.threads)
-            type(self.item).setup(self.item)
+            if not answer.status and not answer.target["failures"]:
+                self.run_here()
 
     def runtest(self) -> None:
-        from . import threads
+        from . import command, threads
 
         __tracebackhide__ = True
+        if not self.runs_here:
+            answer = self.answer or self.ask()
+            if answer.refusal.startswith(
+                (request.SKIPPED, request.XFAILED)
+            ) or not command.UNSUPPORTED.search(answer.refusal):
+                self.judge(answer)
+            else:
+                self.run_here(answer.refusal)
         if self.runs_here:
             with threads.spread(self.item, self.search.request.threads):
                 type(self.item).runtest(self.item)
-        else:
-            self.judge(self.answer or self.ask())
 
     def teardown(self) -> None:
         if self.runs_here:
@@ -108,37 +132,18 @@ class StandIn:
         if refusal:
             pytest.fail(f"gilstress could not test this: {refusal}", pytrace=False)
         if answer.status:
-            self.add_output(answer)
-            pytest.fail(self.describe(answer), pytrace=False)
+            from .telling import describe, outputs
 
-    def describe(self, answer: Answer) -> str:
-        """The command's own report, under a line that serves pytest's short summary."""
-        report = REPLAY_ANNOUNCEMENT.sub("", answer.text, count=1) if self.search.pinned else answer.text
-        report = re.sub(f"(?m)^{re.escape(answer.target['name'])}  ", "", CALLERS_OF_TEST.sub("", report))
-        if answer.failures:
-            headline = answer.failures[0]["summary"].partition("\n")[0]
-        elif answer.target["expect"] == "failure":
-            headline = "a failure was expected, and none was found"
-        else:
-            headline = "warnings count as failures"
-        headline = "".join(letter if letter.isprintable() else "?" for letter in headline)
-        added = [f"  Note    {note}" for note in self.search.notes]
-        added += [f"  Report  {path}" for path in self.search.reports]
-        return "\n\n".join(filter(None, [headline, report.rstrip(), "\n".join(added)]))
-
-    def add_output(self, answer: Answer) -> None:
-        for name in filter(None, (failure["output"] for failure in answer.failures)):
-            path = self.search.directory / name
-            output = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-            parts = re.split(r"(?m)^--- standard (?:output|error) ---\n", output, maxsplit=2)
-            for stream, text in zip(("stdout", "stderr"), parts[1:]):
-                if text.strip():
-                    self.item.add_report_section("call", stream, text[-LONGEST_OUTPUT:])
+            for stream, text in outputs(self.search, answer):
+                self.item.add_report_section("call", stream, text)
+            pytest.fail(describe(self.search, answer), pytrace=False)
 
 
 class Outer:
-    def __init__(self, config: pytest.Config) -> None:
-        self.config = config
+    def __init__(self, config: pytest.Config, has_suite: bool) -> None:
+        self.config, self.has_suite = config, has_suite
+        self.files: set[object] = set()  # those of which a test has run
+        self.waiting = 0  # tests that have yet to get their share of --stress-budget
         self.stand_in: StandIn | None = None
         # A project may have had a marker of this name before gilstress was installed.
         self.name_is_taken = any(
@@ -148,16 +153,39 @@ class Outer:
     def is_marked(self, item: pytest.Item) -> bool:
         return any(marker.kwargs or not self.name_is_taken for marker in item.iter_markers("stress"))
 
-    def is_stressed(self, item: pytest.Item | None) -> bool:
+    def is_wanted(self, item: pytest.Item | None) -> bool:
         option = self.config.option
         if option.no_stress or getattr(option, "setuponly", False) or not isinstance(item, pytest.Function):
             return False
         return (option.stress or self.is_marked(item)) and not item.get_closest_marker("no_stress")
 
+    def is_in_suite(self, item: Any) -> bool:
+        return self.has_suite and self.is_wanted(item) and not self.is_marked(item)
+
+    def is_stressed(self, item: pytest.Item | None) -> bool:
+        """Whether the test has a search of its own."""
+        return self.is_wanted(item) and not self.is_in_suite(item)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self.config.option.stress_budget:
+            self.waiting = sum(map(self.is_stressed, session.items))
+
+    def take_share(self) -> float | None:
+        """An equal part of what is left of --stress-budget, of which a suite's search keeps half."""
+        budget = self.config.option.stress_budget
+        if not budget:
+            return None
+        left = budget / (2 if self.has_suite else 1) - (time.monotonic() - settings.STARTED)
+        share, self.waiting = left / max(self.waiting, 1), self.waiting - 1
+        return float(max(share, SHORTEST_SEARCH))
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         methods = ("setup", "runtest", "teardown") if self.is_stressed(item) else ()
-        self.stand_in = StandIn(item, self.is_marked(item)) if methods else None
+        self.stand_in = None
+        if methods:
+            self.stand_in = StandIn(item, self.is_marked(item), item.path in self.files, self.take_share())
+        self.files.add(item.path)
         vars(item).update({name: getattr(self.stand_in, name) for name in methods})
         yield
         for name in methods:

@@ -12,15 +12,13 @@ import re
 from pathlib import Path
 from typing import Any, Iterator
 
-import pytest
-
 from .command import CannotTest
 from .request import MODULE, MOST_THREADS, Request
 
 
 class Pinned:
-    def __init__(self, name: str, item: pytest.Item) -> None:
-        places = [item.path.parent / name, item.config.rootpath / name]
+    def __init__(self, name: str, folders: list[Path]) -> None:
+        places = [folder / name for folder in folders]
         self.path = next((place for place in places if place.exists()), places[0])
         try:
             self.document = json.loads(self.path.read_bytes())
@@ -40,6 +38,7 @@ class Pinned:
             return {
                 "threads": min(max(int(given.get("threads", 1)), 1), MOST_THREADS),
                 "snapshot_before": given.get("snapshot-before", ""),
+                "after_earlier": "--after-earlier" in own,
                 "no_snapshot": self.document["target"]["snapshot"] == "none",
             }
         except (LookupError, TypeError, ValueError, AttributeError):

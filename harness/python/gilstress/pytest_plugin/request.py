@@ -29,11 +29,15 @@ class Request(NamedTuple):
     snapshot_before: str = ""
     import_from_cwd: bool = False  # as `python -m pytest` does, and `pytest` does not
     pytest_arguments: tuple[str, ...] = ()
+    after_earlier: bool = False  # The earlier tests of its file run first.
+    series: str = ""  # the folder in which a series is told its files and its next test
 
     def words(self) -> list[str]:
         words = [f"--file={self.file}", f"--test={self.test}", f"--threads={self.threads}"]
         words += [f"--snapshot-before={self.snapshot_before}"] * bool(self.snapshot_before)
         words += ["--import-from-cwd"] * self.import_from_cwd
+        words += ["--after-earlier"] * self.after_earlier
+        words += [f"--series={self.series}"] * bool(self.series)
         return [*words, "--", *self.pytest_arguments]
 
 
@@ -44,6 +48,8 @@ def parse(words: list[str]) -> Request:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--snapshot-before", default="")
     parser.add_argument("--import-from-cwd", action="store_true")
+    parser.add_argument("--after-earlier", action="store_true")
+    parser.add_argument("--series", default="")
     end = words.index("--") if "--" in words else len(words)
     return Request(**vars(parser.parse_args(words[:end])), pytest_arguments=tuple(words[end + 1 :]))
 

@@ -5,11 +5,19 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import sys
+import time
 from typing import Any, Callable, NamedTuple
 
 import pytest
 
 from .request import MOST_THREADS
+
+# Taken before conftest files and test modules add to the path.
+IMPORTS_FROM_CWD = "" in sys.path or os.getcwd() in sys.path
+STARTED = time.monotonic()  # A budget counts from here.
+# With one of these, each test has a search of its own, and no share of the suite's.
+FOR_EACH_TEST = ("runs", "time", "expect", "no_snapshot", "snapshot_before")
 
 
 def whole(least: int, most: int = 2**63 - 1) -> Callable[[Any], int]:
@@ -66,7 +74,7 @@ text = matching("[^\0]+", "a name")
 
 # These go to the command as they are.
 PASSED_ON = {
-    "runs": Setting(whole(1), "N", "at most N runs of each test (default: 500 runs or 5 s)"),
+    "runs": Setting(whole(1), "N", "at most N runs of each test, whether it has threads or not"),
     "time": Setting(real(), "SECONDS", "at most this long for each test"),
     "seed": Setting(whole(0), "N", "the first seed (default: 1)"),
     "jobs": Setting(whole(1, 256), "N", "runs of one test at a time (default: 1)"),
@@ -79,6 +87,9 @@ PASSED_ON = {
     "cpus": Setting(whole(1, 1024), "N", "the number of processors that the test sees (default: 2)"),
     "gc_threshold": Setting(whole(1, 1000000), "N", "collect whenever N containers are young"),
     "max_stall": Setting(real(zero_allowed=True), "MS", "virtual time that stalls may add to a run"),
+    "excuse_delays": Setting(
+        switch, "", "an exception that needs a stall to outlast a timeout is only a note"
+    ),
     "timeout": Setting(real(), "SECONDS", "when a run counts as hung"),
     "max_memory": Setting(real(), "MB", "resident memory at which a run is stopped"),
     "finalize": one_of("always|auto|never", "whether runs go through interpreter and process exit"),
@@ -114,6 +125,12 @@ def add_options(parser: pytest.Parser) -> None:
             action = "append" if setting.repeats else "store"
             how = {"action": action, "type": setting.convert, "metavar": setting.metavar}
         group.addoption(f"--stress-{dashed(name)}", default=None, help=setting.help, **how)
+    group.addoption(
+        "--stress-budget",
+        type=real(),
+        metavar="SECONDS",
+        help="for the whole of pytest's run (default: 2.5 times the tests' plain time, plus 10 s)",
+    )
     group.addoption("--stress-json", metavar="FILE", help="write a result file with a target for each test")
 
 
@@ -144,10 +161,22 @@ def of_marker(marker: pytest.Mark) -> dict[str, Any]:
     return found
 
 
+def of_options(options: Any) -> dict[str, Any]:
+    values = {name: getattr(options, f"stress_{name}", None) for name in SETTINGS}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def searches_suite(options: Any) -> bool:
+    """Whether the tests that are not marked are to share one search."""
+    given = of_options(options)
+    is_dry = any(getattr(options, name, False) for name in ("collectonly", "setuponly", "setupplan", "help"))
+    is_asked = getattr(options, "stress", False) and not options.no_stress and not is_dry
+    return bool(is_asked) and not given.keys() & FOR_EACH_TEST and given.get("mode") != "chaos"
+
+
 def of_test(item: pytest.Item) -> dict[str, Any]:
     """The settings that are given. The marker nearest to the test wins, and any marker over an option."""
-    options = {name: item.config.getoption(f"stress_{name}") for name in SETTINGS}
-    found = {name: value for name, value in options.items() if value is not None}
+    found = of_options(item.config.option)
     for marker in reversed(list(item.iter_markers("stress"))):
         for name, value in of_marker(marker).items():
             found[name] = found.get(name, []) + value if KEYWORDS[name].repeats else value
