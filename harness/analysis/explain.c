@@ -120,7 +120,8 @@ void finding_retrace(struct finding *finding, const struct outcome *outcome) {
     finding_free(&again);
 }
 
-void refresh_excerpts(struct finding *finding) {
+void show_race(struct finding *finding) {
+    mark_race(finding);
     if (timelines_are_wanted)
         add_excerpts(finding);
 }

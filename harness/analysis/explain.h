@@ -20,7 +20,7 @@ void tally_run(struct target_result *result, const struct outcome *outcome);
 void want_timelines(void);
 /* Replaces the finding's timeline with that of another trace of the same run, begun at `retrace_from`. */
 void finding_retrace(struct finding *finding, const struct outcome *outcome);
-/* Adds the source of stacks that the finding has gained since it was explained. */
-void refresh_excerpts(struct finding *finding);
+/* Adds to the timeline and the excerpts what experiments have found since the finding was explained. */
+void show_race(struct finding *finding);
 
 #endif

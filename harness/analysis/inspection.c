@@ -35,10 +35,9 @@ static void name_memory(struct failed_run *run, const struct gs_inspection_recor
 
 /* A stack names only the program's own frames, but here the interpreter's function is the news. */
 static char *place_of_access(const struct stack *stack) {
-    struct frames top = {stack->native.items, count_above_python(&stack->native)};
     AUTO_FREE char *place = describe_place(stack);
     AUTO_FREE char *first =
-        stack->native.count && !own_frame(&top) ? describe_frame(stack->native.items) : NULL;
+        stack->native.count && !extension_frame(stack) ? describe_frame(stack->native.items) : NULL;
     return format("%s%s%s", first ? first : "", first && *place ? " < " : "", place);
 }
 
@@ -56,7 +55,7 @@ struct access_view view_allocation(const struct outcome *outcome, const struct s
     struct access_view view = {0};
     if (inspection && run.dump && suspect->address - inspection->memory < suspect->block_size) {
         view = (struct access_view){VIEW_ALLOCATE, thread_name(&run, inspection->thread), NULL,
-                                    stack_of_dump(run.symbols, run.dump)};
+                                    stack_of_dump(run.symbols, run.dump), NULL};
         view.where = describe_place(&view.stack);
     }
     symbols_close(run.symbols);
@@ -86,20 +85,46 @@ struct access_view view_access(const struct outcome *outcome, const struct suspe
     return view;
 }
 
-void blame_conflict(struct finding *finding, const struct suspect *suspect) {
+static const struct access_view *own_view(const struct finding *finding, const struct verified_edge *edge) {
+    return &finding->conflicts[edge->conflict].accesses[edge->side == AFTER_PREEMPTION];
+}
+
+static enum race_kind kind_of(const struct verified_edge *best, const struct verified_edge *opposite) {
+    const struct suspect *suspect = &best->suspect;
+    if (suspect->own.kind == ACCESS_FREE || suspect->other.kind == ACCESS_FREE)
+        return RACE_FREED_IN_USE;
+    if (suspect->own.before.when == GS_STOP_SPLIT)
+        return RACE_LOST_UPDATE;
+    if (!opposite || opposite->suspect.address != suspect->address)
+        return RACE_OTHER;
+    const struct suspect *start = best->side == BEFORE_PREEMPTION ? suspect : &opposite->suspect;
+    const struct suspect *end = start == suspect ? &opposite->suspect : suspect;
+    return start->own.kind == ACCESS_READ && end->own.kind == ACCESS_WRITE ? RACE_LOST_UPDATE : RACE_OTHER;
+}
+
+/* The library whose code has the race, if it is an installed one. */
+static char *library_at(const struct access_view *access) {
+    const struct frame *frame = extension_frame(&access->stack);
+    if (!frame)
+        return copy_text("the interpreter");
+    return frame->file ? NULL : portable_module_name(frame->module);
+}
+
+void blame_conflict(struct finding *finding, const struct verified_edge *best, const struct verified_edge *opposite) {
     const struct conflict_view *conflict = finding->conflicts;
     const struct access_view *first = &conflict->accesses[0], *second = &conflict->accesses[1];
-    char *cause = format("%s %s %s, and %s %s it%s. With %s, the run passes.", first->thread,
+    finding->race.kind = kind_of(best, opposite);
+    if (opposite) {
+        const struct access_view *a = own_view(finding, best), *b = own_view(finding, opposite);
+        bool is_start = best->side == BEFORE_PREEMPTION;
+        finding->race.window = lift_window(a->thread, &(is_start ? a : b)->stack.native, &(is_start ? b : a)->stack.native);
+    }
+    AUTO_FREE char *library = library_at(first);
+    AUTO_FREE char *facts = format("%s %s %s, and %s %s it%s. With %s, the run passes.", first->thread,
                          access_verbs[first->kind], conflict->what, second->thread,
-                         access_verbs[second->kind], suspect->is_unguarded ? " with no lock in common" : "",
-                         suspect->own.before.when == GS_STOP_SPLIT
+                         access_verbs[second->kind], best->suspect.is_unguarded ? " with no lock in common" : "",
+                         best->suspect.own.before.when == GS_STOP_SPLIT
                              ? "no switch between the load and the store of that one instruction"
                              : "those two accesses in the other order");
-    /* What a detector has seen for itself still holds. */
-    if (finding->cause && finding->kind <= GS_FAIL_DEADLOCK)
-        extend(&cause, " %s", finding->cause);
-    else
-        extend(&cause, " Hold one lock over each thread's whole use of it, or give each thread its own.");
-    free(finding->cause);
-    finding->cause = cause;
+    set_cause_of_race(finding, facts, library);
 }

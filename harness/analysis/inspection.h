@@ -16,7 +16,14 @@ struct access_view view_access(const struct outcome *outcome, const struct suspe
                                const struct suspect_access *access, struct memory_name *what);
 /* The same for a run that was ended at the allocation of the suspect's block. All zero if it missed that. */
 struct access_view view_allocation(const struct outcome *outcome, const struct suspect *suspect);
-/* Gives the finding a cause from its first conflict, which must be verified. */
-void blame_conflict(struct finding *finding, const struct suspect *suspect);
+
+/* A verified suspect at one end of a preemption's window. */
+struct verified_edge {
+    struct suspect suspect;
+    size_t preemption, conflict; /* indices, into the schedule and the finding's conflicts */
+    int side;
+};
+/* Gives the finding a cause from its first conflict, which is `best`. The window's other end may be NULL. */
+void blame_conflict(struct finding *finding, const struct verified_edge *best, const struct verified_edge *opposite);
 
 #endif

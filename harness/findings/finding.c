@@ -9,8 +9,27 @@ const char *const span_kind_names[] = {"running",   "ready", "stall", "gil-wait"
 const char *const access_names[VIEW_KINDS] = {"read", "write", "free", "allocate"};
 const char *const access_verbs[VIEW_KINDS] = {"reads", "writes", "frees", "allocates"};
 
+const char *const race_kind_names[RACE_KIND_COUNT] = {
+#define X(name, text, before, after) text,
+    RACE_KINDS(X)
+#undef X
+};
+
+char *describe_race(const struct finding *finding) {
+    static const char *const words[RACE_KIND_COUNT][2] = {
+#define X(name, text, before, after) {before, after},
+        RACE_KINDS(X)
+#undef X
+    };
+    const char *const *around = words[finding->race.kind];
+    if (finding->race.kind == RACE_OTHER || !finding->conflict_count)
+        return NULL;
+    return format("%s%s%s", around[0], finding->conflicts->what, around[1]);
+}
+
 bool finding_is_listed(const struct finding *finding, const struct strings *list) {
-    return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint);
+    return strings_contain(list, finding->signature) || strings_contain(list, finding->fingerprint) ||
+           (finding->former_signature && strings_contain(list, finding->former_signature));
 }
 
 void timeline_free(struct timeline *timeline) {
@@ -31,6 +50,7 @@ void timeline_free(struct timeline *timeline) {
 static void access_view_free(struct access_view *access) {
     free(access->thread);
     free(access->where);
+    free(access->value);
     stack_free(&access->stack);
 }
 
@@ -51,13 +71,31 @@ void excerpts_free(struct finding *finding) {
     finding->excerpt_count = 0;
 }
 
-void finding_free(struct finding *finding) {
-    for (size_t i = 0; i < finding->story_count; i++) {
-        free(finding->story[i].thread);
-        free(finding->story[i].action);
-        free(finding->story[i].place);
-        stack_free(&finding->story[i].stack);
+static void story_free(struct story_line *story, size_t count) {
+    for (struct story_line *line = story; line < story + count; line++) {
+        free(line->thread);
+        free(line->action);
+        free(line->place);
+        stack_free(&line->stack);
     }
+    free(story);
+}
+
+void forget_race(struct finding *finding) {
+    struct window_view *window = &finding->race.window;
+    for (size_t i = 0; i < finding->conflict_count; i++)
+        conflict_view_free(&finding->conflicts[i]);
+    story_free(finding->race.steps, finding->race.step_count);
+    void *owned[] = {finding->conflicts, window->thread, window->function, window->start, window->end};
+    for (size_t i = 0; i < LENGTH(owned); i++)
+        free(owned[i]);
+    finding->conflicts = NULL;
+    finding->conflict_count = 0;
+    finding->race = (struct race_view){0};
+}
+
+void finding_free(struct finding *finding) {
+    story_free(finding->story, finding->story_count);
     for (struct wait_edge *edge = finding->cycle; edge < finding->cycle + finding->cycle_length; edge++) {
         free(edge->thread);
         free(edge->awaited);
@@ -65,9 +103,7 @@ void finding_free(struct finding *finding) {
         free(edge->place);
     }
     free(finding->cycle);
-    for (size_t i = 0; i < finding->conflict_count; i++)
-        conflict_view_free(&finding->conflicts[i]);
-    free(finding->conflicts);
+    forget_race(finding);
     timeline_free(finding->timeline);
     excerpts_free(finding);
     for (size_t i = 0; i < finding->thread_count; i++) {
@@ -76,14 +112,14 @@ void finding_free(struct finding *finding) {
         stack_free(&finding->threads[i].stack);
     }
     free(finding->fingerprint);
+    free(finding->former_signature);
     free(finding->suspected_timeout);
     free(finding->input_file);
     free(finding->script_text);
     free(finding->script);
     free(finding->script_command);
-    void *owned[] = {finding->signature, finding->headline, finding->last_words,
-                     finding->story,     finding->cause,    finding->threads,
-                     finding->output,    finding->replay,   finding->output_file};
+    void *owned[] = {finding->signature, finding->headline, finding->last_words, finding->cause,
+                     finding->threads,   finding->output,   finding->replay,     finding->output_file};
     for (size_t i = 0; i < LENGTH(owned); i++)
         free(owned[i]);
     *finding = (struct finding){0};

@@ -35,6 +35,7 @@ struct access_view {
     enum access_view_kind kind;
     char *thread, *where;
     struct stack stack;
+    char *value; /* that was read or written, where it is known; else NULL */
 };
 
 /* Two accesses to the same memory, in the order in which the failing run made them. */
@@ -45,19 +46,54 @@ struct conflict_view {
     struct access_view allocation; /* of memory that has no better name; else all zero */
 };
 
+/* Result files hold the names, so a name never changes. The words go before and after what is shared. */
+#define RACE_KINDS(X)                                                               \
+    X(OTHER, "other", "a race on ", "")                                             \
+    X(LOST_UPDATE, "lost-update", "an update of ", " was lost")                     \
+    X(CHECK_THEN_ACT, "check-then-act", "", " changed between a check and its use") \
+    X(PUBLISHED_EARLY, "published-early", "", " was published before it was ready") \
+    X(CHANGED_IN_LOOP, "changed-during-iteration", "", " changed during iteration") \
+    X(FREED_IN_USE, "freed-in-use", "", " was freed while in use")                  \
+    X(REENTERED, "reentered", "", " was re-entered from a finalizer")
+
+enum race_kind {
+#define X(name, text, before, after) RACE_##name,
+    RACE_KINDS(X)
+#undef X
+        RACE_KIND_COUNT
+};
+extern const char *const race_kind_names[RACE_KIND_COUNT];
+
+/* The stretch of one thread's work in which it must not be preempted. All NULL if no experiment found it. */
+struct window_view {
+    char *thread;
+    char *function; /* the innermost one that spans it */
+    char *start, *end;
+};
+
+struct race_view {
+    enum race_kind kind;
+    struct window_view window;
+    struct story_line *steps; /* the accesses around the window, in order */
+    size_t step_count;
+};
+
 struct finding {
     enum gs_failure_kind kind;
     enum gs_phase phase;
     char *signature;
     char *fingerprint; /* the signature, and after an @ six hexadecimal digits that tell where it failed */
-    char *headline;    /* what happened, in our words */
-    char *last_words;  /* the program's own message, or NULL */
+    /* What an earlier release called the same failure, if that differs. An --ignore of it still holds. */
+    char *former_signature;
+    char *headline;   /* what happened, in our words */
+    char *last_words; /* the program's own message, or NULL */
     uint32_t free_serial;
 
     /* From finding_explain(). */
     struct story_line *story;
     size_t story_count;
-    char *cause; /* NULL where the evidence shows none */
+    char *cause;           /* NULL where the evidence shows none */
+    bool cause_is_general; /* it says no more than where the forced events were */
     /* Becomes the cause, if a control shows that the failure needs a stall to take time. */
     char *suspected_timeout;
     struct thread_view *threads;
@@ -73,6 +109,7 @@ struct finding {
     /* From experiments. The likeliest comes first. */
     struct conflict_view *conflicts;
     size_t conflict_count;
+    struct race_view race;
 
     /* From the campaign. */
     uint64_t first_run, count;
@@ -91,6 +128,10 @@ struct finding {
 /* Whether the list holds its signature or its fingerprint. */
 bool finding_is_listed(const struct finding *finding, const struct strings *list);
 void conflict_view_free(struct conflict_view *conflict);
+/* Removes the conflicts and the race. */
+void forget_race(struct finding *finding);
+/* "an update of x was lost", or the like; NULL unless the kind of race is known. */
+char *describe_race(const struct finding *finding);
 void excerpts_free(struct finding *finding);
 void finding_free(struct finding *finding);
 

@@ -112,7 +112,8 @@ struct gs_channel {
     char python_version[16];
     char refusal[1024];
     char why_cold[384];
-    char decoder[1024]; /* the path of the Zydis library */
+    char packages[1024]; /* the folder that holds our Python package */
+    char decoder[1024];  /* the path of the Zydis library */
     /* The standard library's folder for each interpreter, with its slash. */
     char stdlibs[GS_MAX_STDLIBS][512];
     uint64_t began;        /* nanoseconds since 1970 at which the supervisor started, by the real clock */

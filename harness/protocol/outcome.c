@@ -39,6 +39,8 @@ static bool is_sound(const struct gs_record *record) {
         return dump->wait < GS_WAIT_KIND_COUNT && dump->stack_size <= record->size - sizeof *dump;
     case GS_REC_WARNING:
         return ((const struct gs_warning_record *)record)->kind < GS_WARN_KINDS;
+    case GS_REC_USE:
+        return ((const struct gs_use_record *)record)->kind < GS_USE_KINDS;
     case GS_REC_NOTE:
         return ((const struct gs_note_record *)record)->kind < GS_NOTE_KIND_COUNT;
     case GS_REC_DIVERGENCE:

@@ -23,7 +23,8 @@ typedef uint32_t gs_ref; /* 0: none */
     X(DIVERGENCE, gs_divergence_record)           \
     X(NOTE, gs_note_record)                       \
     X(SAMPLE, gs_sample_record)                   \
-    X(INSPECTION, gs_inspection_record)
+    X(INSPECTION, gs_inspection_record)           \
+    X(USE, gs_use_record)
 
 enum gs_record_type {
 #define X(name, structure) GS_REC_##name,
@@ -127,6 +128,9 @@ struct gs_failure_record {
     gs_ref other_stack;
     gs_ref subject; /* text: the type concerned */
     gs_ref message;
+    /* Of an exception that was raised again, as by a future: the name of the thread that raised it first, as
+     * a text. `other_stack` is then the part of the traceback that was that thread's. */
+    gs_ref origin;
     uint32_t free_serial; /* from 1: which free of the run it was, for gs_plan.watched_free */
     int32_t signal, signal_code;
     uint8_t provisional; /* counts only if the run ends badly: a parent may expect its child to crash */
@@ -185,6 +189,10 @@ struct gs_dump_record {
     uint8_t owner_gone; /* it has ended, or fork() left it behind */
     uint8_t timed, holds_gil, collecting;
     uint8_t long_blocked; /* it has not run for a second of virtual time */
+    uint8_t is_spinning;  /* it goes round a loop that has been proved never to end */
+    uint8_t is_loaders;   /* the futex for which it waits is a lock of the dynamic loader */
+    uint32_t named_owner; /* the thread that the lock's own memory names as its owner, where that was seen */
+    gs_ref lock_name;     /* text: the module's global that holds the lock */
     uint64_t object;
     uint64_t registers[GS_REGISTERS];
     uint64_t stack_size; /* bytes copied from the stack pointer upwards */
@@ -254,6 +262,33 @@ struct gs_inspection_record {
     gs_ref type;     /* text: of the Python object that holds the memory, if one does */
     uint64_t memory; /* that the instruction is about to touch, or the new block */
     uint64_t offset; /* in that object */
+};
+
+/* python/gilstress/shadow/things.py has the same numbers. */
+enum gs_use_kind {
+    GS_USE_READ,
+    GS_USE_TEST, /* a read that decides a branch */
+    GS_USE_ITERATE,
+    GS_USE_WRITE,
+    GS_USE_CALL,   /* of a native method, which may read or write its object */
+    GS_USE_LOCKS,  /* no use: the locks that the thread holds have changed */
+    GS_USE_FORCED, /* no use: the override whose index is in `key` has taken effect */
+    GS_USE_HALTED, /* no use: the thread waits for a lock, which the thread in `key` holds */
+    GS_USE_KINDS
+};
+
+/* In a shadowed run, Python code has used an attribute, a global, an item or a whole container. */
+struct gs_use_record {
+    struct gs_record head;
+    uint32_t thread;
+    uint16_t kind;
+    uint8_t collecting;
+    gs_ref python;      /* text, as in a stack record */
+    gs_ref name, value; /* texts: what the program calls the thing, and what was read or written */
+    uint64_t count;     /* the thread's count of instructions, this one included */
+    uint64_t object;
+    uint64_t key;   /* a hash of the attribute's name or the item's key; 0 for the whole object */
+    uint64_t locks; /* a bit for each lock that the thread holds; several locks may share a bit */
 };
 
 struct gs_unload_record {

@@ -9,25 +9,26 @@
 #include <stdint.h>
 
 /* Each thread counts its events by kind. Replay files hold the names, so a name never changes. */
-#define GS_EVENTS(X)                                                                    \
-    X(TICK, "tick")               /* the interpreter's own check for a GIL request */   \
-    X(GIL_RELEASE, "gil-release") /* after the release */                               \
-    X(GIL_TAKE, "gil-take")                                                             \
-    X(LOCK, "lock")                                                                     \
-    X(UNLOCK, "unlock") /* after the release */                                         \
-    X(WAIT, "wait")                                                                     \
-    X(NOTIFY, "notify")                                                                 \
-    X(SPAWN, "spawn")                                                                   \
-    X(START, "start")                                                                   \
-    X(JOIN, "join")                                                                     \
-    X(EXIT, "exit")                                                                     \
-    X(YIELD, "yield")                                                                   \
-    X(SPIN, "spin") /* a loop that calls nothing, found by the watchdog */              \
-    X(SLEEP, "sleep")                                                                   \
-    X(IO, "io")                                                                         \
-    X(EDGE, "edge")        /* inside C code: coverage, or a free-threaded allocation */ \
-    X(BLOCK, "block")      /* the thread cannot go on, so another must be chosen */     \
-    X(ALLOC, "allocation") /* no scheduling point, but a collection could start */
+#define GS_EVENTS(X)                                                                     \
+    X(TICK, "tick")               /* the interpreter's own check for a GIL request */    \
+    X(GIL_RELEASE, "gil-release") /* after the release */                                \
+    X(GIL_TAKE, "gil-take")                                                              \
+    X(LOCK, "lock")                                                                      \
+    X(UNLOCK, "unlock") /* after the release */                                          \
+    X(WAIT, "wait")                                                                      \
+    X(NOTIFY, "notify")                                                                  \
+    X(SPAWN, "spawn")                                                                    \
+    X(START, "start")                                                                    \
+    X(JOIN, "join")                                                                      \
+    X(EXIT, "exit")                                                                      \
+    X(YIELD, "yield")                                                                    \
+    X(SPIN, "spin") /* a loop that calls nothing, found by the watchdog */               \
+    X(SLEEP, "sleep")                                                                    \
+    X(IO, "io")                                                                          \
+    X(EDGE, "edge")         /* inside C code: coverage, or a free-threaded allocation */ \
+    X(BLOCK, "block")       /* the thread cannot go on, so another must be chosen */     \
+    X(ALLOC, "allocation")  /* no scheduling point, but a collection could start */      \
+    X(BYTECODE, "bytecode") /* only in a shadowed run: before any instruction of Python code */
 
 enum gs_event {
 #define X(name, text) GS_EV_##name,
@@ -53,6 +54,9 @@ struct gs_override {
     uint64_t argument;
     uint32_t site;  /* hash of the Python position; no address enters it */
     uint32_t visit; /* the thread's count of visits to that site; 0 if they were not counted */
+    /* Only from a run with `by_site`: a hash of the lines of the callers. If it is not 0, only visits with
+     * the same callers count. */
+    uint32_t context;
 };
 
 /* Where the overrides of a run come from. The search goes through laps of GS_LAP runs. The string of a
@@ -83,6 +87,18 @@ enum gs_strategy_id {
 /* Which part of a run logs its accesses: none, the times with several threads, or all. */
 enum gs_observation { GS_OBSERVE_NOTHING, GS_OBSERVE_THREADS, GS_OBSERVE_ALL };
 
+/* A shadowed run counts each thread's instructions of Python code, and can be preempted before any of them.
+ * The real interpreter cannot, so such a run is only ever an experiment on a failure that is already known.
+ * In it, an override with the site 0 is found by its count alone. */
+struct gs_shadow {
+    bool is_on;
+    uint32_t
+        thread; /* not 0: the run logs gs_use_records, once this thread has come to `from` instructions */
+    uint64_t from;
+    /* The uses of a loop are cut short after the next override; or, if this is not 0, from this count on. */
+    uint64_t brief_from;
+};
+
 struct gs_plan {
     uint64_t seed;       /* of the strategy */
     uint64_t entropy;    /* of what getrandom() gives the program */
@@ -106,6 +122,7 @@ struct gs_plan {
     uint8_t observe;         /* enum gs_observation; see accesses.h */
     uint8_t idle_stops;      /* a stop has its breakpoint, but its thread goes straight on */
     struct gs_hunt hunt;
+    struct gs_shadow shadow;
     struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */
     struct gs_input input; /* a fuzzer's input; other strategies use only its operations */
 };

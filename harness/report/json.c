@@ -20,12 +20,30 @@ json_t *frames_to_json(const struct frames *frames) {
     return array;
 }
 
+static json_t *story_to_json(const struct story_line *story, size_t count) {
+    json_t *array = json_array();
+    for (const struct story_line *line = story; line < story + count; line++)
+        json_array_append_new(array, json_pack("{so so so}", "thread", json_text(line->thread), "action",
+                                               json_text(line->action), "place", json_text(line->place)));
+    return array;
+}
+
+static json_t *race_to_json(const struct finding *finding) {
+    const struct window_view *window = &finding->race.window;
+    if (!finding->conflict_count)
+        return json_null();
+    return json_pack("{ss so so so}", "kind", race_kind_names[finding->race.kind], "summary",
+                     owned_text(describe_race(finding)), "steps",
+                     story_to_json(finding->race.steps, finding->race.step_count), "window",
+                     window->thread ? json_pack("{so so so so}", "thread", json_text(window->thread),
+                                                "function", json_text(window->function), "from",
+                                                json_text(window->start), "to", json_text(window->end))
+                                    : json_null());
+}
+
 /* What the summary and the explanation were made of, so that a merged result reads as a direct one does. */
 static void add_parts(json_t *object, const struct finding *finding) {
-    json_t *story = json_array();
-    for (const struct story_line *line = finding->story; line < finding->story + finding->story_count; line++)
-        json_array_append_new(story, json_pack("{so so so}", "thread", json_text(line->thread), "action",
-                                               json_text(line->action), "place", json_text(line->place)));
+    json_t *story = story_to_json(finding->story, finding->story_count);
     json_object_update_new(object, json_pack("{so so so so si si}", "headline", json_text(finding->headline),
                                              "last_words", json_text(finding->last_words), "story", story,
                                              "cause", json_text(finding->cause), "replay_tries",
@@ -44,9 +62,10 @@ static json_t *cycle_to_json(const struct finding *finding) {
 static json_t *access_to_json(const struct access_view *access) {
     if (!access->thread)
         return json_null();
-    return json_pack("{so ss so so so}", "thread", json_text(access->thread), "access",
-                     access_names[access->kind], "where", json_text(access->where), "python",
-                     frames_to_json(&access->stack.python), "native", frames_to_json(&access->stack.native));
+    return json_pack("{so so ss so so so}", "thread", json_text(access->thread), "value",
+                     json_text(access->value), "access", access_names[access->kind], "where",
+                     json_text(access->where), "python", frames_to_json(&access->stack.python), "native",
+                     frames_to_json(&access->stack.native));
 }
 
 static json_t *conflicts_to_json(const struct finding *finding) {
@@ -93,6 +112,7 @@ static json_t *finding_to_json(const struct finding *finding) {
                                                  frames_to_json(&thread->stack.native)));
     json_object_set_new(object, "kind", json_string(gs_failure_names[finding->kind]));
     json_object_set_new(object, "signature", json_text(finding->signature));
+    json_object_set_new(object, "former_signature", json_text(finding->former_signature));
     json_object_set_new(object, "fingerprint", json_text(finding->fingerprint));
     json_object_set_new(object, "summary", owned_text(finding_summary(finding)));
     json_object_set_new(object, "explanation", owned_text(finding_explanation(finding)));
@@ -114,6 +134,7 @@ static json_t *finding_to_json(const struct finding *finding) {
     add_parts(object, finding);
     json_object_set_new(object, "cycle", cycle_to_json(finding));
     json_object_set_new(object, "conflicts", conflicts_to_json(finding));
+    json_object_set_new(object, "race", race_to_json(finding));
     json_object_set_new(object, "script", json_text(finding->script));
     json_object_set_new(object, "script_command", json_text(finding->script_command));
     json_object_set_new(object, "threads", threads);

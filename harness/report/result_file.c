@@ -90,12 +90,30 @@ static void read_thread(struct fields *fields, void *owner) {
     read_list(fields, "native", false, read_frame, &thread->stack.native);
 }
 
-static void read_story_line(struct fields *fields, void *owner) {
-    struct finding *finding = owner;
-    struct story_line *line = APPEND(finding->story, finding->story_count);
+static void read_line(struct fields *fields, struct story_line *line) {
     line->thread = text(fields, "thread", true);
     line->action = text(fields, "action", true);
     line->place = text(fields, "place", true);
+}
+
+static void read_story_line(struct fields *fields, void *owner) {
+    struct finding *finding = owner;
+    read_line(fields, APPEND(finding->story, finding->story_count));
+}
+
+static void read_step(struct fields *fields, void *owner) {
+    struct race_view *race = owner;
+    read_line(fields, APPEND(race->steps, race->step_count));
+}
+
+static void read_race(struct fields *owner, struct race_view *race) {
+    struct fields fields = {field(owner, "race", JSON_OBJECT, false), NULL};
+    race->kind = one_of(&fields, "kind", false, race_kind_names, RACE_KIND_COUNT);
+    read_list(&fields, "steps", false, read_step, race);
+    if ((fields.object = field(&fields, "window", JSON_OBJECT, false)))
+        race->window = (struct window_view){text(&fields, "thread", true), text(&fields, "function", true),
+                                            text(&fields, "from", true), text(&fields, "to", true)};
+    owner->wrong = owner->wrong ? owner->wrong : fields.wrong;
 }
 
 static void read_wait_edge(struct fields *fields, void *owner) {
@@ -114,6 +132,7 @@ static void read_access(struct fields *owner, const char *key, const json_t *obj
     access->thread = text(&fields, "thread", true);
     access->kind = one_of(&fields, "access", true, access_names, VIEW_KINDS);
     access->where = text(&fields, "where", true);
+    access->value = text(&fields, "value", false);
     read_list(&fields, "python", false, read_frame, &access->stack.python);
     read_list(&fields, "native", false, read_frame, &access->stack.native);
     owner->wrong = fields.wrong;
@@ -140,6 +159,7 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->kind = one_of(fields, "kind", true, gs_failure_names, GS_FAIL_KINDS);
     finding->phase = one_of(fields, "phase", false, gs_phase_names, GS_PHASES);
     finding->signature = text(fields, "signature", true);
+    finding->former_signature = text(fields, "former_signature", false);
     finding->fingerprint = text(fields, "fingerprint", false);
     if (!finding->fingerprint)
         finding->fingerprint = copy_text(finding->signature);
@@ -163,6 +183,7 @@ static void read_finding(struct fields *fields, void *owner) {
     finding->script_command = text(fields, "script_command", false);
     read_list(fields, "cycle", false, read_wait_edge, finding);
     read_list(fields, "conflicts", false, read_conflict, finding);
+    read_race(fields, &finding->race);
     read_list(fields, "story", false, read_story_line, finding);
     read_list(fields, "threads", false, read_thread, finding);
 }

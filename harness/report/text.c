@@ -10,6 +10,7 @@
 #define LONGEST_FOLDED_CYCLE 4
 #define WIDEST_ACTION 64
 #define LINE_WIDTH 110
+#define RIGHT_COLUMN 32 /* The two columns of a race may overlap, since each line has only one of them. */
 
 char *target_label(const char *name, const char *variant) {
     return variant ? format("%s/%s", name, variant) : copy_text(name);
@@ -37,15 +38,49 @@ static void add_access(char **text, const struct access_view *access, int thread
                access->where);
 }
 
-static void add_conflict(char **text, const struct conflict_view *conflict) {
+static void add_conflict(char **text, const struct conflict_view *conflict, bool with_accesses) {
     size_t width = conflict->allocation.thread ? strlen(conflict->allocation.thread) : 0;
     for (const struct access_view *access = conflict->accesses; access < conflict->accesses + 2; access++)
         width = strlen(access->thread) > width ? strlen(access->thread) : width;
     extend(text, "  Race    on %s (%s)\n", conflict->what,
-           conflict->verified ? "verified" : "a guess, which no experiment bore out");
+           conflict->verified ? "verified" : "not verified: no experiment could reverse it");
+    if (!with_accesses)
+        return;
     add_access(text, &conflict->allocation, (int)width);
     add_access(text, &conflict->accesses[0], (int)width);
     add_access(text, &conflict->accesses[1], (int)width);
+}
+
+/* The window's thread has the left column, and the others share the right one. */
+static void add_steps(char **text, const struct race_view *race) {
+    const struct story_line *end = race->steps + race->step_count;
+    const char *left = race->window.thread ? race->window.thread : race->steps->thread, *right = NULL;
+    int action_width = 0;
+    for (const struct story_line *step = race->steps; step < end; step++) {
+        action_width = (int)strlen(step->action) > action_width ? (int)strlen(step->action) : action_width;
+        right = right || strcmp(step->thread, left) == 0 ? right : step->thread;
+    }
+    int indent = (int)strlen(left) + 2 > RIGHT_COLUMN ? (int)strlen(left) + 2 : RIGHT_COLUMN;
+    extend(text, "  %-*s%s\n", right ? indent : 0, left, right ? right : "");
+    for (const struct story_line *step = race->steps; step < end; step++) {
+        bool is_left = strcmp(step->thread, left) == 0;
+        if (!is_left && right && strcmp(step->thread, right) != 0)
+            extend(text, "  %*s%s\n", indent, "", right = step->thread);
+        extend(text, "  %*s%-*s   %s\n", is_left ? 0 : indent, "", action_width, step->action, step->place);
+    }
+    extend(text, "\n");
+}
+
+static void add_race(char **text, const struct finding *finding) {
+    const struct window_view *window = &finding->race.window;
+    if (finding->race.step_count)
+        add_steps(text, &finding->race);
+    for (size_t i = 0; i < finding->conflict_count; i++)
+        if (!finding->race.step_count || !i ||
+            strcmp(finding->conflicts[i].what, finding->conflicts->what) != 0)
+            add_conflict(text, &finding->conflicts[i], !finding->race.step_count);
+    if (window->thread)
+        extend(text, "  Window  %s, from %s to %s\n", window->function, window->start, window->end);
 }
 
 char *finding_explanation(const struct finding *finding) {
@@ -67,8 +102,7 @@ char *finding_explanation(const struct finding *finding) {
     }
     if (finding->story_count)
         extend(&text, "\n");
-    for (size_t i = 0; i < finding->conflict_count; i++)
-        add_conflict(&text, &finding->conflicts[i]);
+    add_race(&text, finding);
     if (finding->cause)
         add_paragraph(&text, "Cause", finding->cause);
     if (finding->unstressed)
@@ -113,7 +147,7 @@ static void add_frames(char **text, const char *label, const struct frames *fram
 }
 
 static void add_access_stack(char **text, const struct access_view *access, const char *what) {
-    if (!access->stack.native.count)
+    if (!access->stack.native.count && !access->stack.python.count)
         return;
     extend(text, "\n  %s (as it %s %s)\n", access->thread, access_verbs[access->kind], what);
     add_frames(text, "Python", &access->stack.python);
@@ -175,7 +209,9 @@ static void print_finding(FILE *out, const struct target_result *target, const s
     AUTO_FREE char *text = format(" on run %lu (%.1f s)", finding->first_run, finding->first_seconds);
     if (finding->count > 1)
         extend(&text, " and %lu more", finding->count - 1);
-    extend(&text, "%s: %s\n", target->expect == EXPECT_FAILURE ? ", as expected" : "", finding->headline);
+    AUTO_FREE char *race = describe_race(finding);
+    extend(&text, "%s: %s%s%s\n", target->expect == EXPECT_FAILURE ? ", as expected" : "", race ? race : "",
+           race ? "\n  " : "", finding->headline);
     if (finding->last_words)
         extend(&text, "  %s\n", finding->last_words);
     if (!finding->ignored) {

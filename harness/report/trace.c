@@ -69,7 +69,30 @@ static void add_spans(struct trace *trace, const struct timeline *timeline, int 
     }
 }
 
-static void add_timeline_events(struct trace *trace, const struct timeline *timeline) {
+/* The arrow is a flow, whose two ends belong to the slices at their times. */
+static void add_race(struct trace *trace, const struct finding *finding, int first_lane) {
+    const struct race_marks *race = &finding->timeline->race;
+    const struct window_view *window = &finding->race.window;
+    if (!race->window_end)
+        return;
+    AUTO_FREE char *name = window->thread ? format("%s, from %s to %s", window->function, window->start, window->end)
+                                          : format("%s is preempted", finding->timeline->lanes[race->window.lane].name);
+    int track = new_track(trace, "window");
+    add_slice(trace, track, "window", name, race->window.position, race->window_end + 1, json_object());
+    for (size_t i = 0; i < LENGTH(finding->conflicts->accesses); i++) {
+        const struct access_view *access = &finding->conflicts->accesses[i];
+        const struct mark *mark = i ? &race->to : &race->from;
+        AUTO_FREE char *action = format("%s %s", access_verbs[access->kind], finding->conflicts->what);
+        add_slice(trace, first_lane + (int)mark->lane, "access", action, mark->position, mark->position + 1,
+                  json_pack("{so}", "place", json_text(access->where)));
+        json_object_update_new(add_event(trace, i ? "f" : "s", first_lane + (int)mark->lane, "race", json_object()),
+                               json_pack("{ss si sI ss}", "cat", "access", "id", trace->process, "ts",
+                                         (json_int_t)mark->position, "bp", "e"));
+    }
+}
+
+static void add_timeline_events(struct trace *trace, const struct finding *finding) {
+    const struct timeline *timeline = finding->timeline;
     json_t *places = json_array();
     int first_lane = trace->next_id - trace->process;
     for (size_t i = 0; i < timeline->stack_count; i++) {
@@ -89,6 +112,7 @@ static void add_timeline_events(struct trace *trace, const struct timeline *time
                             (json_int_t)(moment->time & INT64_MAX), "place",
                             json_array_get(places, moment->stack)));
     }
+    add_race(trace, finding, first_lane);
     json_decref(places);
 }
 
@@ -104,7 +128,7 @@ static void add_finding(struct trace *trace, const struct result *result, const 
                   command ? json_text(command) : NULL, "note",
                   timeline_note(result, finding) ? json_string(timeline_note(result, finding)) : NULL));
     if (timeline)
-        add_timeline_events(trace, timeline);
+        add_timeline_events(trace, finding);
 }
 
 char *render_trace(const struct result *result) {

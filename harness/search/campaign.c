@@ -16,10 +16,16 @@ static int by_first_run(const void *a, const void *b) {
 
 enum sequel { SEARCH_ENDS, SEARCH_GOES_ON, SEARCH_STARTS_AGAIN };
 
+static void show_activity(void *campaign, const char *activity) {
+    report_progress(campaign, activity);
+}
+
 static enum ruling rule_on(struct campaign *campaign, struct failure *failure, struct worker *worker) {
     const struct search *search = &campaign->search;
     struct circumstances circumstances = {.out = search->out,
-                                          .jobs = search->jobs,
+                                          .progress = show_activity,
+.listener = campaign,
+.jobs = search->jobs,
                                           .timeout_is_given = search->timeout_is_given,
                                           .has_passed = search->has_passed,
                                           .can_wait = campaign->unsteady_count < MOST_UNSTEADY,

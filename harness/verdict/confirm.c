@@ -215,6 +215,25 @@ static bool fails_otherwise(const struct control *control, struct worker *tracer
     return true;
 }
 
+/* Where the conflict is in the interpreter's own code, the Python code that it runs tells more. A deadlock
+ * whose waits show its cause needs no experiment. */
+static void explain_race(const struct control *control) {
+    struct failure *failure = control->failure;
+    struct finding *finding = &failure->finding;
+    if (finding->cycle_length || finding->conflict_count ||
+        (finding->kind == GS_FAIL_DEADLOCK && finding->cause && !finding->cause_is_general))
+        return;
+    if (control->circumstances->progress)
+        control->circumstances->progress(control->circumstances->listener, "explaining");
+    explain_native_race(finding, control->worker, control->schedule, short_limits(failure));
+    bool is_explained = finding->conflict_count && finding->conflicts->verified &&
+                        (extension_frame(&finding->conflicts->accesses[0].stack) ||
+                         extension_frame(&finding->conflicts->accesses[1].stack));
+    if (!is_explained && failure->has_python)
+        explain_python_race(finding, control->worker, control->schedule, short_limits(failure));
+    show_race(finding);
+}
+
 static enum ruling settle_controlled(struct control control) {
     struct failure *failure = control.failure;
     struct finding *finding = &failure->finding;
@@ -246,7 +265,7 @@ static enum ruling settle_controlled(struct control control) {
                                                                      : settle_unrepeated(&control, whole);
     if (ruling == FAILURE_STANDS) {
         if (repeated && !failure->at_limit)
-            explain_native_race(finding, worker, control.schedule, short_limits(failure));
+            explain_race(&control);
         test_suspected_timeout(finding, worker, *control.schedule, short_limits(failure));
         save_controlled(failure, &control);
         finding->confirmed =

@@ -5,6 +5,7 @@
  * verified if the run fails with the thread stopped on one side of its instruction, and passes with it
  * stopped on the other. */
 #include "analysis/inspection.h"
+#include "verdict/reduce.h"
 #include "verdict/verdict.h"
 
 #include <stdlib.h>
@@ -12,8 +13,6 @@
 #define MOST_PREEMPTIONS 3 /* the last ones, which are nearest to the failure */
 #define MOST_CONFLICTS 4
 #define OBSERVED_SLOWDOWN 10 /* of the time limit */
-#define PATIENCE 5.0         /* seconds after which no further experiment begins */
-#define STOP_PARTS 8         /* A stop that stands in for a switch takes this part of the time for stalls. */
 
 struct preemption {
     size_t index; /* in the schedule */
@@ -25,25 +24,21 @@ struct experiment {
     struct worker *worker;
     struct schedule schedule; /* as the observed run made it */
     struct limits limits;
-    double deadline;
     enum gs_observation observation;
-    struct suspect reported[MOST_CONFLICTS]; /* one for each of the finding's conflicts */
+    struct verified_edge reported[MOST_CONFLICTS]; /* one for each of the finding's conflicts */
+    size_t preemption;                             /* that is being tried */
 };
 
-enum trial { FAILS, PASSES, UNKNOWN };
-
-static bool is_preemption(const struct gs_override *override) {
-    return override->action != GS_COLLECT && override->event != GS_EV_BLOCK;
-}
-
 /* A copy of the schedule with a stop at `position`, and without the override numbered `replaced`. A stop
- * that had the same anchor gives way too, since a thread has only one in view. */
+ * that had the same anchor gives way too, since a thread has only one in view. It is empty if the plan has no
+ * room for one more instruction. */
 static struct schedule with_stop(const struct experiment *experiment, size_t replaced,
                                  const struct position *position, uint64_t nanoseconds) {
     const struct schedule *original = &experiment->schedule;
     struct schedule schedule = {.plan = original->plan};
     unsigned slot = slot_of_instruction(&schedule.plan, &position->instruction);
-    slot -= slot == GS_MAX_INSTRUCTIONS;
+    if (slot == GS_MAX_INSTRUCTIONS)
+        return schedule;
     schedule.plan.instructions[slot] = position->instruction;
     union gs_stop stop = {{slot, position->when, position->hit, nanoseconds}};
     struct gs_override added = {.thread = position->thread,
@@ -66,7 +61,7 @@ static uint64_t length_of(const struct experiment *experiment, const struct gs_o
     uint64_t length = override->action == GS_STOP
                           ? (union gs_stop){.argument = override->argument}.nanoseconds
                       : override->action == GS_STALL ? override->argument
-                                                     : experiment->worker->settings.max_stall / STOP_PARTS;
+                                                     : experiment->worker->settings.max_stall / STALL_SHARE;
     return length < GS_MAX_STOP_LENGTH ? length : GS_MAX_STOP_LENGTH;
 }
 
@@ -81,35 +76,30 @@ static bool was_made(const struct outcome *outcome, const struct gs_override *st
 
 static enum trial try_moved(const struct experiment *experiment, const struct preemption *preemption,
                             const struct position *position) {
-    if (!position->instruction.offset || interrupted || seconds_now() > experiment->deadline)
-        return UNKNOWN;
+    if (!position->instruction.offset || interrupted)
+        return TRIAL_UNKNOWN;
     uint64_t length = length_of(experiment, &experiment->schedule.overrides[preemption->index]);
     struct schedule moved = with_stop(experiment, preemption->index, position, length);
+    if (!moved.count)
+        return TRIAL_UNKNOWN;
     struct outcome outcome = worker_run(experiment->worker, &moved, experiment->limits);
     bool counts = (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK) &&
                   was_made(&outcome, &moved.overrides[moved.count - 1]);
     schedule_free(&moved);
-    return !counts ? UNKNOWN : outcome_failed(&outcome) ? FAILS : PASSES;
+    return !counts ? TRIAL_UNKNOWN : outcome_failed(&outcome) ? TRIAL_FAILS : TRIAL_PASSES;
 }
 
-/* The first suspect of a side past which the preemption does no harm, or SIZE_MAX. The search doubles its
- * stride until it is past that one, and then halves what is left. */
-static size_t find_edge(const struct experiment *experiment, const struct preemption *preemption, int side) {
-    size_t low = 0, high = preemption->suspects.counts[side];
-    bool passes = false;
-    for (size_t stride = 1; low < high; stride *= 2) {
-        size_t half = (high - low) / 2, probe = low + (stride - 1 < half ? stride - 1 : half);
-        struct suspect_access own = own_access(&preemption->suspects, side, probe);
-        enum trial trial =
-            try_moved(experiment, preemption, side == BEFORE_PREEMPTION ? &own.before : &own.after);
-        if (trial == FAILS) {
-            low = probe + 1;
-        } else {
-            high = probe;
-            passes = trial == PASSES;
-        }
-    }
-    return passes ? high : SIZE_MAX;
+struct slide {
+    const struct experiment *experiment;
+    const struct preemption *preemption;
+    int side;
+};
+
+static enum trial try_past(const void *data, size_t index) {
+    const struct slide *slide = data;
+    struct suspect_access own = own_access(&slide->preemption->suspects, slide->side, index);
+    return try_moved(slide->experiment, slide->preemption,
+                     slide->side == BEFORE_PREEMPTION ? &own.before : &own.after);
 }
 
 static struct outcome run_to(const struct experiment *experiment, const struct position *position) {
@@ -170,8 +160,10 @@ static void report(struct experiment *experiment, const struct suspect *suspect,
     struct finding *finding = experiment->finding;
     struct conflict_view conflict = {.verified = verified};
     struct memory_name what = {0};
+    if (finding->conflict_count == MOST_CONFLICTS)
+        return;
     for (size_t i = 0; i < finding->conflict_count && !what.text; i++)
-        if (experiment->reported[i].address == suspect->address)
+        if (experiment->reported[i].suspect.address == suspect->address)
             what = (struct memory_name){copy_text(finding->conflicts[i].what), NAMED_EXACTLY};
     conflict.accesses[side == AFTER_PREEMPTION] = inspect(experiment, suspect, &suspect->own, &what);
     conflict.accesses[side != AFTER_PREEMPTION] = inspect(experiment, suspect, &suspect->other, &what);
@@ -182,18 +174,18 @@ static void report(struct experiment *experiment, const struct suspect *suspect,
     conflict.what = what.text             ? what.text
                     : suspect->block_size ? format("a block of %lu bytes", suspect->block_size)
                                           : copy_text("unnamed memory");
-    if (has_conflict(finding, &conflict) || finding->conflict_count == MOST_CONFLICTS) {
+    if (has_conflict(finding, &conflict)) {
         conflict_view_free(&conflict);
         return;
     }
     size_t place = finding->conflict_count;
     APPEND(finding->conflicts, finding->conflict_count);
-    for (; place && rank_of(&experiment->reported[place - 1]) < rank_of(suspect); place--) {
+    for (; place && rank_of(&experiment->reported[place - 1].suspect) < rank_of(suspect); place--) {
         finding->conflicts[place] = finding->conflicts[place - 1];
         experiment->reported[place] = experiment->reported[place - 1];
     }
     finding->conflicts[place] = conflict;
-    experiment->reported[place] = *suspect;
+    experiment->reported[place] = (struct verified_edge){*suspect, experiment->preemption, 0, side};
 }
 
 /* A stop that splits an instruction is its own experiment: the run must pass if that is left whole. */
@@ -206,7 +198,7 @@ static bool verify_split(struct experiment *experiment, const struct preemption 
             !describe_suspect(&preemption->suspects, side, 0, &suspect) ||
             !gs_is_same_instruction(&suspect.own.at.instruction,
                                     &experiment->schedule.plan.instructions[stop.instruction]) ||
-            try_moved(experiment, preemption, &suspect.own.at) != PASSES)
+            try_moved(experiment, preemption, &suspect.own.at) != TRIAL_PASSES)
             continue;
         suspect.own.before.when = GS_STOP_SPLIT;
         report(experiment, &suspect, BEFORE_PREEMPTION, true);
@@ -220,12 +212,23 @@ static void verify(struct experiment *experiment, const struct preemption *preem
     if (verify_split(experiment, preemption))
         return;
     for (int side = 0; side < SIDES; side++) {
-        size_t index = find_edge(experiment, preemption, side);
+        size_t index = find_first_pass(preemption->suspects.counts[side], try_past,
+                                       &(struct slide){experiment, preemption, side});
         if (index != SIZE_MAX && describe_suspect(&preemption->suspects, side, index, &edge) &&
             try_moved(experiment, preemption,
-                      side == BEFORE_PREEMPTION ? &edge.own.after : &edge.own.before) == FAILS)
+                      side == BEFORE_PREEMPTION ? &edge.own.after : &edge.own.before) == TRIAL_FAILS)
             report(experiment, &edge, side, true);
     }
+}
+
+static void blame(struct experiment *experiment) {
+    struct verified_edge *best = experiment->reported, *opposite = NULL;
+    for (size_t i = 1; i < experiment->finding->conflict_count; i++)
+        if (best[i].preemption == best->preemption && best[i].side != best->side) {
+            opposite = &best[i];
+            opposite->conflict = i;
+        }
+    blame_conflict(experiment->finding, best, opposite);
 }
 
 /* The search chose a stop's place for the conflict next to it, so that one is the best guess. With a
@@ -261,16 +264,16 @@ void explain_native_race(struct finding *finding, struct worker *worker, const s
     struct evidence *evidence = gather_evidence(&experiment, schedule);
     struct preemption preemptions[MOST_PREEMPTIONS];
     size_t count = 0;
-    experiment.deadline = seconds_now() + PATIENCE;
     for (size_t i = experiment.schedule.count; evidence && i-- && count < MOST_PREEMPTIONS;) {
         const struct gs_override *override = &experiment.schedule.overrides[i];
-        if (!is_preemption(override))
+        if (!can_be_stall(override))
             continue;
         preemptions[count] = (struct preemption){i, suspects_of(evidence, i, override->thread)};
+        experiment.preemption = i;
         verify(&experiment, &preemptions[count++]);
     }
     if (finding->conflict_count)
-        blame_conflict(finding, experiment.reported);
+        blame(&experiment);
     for (size_t i = 0; i < count; i++) {
         if (!finding->conflict_count && !interrupted)
             guess(&experiment, &preemptions[i]);
@@ -280,5 +283,4 @@ void explain_native_race(struct finding *finding, struct worker *worker, const s
         evidence_free(evidence);
     worker_drop_accesses(worker);
     schedule_free(&experiment.schedule);
-    refresh_excerpts(finding);
 }

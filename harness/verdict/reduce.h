@@ -21,4 +21,9 @@ bool reduce_once(struct reduction reduction);
 /* Makes passes until no single item can go. */
 void reduce(struct reduction reduction);
 
+enum trial { TRIAL_FAILS, TRIAL_PASSES, TRIAL_UNKNOWN };
+/* Of `count` experiments, those up to some index fail and the rest pass. Returns the first that passes, or
+ * SIZE_MAX. It is quickest where that index is low. */
+size_t find_first_pass(size_t count, enum trial (*try)(const void *data, size_t index), const void *data);
+
 #endif

@@ -85,7 +85,7 @@ void replay_take_entries(struct replay *replay, const struct outcome *outcome) {
         if (is_checkable(event, last_step) && --left % stride == 0 && replay->entry_count < GS_MAX_OVERRIDES)
             add_entry(replay, channel,
                       (struct gs_override){event->thread, event->what, GS_CHECK, event->count, event->step,
-                                           event->site, 0},
+                                           event->site, 0, 0},
                       event);
 }
 

@@ -99,7 +99,7 @@ static bool read_entry(json_t *object, struct replay *replay) {
     if (action == GS_STOP && !stop_from_json(object, &replay->plan, &value))
         return false;
     *APPEND(replay->entries, replay->entry_count) =
-        (struct replay_entry){{gs_thread_id(thread), event, action, count, value, site, 0},
+        (struct replay_entry){{gs_thread_id(thread), event, action, count, value, site, 0, 0},
                               copy_text(thread),
                               copy_text(next),
                               step,

@@ -28,6 +28,8 @@ struct circumstances {
     bool timeout_is_given; /* the user gave the timeout, so it is never changed */
     bool has_passed;       /* run 1 has passed, in this setting or in an earlier one */
     bool can_wait;         /* for a failure that repeats better, if this one is unsteady */
+    void (*progress)(void *listener, const char *activity); /* may be NULL */
+    void *listener;
     struct gs_plan first_run, other_runs[OTHER_SCHEDULES];
 };
 
@@ -95,11 +97,20 @@ void retrace_the_end(struct finding *finding, struct worker *tracer, struct sche
                      struct limits limits);
 
 /* shrink.c */
+/* A stall that stands in for switches lasts max_stall divided by this, which leaves time for other stalls. */
+#define STALL_SHARE 8
 /* Leaves in `schedule` the fewest overrides found that still give the failure with this fingerprint. The
  * caller has tried the empty schedule. */
 void shrink(struct worker *worker, struct schedule *schedule, const char *fingerprint, struct limits limits);
+/* Whether the override takes the turn from a thread that could have gone on. */
+bool can_be_stall(const struct gs_override *override);
+/* Gives each override its context and its visit, by which a changed schedule still finds it. */
+void count_visits(struct worker *worker, struct schedule *schedule, struct limits limits);
 /* races.c: gives the finding its conflicts, and a cause from them, if its schedule preempts native code. */
 void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                         struct limits limits);
+/* window.c: the same for what Python code shares. If it verifies a conflict, that replaces the finding's. */
+void explain_python_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                          struct limits limits);
 
 #endif

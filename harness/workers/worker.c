@@ -121,6 +121,8 @@ static void reset_channel(struct worker *worker) {
     channel->began = began;
     AUTO_FREE char *decoder = absolute_path(decoder_path());
     snprintf(channel->decoder, sizeof channel->decoder, "%s", decoder);
+    AUTO_FREE char *packages = resource_path("python");
+    snprintf(channel->packages, sizeof channel->packages, "%s", packages);
     channel->process_count = 1;
     channel->log_size = GS_LOG_START;
     if (worker->profile)

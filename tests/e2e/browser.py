@@ -53,14 +53,14 @@ class Page:
         return self.browser.execute_script(f"return {expression}", *arguments)
 
     def painted(self):
-        """The kinds of span, and "forced", whose colours are on the timeline's canvas."""
+        """The kinds of span, "forced" and "race", whose colours are on the timeline's canvas."""
         return set(
             self.browser.execute_script("""
                 const { canvas } = timeline, style = getComputedStyle(canvas);
                 const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
                 const view = new DataView(data.buffer), seen = new Set();
                 for (let at = 0; at < data.length; at += 4) seen.add(view.getUint32(at));
-                return [...timeline.model.data.span_kinds, "forced"].filter((kind) =>
+                return [...timeline.model.data.span_kinds, "forced", "race"].filter((kind) =>
                   seen.has(parseInt(style.getPropertyValue(`--${kind}`).trim().slice(1) + "ff", 16)));
             """)
         )

@@ -61,6 +61,8 @@ def test_a_lost_update(stress, toolchain, tmp_path, where, what, compiler, optim
         assert access["python"][0]["function"] == "work"
     assert f"reads {what}, and {write['thread']} writes it with no lock" in outcome.failure["cause"]
     assert f"Race    on {what} (verified)" in outcome.output
+    assert outcome.failure["race"]["kind"] == "lost-update"
+    assert outcome.failure["race"]["window"]["function"] == f"add_to_{where}"
     if where == "block":
         line = line_that("allocates the block")
         assert conflict["allocation"]["where"] == f"create (tallies.c:{line}) < race.py:3 in <module>"

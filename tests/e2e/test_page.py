@@ -267,3 +267,17 @@ def test_each_access_of_a_race_shows_its_source(browser, stress, toolchain, tmp_
         button.click()
         assert page.text(".source .here").endswith(f"// {verb} the field")
     page.assert_no_errors()
+
+
+def test_a_race_has_its_window_and_its_arrow(browser, stress, tmp_path):
+    reports = Reports(tmp_path)
+    stress.search(*reports.options, PROGRAMS / "races/kinds.py", "item", runs=SEARCH_RUNS)
+    page = Page(browser, reports.html)
+    assert page.text("h1") == "an update of Ledger.balances['a'] was lost"
+    assert "race" in page.painted() and len(page.texts(".step")) == 4
+    page.assert_no_errors()
+    perfetto = Perfetto(browser, reports.trace)
+    assert perfetto.complaints() == []
+    assert perfetto.column("name", "slice where category = 'window'")[0].startswith("Ledger.charge, from")
+    ends = "flow join slice a on a.id = slice_out join slice b on b.id = slice_in"
+    assert perfetto.column("a.track_id != b.track_id", ends) == [1]

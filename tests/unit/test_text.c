@@ -61,6 +61,22 @@ TEST(a_place_names_the_innermost_frame_and_the_users_own) {
     stack_free(&stack);
 }
 
+TEST(a_long_or_vague_name_keeps_its_useful_part) {
+    static const char *const names[][2] = {
+        {"__pyx_pf_4h5py_8_objects_8ObjectID_2__dealloc__", "h5py._objects.ObjectID.__dealloc__"},
+        {"__pyx_f_4h5py_8_objects__acquire_lock", "h5py._objects._acquire_lock"},
+        {"__pyx_pw_3pkg_3mod_11close", "pkg.mod.close"},
+        {"std::vector<std::basic_string<char, std::char_traits<char> >, std::allocator<int> >::operator<(int) const",
+         "std::vector::operator< const"},
+        {"Short<int>::name(int)", "Short<int>::name(int)"}};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        AUTO_FREE char *name = short_function_name(names[i][0]);
+        assert_string_equal(name, names[i][1]);
+    }
+    AUTO_FREE char *line = describe_line(&(struct frame){.file = "/lib/logging/__init__.py", .line = 414});
+    assert_string_equal(line, "logging/__init__.py:414");
+}
+
 TEST(own_code_is_told_by_the_interpreters_paths) {
     const struct {
         const char *file;
@@ -96,6 +112,7 @@ int main(void) {
         cmocka_unit_test(any_bytes_become_valid_json),
         cmocka_unit_test(a_shell_reads_a_quoted_word_back_unchanged),
         cmocka_unit_test(a_place_names_the_innermost_frame_and_the_users_own),
+        cmocka_unit_test(a_long_or_vague_name_keeps_its_useful_part),
         cmocka_unit_test(own_code_is_told_by_the_interpreters_paths),
         cmocka_unit_test(a_module_has_one_name_on_every_machine),
     };

@@ -126,6 +126,17 @@ void tell_crash(struct failed_run *run) {
         run->finding.cause = cause_from_forced_events(run);
 }
 
+/* The thread that first raised an exception which another raised again; else 0. */
+static uint32_t origin_of(const struct failed_run *run) {
+    const struct gs_thread_record *thread;
+    uint32_t found = 0;
+    FOR_EACH_RECORD (thread, run->channel, GS_REC_THREAD)
+        if (run->failure->origin && thread->head.process == run->failure->head.process &&
+            strcmp(thread->name, log_text(run->channel, run->failure->origin)) == 0)
+            found = thread->id;
+    return found == run->failure->thread ? 0 : found;
+}
+
 void name_exception(struct failed_run *run) {
     const char *type = log_text(run->channel, run->failure->subject);
     const struct frame *frame = run->stack.python.items;
@@ -133,14 +144,37 @@ void name_exception(struct failed_run *run) {
         frame ? format("%.*s", (int)strcspn(base_name(frame->file), "."), base_name(frame->file)) : NULL;
     AUTO_FREE char *thread = thread_name(run, run->failure->thread);
     sign(run, type, module, innermost_function(&run->stack));
-    run->finding.headline = format("uncaught %s in %s%s", type, thread, during_phase(run));
+    AUTO_FREE char *origin = origin_of(run) ? thread_name(run, origin_of(run)) : NULL;
+    run->finding.headline = format("uncaught %s in %s%s%s%s", type, origin ? origin : "",
+                                   origin ? ", raised again in " : "", thread, during_phase(run));
     run->finding.last_words = copy_text(log_text(run->channel, run->failure->message));
 }
 
+/* Moves the frames that were the origin's from the failing thread's stack to one of its own. */
+static void tell_origin(struct failed_run *run, uint32_t origin, const char *type) {
+    struct finding *finding = &run->finding;
+    struct stack first = stack_of_ref(run->symbols, run->failure->other_stack);
+    struct frames *whole = &finding->threads->stack.python;
+    size_t moved = first.python.count < whole->count ? first.python.count : 0;
+    struct stack rest = stack_copy(&(struct stack){.python = {whole->items + moved, whole->count - moved}});
+    tell(run, AT_THE_END, origin, &first, "raises %s", type);
+    tell(run, AT_THE_END, run->failure->thread, &rest, "raises it again, and nothing catches it");
+    stack_free(&finding->threads->stack);
+    free(finding->threads->state);
+    struct thread_view again = {finding->threads->id, finding->threads->name, copy_text("raised it again"),
+                                rest};
+    *finding->threads =
+        (struct thread_view){origin, thread_name(run, origin), copy_text("raised the exception"), first};
+    *APPEND(finding->threads, finding->thread_count) = again;
+}
+
 void tell_exception(struct failed_run *run) {
+    const char *type = log_text(run->channel, run->failure->subject);
     show_thread(run, run->failure->thread);
-    tell(run, AT_THE_END, run->failure->thread, &run->stack, "raises %s, which nothing catches",
-         log_text(run->channel, run->failure->subject));
+    if (origin_of(run) && run->finding.thread_count == 1)
+        tell_origin(run, origin_of(run), type);
+    else
+        tell(run, AT_THE_END, run->failure->thread, &run->stack, "raises %s, which nothing catches", type);
     run->finding.cause = cause_from_forced_events(run);
 }
 

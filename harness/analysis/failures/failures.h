@@ -28,6 +28,13 @@ char *cause_at_exit(struct failed_run *run);
 const char *innermost_function(const struct stack *stack);
 const struct gs_unload_record *unloaded_library(const struct failed_run *run);
 
+/* wait_causes.c */
+struct wait_graph;
+struct waiter;
+char *describe_lock(struct failed_run *run, const struct wait_graph *graph, const struct waiter *waiter);
+char *place_of_waiter(struct failed_run *run, const struct waiter *waiter);
+char *cause_of_wait(struct failed_run *run, const struct wait_graph *graph);
+
 /* lost_reference.c */
 /* Advice on how threads can lose a reference; NULL unless several ran without a GIL. */
 const char *advice_without_gil(const struct failed_run *run);

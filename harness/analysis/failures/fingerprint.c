@@ -52,7 +52,7 @@ static char *place_of_stack(struct failed_run *run, unsigned process, const stru
 }
 
 static void add_waiters(struct failed_run *run, struct strings *places) {
-    struct wait_graph graph = wait_graph_build(run);
+    struct wait_graph graph = wait_graph_for_signature(run);
     for (const struct waiter *waiter = graph.waiters; waiter < graph.waiters + graph.count; waiter++) {
         /* A thread can lose the GIL anywhere. */
         if (!is_part_of_deadlock(&graph, waiter) || waiter->kind == GS_WAIT_GIL)
@@ -105,7 +105,7 @@ static char *looping_function(const struct gs_channel *channel, uint32_t thread)
 /* A hang is identified by the threads that keep running; or, if none does, by those that wait for something
  * other than a join. */
 static void add_hung_threads(struct failed_run *run, struct strings *places) {
-    struct wait_graph graph = wait_graph_build(run);
+    struct wait_graph graph = wait_graph_for_signature(run);
     const struct waiter *end = graph.waiters + graph.count;
     for (const struct waiter *waiter = graph.waiters; waiter < end; waiter++)
         add_place(places, looping_function(run->channel, waiter->dump->thread));

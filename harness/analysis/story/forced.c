@@ -89,8 +89,7 @@ static bool is_in_native_code(struct failed_run *run, const struct gs_event_reco
     if (event->what != GS_MARK_FORCED || forced_moment(event) == GS_EV_BLOCK)
         return false;
     struct stack stack = stack_of_ref(run->symbols, event->stack);
-    struct frames top = {stack.native.items, count_above_python(&stack.native)};
-    bool is_native = forced_action(event) == GS_STOP || own_frame(&top);
+    bool is_native = forced_action(event) == GS_STOP || extension_frame(&stack);
     stack_free(&stack);
     return is_native;
 }
@@ -148,6 +147,7 @@ char *cause_from_forced_events(struct failed_run *run) {
                "It takes another thread running while one is at %s. Put what they share under one "
                "lock, or make one wait for the other. ",
                preempted);
+    run->finding.cause_is_general = true;
     if (cause)
         cause[strlen(cause) - 1] = 0;
     return cause;

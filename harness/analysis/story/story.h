@@ -39,6 +39,14 @@ const char *during_phase(const struct failed_run *run);
 /* Sets the signature from the kind and the parts that are not empty. */
 void sign(struct failed_run *run, const char *first, const char *second, const char *third);
 
+/* advice.c: for a finding that has its conflicts and its kind of race. `library` is where the racing code is,
+ * or NULL if it is the user's own. */
+void set_cause_of_race(struct finding *finding, const char *facts, const char *library);
+
+/* The window between two moments of a thread, in the innermost function that spans both; all NULL if there is
+ * none, or it has no name. */
+struct window_view lift_window(const char *thread, const struct frames *from, const struct frames *to);
+
 /* files.c */
 char *find_last_words(const struct outcome *outcome);
 /* The text of a source file that the program has named; NULL unless it is a plain file of modest size. */

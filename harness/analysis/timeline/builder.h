@@ -6,6 +6,8 @@
 
 /* timeline.c: `finding` has its story, which may be from another trace of the same run. */
 void add_timeline(struct failed_run *run, struct finding *finding);
+/* race.c */
+void mark_race(struct finding *finding);
 /* excerpts.c */
 void add_excerpts(struct finding *finding);
 

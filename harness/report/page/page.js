@@ -56,7 +56,9 @@ function replayView(failure) {
 }
 
 function summaryView(failure) {
-  const causes = [failure.cause, failure.unstressed && "It fails with nothing forced, so it needs no rare schedule."];
+  const window = failure.race?.window;
+  const causes = [failure.cause, window && `The window is in ${window.function}, from ${window.from} to ${window.to}.`,
+                  failure.unstressed && "It fails with nothing forced, so it needs no rare schedule."];
   const cause = causes.some(Boolean) ? [make("h2", "Cause"), causes.map((text) => text && make("p", text))] : [];
   const panels = failure.cycle.length ? [[...cause, ...replayView(failure)]] : [cause, replayView(failure)];
   return make("div.columns", panels.map((parts) => parts.length > 0 && make("section.panel", parts)),
@@ -127,6 +129,8 @@ function failureView(target, failure) {
     make("div.columns",
       story.length + threads.length > 0 && make("section.panel",
         story.length > 0 && [make("h2", "What happened"), make("ol.story", story.map((line) => make("li", line)))],
+        failure.race?.steps.length > 0 && [make("h2", "The accesses, in order"), failure.race.steps.map((step) =>
+          make("p.step", make("b", step.thread), ` ${step.action} `, make("small", step.place)))],
         failure.conflicts.map(({ what, verified }, index) =>
           [make("h2", verified ? "Race" : "Possible race"), make("p", `On ${what}`), races[index]]),
         threads.length > 0 && [make("h2", "Stacks at the failure"), threads]),
@@ -139,7 +143,8 @@ function failureView(target, failure) {
 function show(entry) {
   const { target, failure } = entry;
   timeline = undefined;
-  const heading = make("div", make("h1", headlineOf(entry)),
+  const race = failure?.race?.summary;
+  const heading = make("div", make("h1", race ?? headlineOf(entry)), race && make("p", headlineOf(entry)),
     failure?.last_words && make("pre.last-words", failure.last_words),
     facts(badgeOf(entry), labelOf(target), target.python && `Python ${target.python}`,
       failure && `found on run ${failure.first_run.toLocaleString("en")} (${failure.first_seconds.toFixed(1)} s)`,

@@ -103,6 +103,23 @@ class Painter {
     for (let y = 0; y < this.height; y += 8) this.pen.fillRect(x - 1, this.top + y, 2, 4);
   }
 
+  // A frame around the stretch in which a thread is preempted, and an arrow from the first access to the second.
+  race({ lane, start, end, from, to }) {
+    const { pen, model } = this, middle = (number) => model.lanes[number].bottom - BAR.above + BAR.height / 2;
+    const left = this.x(start), top = middle(lane) - BAR.height / 2 - 4;
+    const [x0, y0, x1, y1] = [this.x(from[1]), middle(from[0]), this.x(to[1]), middle(to[0])];
+    this.use("race");
+    pen.lineWidth = 2;
+    pen.strokeRect(left, top, Math.max(2, this.x(end) - left), BAR.height + 8);
+    pen.beginPath();
+    pen.moveTo(x0, y0);
+    pen.lineTo(x1, y1);
+    pen.stroke();
+    pen.lineWidth = 1;
+    const angle = Math.atan2(y1 - y0, x1 - x0);
+    this.shape([x1, y1], ...[-0.45, 0.45].map((turn) => [x1 - 13 * Math.cos(angle + turn), y1 - 13 * Math.sin(angle + turn)]));
+  }
+
   cursor({ position, lane }) {
     const left = this.x(position), width = Math.max(2, this.x(position + 1) - left);
     this.use("running");
@@ -118,6 +135,7 @@ class Painter {
       if (lane.bottom > this.top && lane.top < this.top + this.height) this.lane(lane);
     this.stems();
     if (this.model.data.first_step) this.gap();
+    if (this.model.data.race) this.race(this.model.data.race);
     if (selection) this.cursor(selection);
   }
 

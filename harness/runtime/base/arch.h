@@ -12,6 +12,9 @@ struct gs_context {
     uint32_t float_control[2];
 };
 
+#define GS_PRESERVED_REGISTERS \
+    0xf048 /* by a call, beside the stack pointer: a bit for rbx, rbp and r12 to r15 */
+
 /* Returns 0, and 1 when gs_context_resume() comes back to it. The signal mask is not touched. */
 __attribute__((returns_twice)) int gs_context_save(struct gs_context *context);
 _Noreturn void gs_context_resume(const struct gs_context *context);

@@ -93,6 +93,8 @@ struct gs_native_frame {
     uintptr_t pc;
     uintptr_t *slot; /* where on the stack that return address is kept */
 };
+/* The registers of the program's code that has called into the runtime. */
+void gs_context_of_caller(struct gs_context *context);
 size_t gs_unwind(struct gs_native_frame *frames, size_t capacity);
 
 #endif

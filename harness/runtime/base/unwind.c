@@ -22,3 +22,19 @@ size_t gs_unwind(struct gs_native_frame *frames, size_t capacity) {
     _Unwind_Backtrace(add_frame, &walk);
     return walk.count;
 }
+
+static _Unwind_Reason_Code copy_registers(struct _Unwind_Context *frame, void *data) {
+    struct gs_context *context = data;
+    if (gs_is_our_code(_Unwind_GetIP(frame)))
+        return _URC_NO_REASON;
+    for (int i = 0; i < GS_REGISTERS; i++)
+        if (GS_PRESERVED_REGISTERS >> i & 1)
+            context->registers[i] = _Unwind_GetGR(frame, i);
+    context->registers[GS_REGISTER_SP] = _Unwind_GetCFA(frame);
+    context->registers[GS_REGISTER_PC] = _Unwind_GetIP(frame);
+    return _URC_END_OF_STACK;
+}
+
+void gs_context_of_caller(struct gs_context *context) {
+    _Unwind_Backtrace(copy_registers, context);
+}

@@ -18,6 +18,7 @@ typedef struct {
     const char *doc;
 } PyMethodDef;
 #define METH_VARARGS 0x1
+#define METH_KEYWORDS 0x2
 #define METH_FASTCALL 0x80
 #define PY_FILE_INPUT 257
 
@@ -30,53 +31,62 @@ typedef struct {
 } PyMemAllocatorEx;
 enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
 
-#define GS_PYTHON_FUNCTIONS(X)                                                            \
-    X(int, Py_IsInitialized, (void))                                                      \
-    X(int, Py_AddPendingCall, (int (*)(void *), void *))                                  \
-    X(int, Py_AtExit, (void (*)(void)))                                                   \
-    X(void, Py_IncRef, (PyObject *))                                                      \
-    X(void, Py_DecRef, (PyObject *))                                                      \
-    X(void *, PyInterpreterState_Main, (void))                                            \
-    X(void *, PyGILState_GetThisThreadState, (void))                                      \
-    X(int, PyGILState_Check, (void))                                                      \
-    X(void, PyMem_GetAllocator, (int, PyMemAllocatorEx *))                                \
-    X(void, PyMem_SetAllocator, (int, PyMemAllocatorEx *))                                \
-    X(ssize_t, PyGC_Collect, (void))                                                      \
-    X(int, PyCode_Addr2Line, (PyObject *, int))                                           \
-    X(PyObject *, PyImport_ImportModule, (const char *))                                  \
-    X(PyObject *, PyImport_AddModule, (const char *))                                     \
-    X(PyObject *, PyCFunction_NewEx, (PyMethodDef *, PyObject *, PyObject *))             \
-    X(PyObject *, PyRun_StringFlags, (const char *, int, PyObject *, PyObject *, void *)) \
-    X(PyObject *, PyDict_New, (void))                                                     \
-    X(int, PyDict_SetItemString, (PyObject *, const char *, PyObject *))                  \
-    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                       \
-    X(ssize_t, PyDict_Size, (PyObject *))                                                 \
-    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                \
-    X(PyObject *, PyList_New, (ssize_t))                                                  \
-    X(ssize_t, PyList_Size, (PyObject *))                                                 \
-    X(PyObject *, PyList_GetItem, (PyObject *, ssize_t))                                  \
-    X(PyObject *, PySet_New, (PyObject *))                                                \
-    X(const char *, PyModule_GetName, (PyObject *))                                       \
-    X(void *, PyCapsule_GetPointer, (PyObject *, const char *))                           \
-    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))     \
-    X(PyObject *, PyLong_FromLong, (long))                                                \
-    X(void, PyErr_WriteUnraisable, (PyObject *))                                          \
-    X(ssize_t, PyTuple_Size, (PyObject *))                                                \
-    X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                                 \
-    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                     \
-    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))                \
-    X(PyObject *, PyObject_CallObject, (PyObject *, PyObject *))                          \
-    X(PyObject *, PyObject_Str, (PyObject *))                                             \
-    X(int, PyObject_IsTrue, (PyObject *))                                                 \
-    X(PyObject *, PySys_GetObject, (const char *))                                        \
-    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                     \
-    X(PyObject *, PyObject_ASCII, (PyObject *))                                           \
-    X(const char *, PyUnicode_AsUTF8, (PyObject *))                                       \
-    X(long, PyLong_AsLong, (PyObject *))                                                  \
-    X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                     \
-    X(PyObject *, PyBool_FromLong, (long))                                                \
-    X(int, PyErr_GivenExceptionMatches, (PyObject *, PyObject *))                         \
-    X(void, PyErr_Clear, (void))                                                          \
+#define GS_PYTHON_FUNCTIONS(X)                                                               \
+    X(int, Py_IsInitialized, (void))                                                         \
+    X(int, Py_AddPendingCall, (int (*)(void *), void *))                                     \
+    X(int, Py_AtExit, (void (*)(void)))                                                      \
+    X(void, Py_IncRef, (PyObject *))                                                         \
+    X(void, Py_DecRef, (PyObject *))                                                         \
+    X(void *, PyInterpreterState_Main, (void))                                               \
+    X(void *, PyGILState_GetThisThreadState, (void))                                         \
+    X(int, PyGILState_Check, (void))                                                         \
+    X(void, PyMem_GetAllocator, (int, PyMemAllocatorEx *))                                   \
+    X(void, PyMem_SetAllocator, (int, PyMemAllocatorEx *))                                   \
+    X(ssize_t, PyGC_Collect, (void))                                                         \
+    X(int, PyCode_Addr2Line, (PyObject *, int))                                              \
+    X(PyObject *, PyImport_ImportModule, (const char *))                                     \
+    X(PyObject *, PyImport_AddModule, (const char *))                                        \
+    X(PyObject *, PyCFunction_NewEx, (PyMethodDef *, PyObject *, PyObject *))                \
+    X(PyObject *, PyRun_StringFlags, (const char *, int, PyObject *, PyObject *, void *))    \
+    X(PyObject *, PyDict_New, (void))                                                        \
+    X(int, PyDict_SetItemString, (PyObject *, const char *, PyObject *))                     \
+    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                          \
+    X(ssize_t, PyDict_Size, (PyObject *))                                                    \
+    X(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                   \
+    X(PyObject *, PyList_New, (ssize_t))                                                     \
+    X(ssize_t, PyList_Size, (PyObject *))                                                    \
+    X(PyObject *, PyList_GetItem, (PyObject *, ssize_t))                                     \
+    X(PyObject *, PySet_New, (PyObject *))                                                   \
+    X(PyObject *, PyModule_GetDict, (PyObject *))                                            \
+    X(const char *, PyModule_GetName, (PyObject *))                                          \
+    X(void *, PyCapsule_GetPointer, (PyObject *, const char *))                              \
+    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...))        \
+    X(PyObject *, PyLong_FromLong, (long))                                                   \
+    X(void, PyErr_WriteUnraisable, (PyObject *))                                             \
+    X(ssize_t, PyTuple_Size, (PyObject *))                                                   \
+    X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                                    \
+    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                        \
+    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))                   \
+    X(PyObject *, PyObject_CallObject, (PyObject *, PyObject *))                             \
+    X(PyObject *, PyObject_Str, (PyObject *))                                                \
+    X(int, PyObject_IsTrue, (PyObject *))                                                    \
+    X(PyObject *, PySys_GetObject, (const char *))                                           \
+    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                        \
+    X(PyObject *, PyObject_ASCII, (PyObject *))                                              \
+    X(const char *, PyUnicode_AsUTF8, (PyObject *))                                          \
+    X(long, PyLong_AsLong, (PyObject *))                                                     \
+    X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                        \
+    X(PyObject *, PyBool_FromLong, (long))                                                   \
+    X(int, PyErr_GivenExceptionMatches, (PyObject *, PyObject *))                            \
+    X(PyObject *, PyObject_CallFunction, (PyObject *, const char *, ...))                    \
+    X(PyObject *, PyObject_Call, (PyObject *, PyObject *, PyObject *))                       \
+    X(PyObject *, Py_BuildValue, (const char *, ...))                                        \
+    X(int, PyArg_ParseTuple, (PyObject *, const char *, ...))                                \
+    X(PyObject *, PyEval_GetFrame, (void))                                                   \
+    X(void, PyEval_SetTrace, (int (*)(PyObject *, PyObject *, int, PyObject *), PyObject *)) \
+    X(void *, PyEval_SaveThread, (void))                                                     \
+    X(void, PyEval_RestoreThread, (void *))                                                  \
+    X(void, PyErr_Clear, (void))                                                             \
     X(void, PyErr_Print, (void))
 
 /* The loaded part of a library that holds an address. It is empty if no library does. */
@@ -144,6 +154,8 @@ void gs_choose_layout(void);
 /* frames.c */
 void *gs_top_frame(const void *thread_state);
 void gs_python_locate(struct gs_thread *self);
+/* A hash of the lines from which the thread's innermost Python function was called; 0 if there are none. */
+uint32_t gs_python_hash_callers(const struct gs_thread *self);
 void gs_python_innermost_frames(const struct gs_thread *self, char *text, size_t size, unsigned count);
 /* The code object at the bottom of the calling thread's stack, or NULL. */
 PyObject *gs_outermost_code(void);
@@ -164,6 +176,8 @@ void gs_gil_begin_run(void);
 /* From now on CPython's own protocol decides who has the GIL. */
 void gs_gil_stand_back(void);
 void gs_gil_on_allocation(void);
+/* Python code that the runtime runs for itself must have no ticks. */
+void gs_gil_allow_ticks(bool allowed);
 
 /* switch_interval.c */
 bool gs_switch_interval_is_long(void);
@@ -172,6 +186,19 @@ bool gs_switch_interval_protects(const struct gs_thread *self);
 
 /* monitoring.c */
 void gs_monitoring_attach(void);
+
+/* shadow.c */
+void gs_shadow_begin_run(void);
+/* A new reference to the arguments with which _thread should start a thread, in the place of the program's.
+ */
+PyObject *gs_shadow_new_thread(PyObject *arguments);
+
+/* uses.c */
+/* Loads the Python code that works out uses, and returns its function for each event, or NULL. */
+PyObject *gs_uses_load(void);
+/* Logs the overrides that have taken effect since the last call. Returns whether there were any. */
+bool gs_uses_log_overrides(void);
+void gs_uses_log_locks(const struct gs_thread *self);
 
 /* gc.c */
 void gs_gc_attach(void);
@@ -244,6 +271,9 @@ struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback)
 
 /* locks.c */
 void gs_locks_attach(void);
+
+/* lock_names.c */
+void gs_lock_names_attach(void);
 
 /* extensions.c */
 void gs_extensions_attach(void);

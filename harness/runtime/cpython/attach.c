@@ -77,6 +77,7 @@ static int attach(void *unused) {
     publish_stdlib();
     gs.phase = gs.running ? GS_PHASE_RUN : GS_PHASE_IMPORT;
     gs_sched.locate = gs_python_locate;
+    gs_sched.hash_callers = gs_python_hash_callers;
     gs_sched.classify = gs_python_classify;
     gs_gc_count_attach();
     gs_containers_attach();
@@ -86,6 +87,7 @@ static int attach(void *unused) {
     gs_module_attach();
     gs_hooks_attach();
     gs_locks_attach();
+    gs_lock_names_attach();
     gs_gc_attach();
     py.Py_AtExit(after_finalization);
     gs_monitoring_attach();
@@ -127,6 +129,7 @@ void gs_python_begin_run(void) {
     gs_gil_begin_run();
     gs_seeds_begin_run();
     gs_late_imports_start_here();
+    gs_shadow_begin_run();
 }
 
 void gs_python_update_phase(void) {

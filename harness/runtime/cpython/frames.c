@@ -6,6 +6,8 @@
 
 #define FIRST_HIDDEN_OWNER 3 /* frames that the interpreter puts between calls from C */
 #define MAX_FRAMES 200
+#define HASHED_CALLERS \
+    6 /* enough to get from a helper of a library back to the code that tells its uses apart */
 #define RUNNER_FRAMES 3 /* below a script: launch.py, the runner, and the function that executes it */
 #define ENTRY_BYTES 4   /* room for the instructions that come before the first check */
 
@@ -67,7 +69,7 @@ static uint64_t identity_of(PyObject *code) {
 /* A thread without the GIL keeps the position that it had. During finalization a daemon thread's state is
  * freed under it, so there are no positions then. */
 void gs_python_locate(struct gs_thread *self) {
-    if (!gs_python_of(self)->holds_gil && !py.free_threaded)
+    if ((!gs_python_of(self)->holds_gil && !py.free_threaded) || gs_python_of(self)->at_bytecode)
         return;
     self->site = self->context_site = 0;
     if (py.is_finalizing()) {
@@ -84,6 +86,45 @@ void gs_python_locate(struct gs_thread *self) {
     if (offset <= ENTRY_BYTES && (frame = frame_before(frame)) &&
         gs_type_of(code = code_of(frame)) == py.code_type)
         self->context_site = (identity_of(code) + offset_of(frame, code) * 2654435761u) | 1;
+}
+
+static void hash_callers(void *data) {
+    uint64_t *hash = data;
+    void *frame = gs_top_frame(py.PyGILState_GetThisThreadState());
+    for (int i = 0; frame && i < HASHED_CALLERS && (frame = frame_before(frame)); i++) {
+        PyObject *code = code_of(frame);
+        if (gs_type_of(code) != py.code_type)
+            return;
+        *hash = gs_mix(*hash + identity_of(code), py.PyCode_Addr2Line(code, offset_of(frame, code)));
+    }
+}
+
+uint32_t gs_python_hash_callers(const struct gs_thread *self) {
+    uint64_t hash = 0;
+    if (self->site && !py.is_finalizing() && gs.phase < GS_PHASE_FINALIZE)
+        gs_try(hash_callers, &hash);
+    return hash;
+}
+
+struct code_guess {
+    const char *object;
+    size_t size;
+};
+
+static void measure_code(void *data) {
+    struct code_guess *guess = data;
+    if (strcmp(gs_type_name(GS_FIELD(guess->object, code_name, PyObject *)), "str") == 0 &&
+        strcmp(gs_type_name(GS_FIELD(guess->object, code_file, PyObject *)), "str") == 0)
+        guess->size = py.layout->code_instructions - py.layout->object_type +
+                      2 * (&GS_FIELD(guess->object, object_type, size_t))[1];
+}
+
+size_t gs_python_code_at(const uint64_t *word) {
+    if (*word != (uintptr_t)py.code_type || !py.attached || py.version < GS_PYTHON(11))
+        return 0;
+    struct code_guess guess = {(const char *)word - py.layout->object_type, 0};
+    gs_try(measure_code, &guess);
+    return guess.size;
 }
 
 size_t gs_append_str(char *text, size_t length, size_t size, const PyObject *str) {

@@ -35,17 +35,35 @@ char *gs_gil_state(void) {
     return py.version >= GS_PYTHON(12) ? GS_FIELD(py.interpreter, gil, char *) : py.runtime + py.layout->gil;
 }
 
+const void *gs_gil_extent(size_t *size) {
+    *size = py.attached ? py.layout->gil_switch_mutex + sizeof(pthread_mutex_t) : 0;
+    return py.attached ? gs_gil_state() : NULL;
+}
+
+static void set_request(bool is_set) {
+    if (py.version >= GS_PYTHON(13)) {
+        uintptr_t *breaker =
+            &GS_FIELD(GS_FIELD(gs_gil_state(), gil_last_holder, void *), state_breaker, uintptr_t);
+        if (is_set)
+            __atomic_fetch_or(breaker, DROP_REQUEST_BIT, __ATOMIC_RELAXED);
+        else
+            __atomic_fetch_and(breaker, ~(uintptr_t)DROP_REQUEST_BIT, __ATOMIC_RELAXED);
+    } else {
+        GS_FIELD(gs_state_owner(), drop_request, volatile int) = is_set;
+        GS_FIELD(gs_state_owner(), breaker, volatile int) |= is_set;
+    }
+}
+
 static void arm(void) {
     if (armed || arm_at_allocation || !gs_sched.gate_holder)
         return;
     armed = true;
-    if (py.version >= GS_PYTHON(13)) {
-        void *state = GS_FIELD(gs_gil_state(), gil_last_holder, void *);
-        __atomic_fetch_or(&GS_FIELD(state, state_breaker, uintptr_t), DROP_REQUEST_BIT, __ATOMIC_RELAXED);
-    } else {
-        GS_FIELD(gs_state_owner(), drop_request, volatile int) = 1;
-        GS_FIELD(gs_state_owner(), breaker, volatile int) = 1;
-    }
+    set_request(true);
+}
+
+void gs_gil_allow_ticks(bool allowed) {
+    if (armed)
+        set_request(allowed);
 }
 
 void gs_gil_on_allocation(void) {
@@ -102,7 +120,8 @@ static bool is_tick(const uintptr_t *wrapper_frame) {
 static void before_drop(struct gs_thread *self, const uintptr_t *wrapper_frame) {
     uint32_t previous_site = self->site;
     gs_python_locate(self);
-    gs_python_of(self)->in_tick = !standing_back && is_tick(wrapper_frame);
+    gs_python_of(self)->in_tick =
+        !standing_back && (gs_python_of(self)->at_bytecode || is_tick(wrapper_frame));
     gs_python_of(self)->repeated_tick = gs_python_of(self)->in_tick && self->site == previous_site;
     if (gs_python_of(self)->collecting) {
         gs_sched.hint = GS_HINT_COLLECTING;
@@ -184,7 +203,8 @@ int gs_gil_mutex_unlock(void) {
         /* With the gate kept, only threads that do not need the GIL can run at this point. */
         if (gs_switch_interval_protects(self))
             gs_sched.gate_holder = self;
-        gs_point(self, gs_python_of(self)->in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE, NULL, NULL);
+        enum gs_event event = gs_python_of(self)->in_tick ? GS_EV_TICK : GS_EV_GIL_RELEASE;
+        gs_point(self, gs_python_of(self)->at_bytecode ? GS_EV_BYTECODE : event, NULL, NULL);
     }
     return result;
 }

@@ -57,6 +57,48 @@ static gs_ref log_traceback(PyObject *traceback) {
     return gs_log_ref(stack);
 }
 
+/* A frame that has ended still knows its caller, so the outermost of those tells whose frame it was. */
+static PyObject *outermost_frame(PyObject *traceback) {
+    PyObject *frame = gs_peek(traceback, "tb_frame");
+    for (PyObject *caller; (caller = gs_peek(frame, "f_back")) && caller != py.none;)
+        frame = caller;
+    return frame;
+}
+
+/* The name of the threading.Thread whose first frame that is, or "". */
+static void name_thread_of(PyObject *frame, char *name, size_t size) {
+    char function[sizeof "_bootstrap" + 8] = "";
+    PyObject *code = gs_peek(frame, "f_code");
+    if (code)
+        gs_append_str(function, 0, sizeof function, GS_FIELD(code, code_name, PyObject *));
+    PyObject *variables = strcmp(function, "_bootstrap") == 0 ? gs_attribute(frame, "f_locals") : NULL;
+    PyObject *thread = variables ? py.PyObject_CallMethod(variables, "get", "s", "self") : NULL;
+    PyObject *str = gs_attribute(thread, "_name");
+    *name = 0;
+    if (str && strcmp(gs_type_name(str), "str") == 0)
+        gs_append_str(name, 0, size, str);
+    py.Py_DecRef(str);
+    py.Py_DecRef(thread);
+    py.Py_DecRef(variables);
+    py.PyErr_Clear();
+}
+
+static void log_origin(struct gs_failure_record *failure, PyObject *traceback) {
+    PyObject *start = NULL, *own = outermost_frame(traceback);
+    char name[sizeof((struct gs_thread_record *)0)->name], origin[sizeof name] = "";
+    for (int i = 0; traceback && traceback != py.none && i < MAX_TRACEBACK; i++) {
+        PyObject *root = outermost_frame(traceback);
+        name_thread_of(root != own ? root : NULL, name, sizeof name);
+        if (*name && strcmp(name, origin) != 0) {
+            start = traceback;
+            memcpy(origin, name, sizeof origin);
+        }
+        traceback = gs_peek(traceback, "tb_next");
+    }
+    failure->origin = gs_log_text(origin);
+    failure->other_stack = start ? log_traceback(start) : 0;
+}
+
 struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback) {
     char message[2048];
     describe_exception(value, message, sizeof message);
@@ -64,6 +106,14 @@ struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback)
     failure->subject = gs_log_text(gs_type_name(value));
     failure->message = gs_log_text(message);
     failure->stack = log_traceback(traceback);
+    /* What this allocates must be no point, or a replay of an earlier release would count other steps. */
+    bool was_busy = gs_self && gs_set_busy(gs_self, true);
+    int *collects = &GS_FIELD(gs_state_owner(), gc_enabled, int), collected = *collects;
+    *collects = false;
+    log_origin(failure, traceback);
+    *collects = collected;
+    if (gs_self)
+        gs_set_busy(gs_self, was_busy);
     return failure;
 }
 
@@ -128,7 +178,9 @@ static PyObject *start_named(gs_builtin *start, PyObject *module, PyObject *argu
     py.Py_DecRef(str);
     if (gs_self)
         gs_self->child_name = name;
+    arguments = gs_shadow_new_thread(arguments);
     PyObject *result = start(module, arguments, keywords, NULL);
+    py.Py_DecRef(arguments);
     if (gs_self)
         gs_self->child_name = NULL;
     return result;

@@ -8,6 +8,7 @@
 struct __attribute__((may_alias)) gs_python_thread {
     void *state; /* its PyThreadState, as of its last point with the GIL */
     bool holds_gil, taking_gil, in_tick, repeated_tick, collecting;
+    bool at_bytecode; /* it is passing a GS_EV_BYTECODE point, whose site is set already */
 };
 _Static_assert(sizeof(struct gs_python_thread) <= sizeof gs_self->interpreter_data,
                "it must fit in a thread");
@@ -56,12 +57,21 @@ void gs_python_update_phase(void);
 
 /* frames.c: safe on any thread, even if the interpreter has freed its frames. */
 void gs_python_frames(const struct gs_thread *thread, char *text, size_t size);
+/* If the word is the type of a code object whose instructions count their own executions: the number of bytes
+ * from there to the end of the object. Else 0. */
+size_t gs_python_code_at(const uint64_t *word);
 /* " (file:line)" of the running thread, or nothing. */
 void gs_python_where(const struct gs_thread *self, char *text, size_t size);
+
+/* lock_names.c: writes the name of the global that holds the lock, or "". Returns the thread that this object
+ * records as its owner, or NULL. */
+const struct gs_thread *gs_python_find_lock(const void *lock, char *name, size_t size);
 
 /* gil.c: these stand in for the lock and unlock of the GIL's own mutex. */
 int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame);
 int gs_gil_mutex_unlock(void);
+/* The GIL's own state, which changes whenever the GIL changes hands. */
+const void *gs_gil_extent(size_t *size);
 
 /* heap.c */
 /* If the fault is on the poison of a freed object, makes the failure say so. */

@@ -14,6 +14,8 @@
 #define MAPS_LIMIT (1 << 20)
 #define PYTHON_TEXT_LIMIT (24 << 10)
 #define SAMPLE_TEXT_LIMIT (8 << 10)
+#define LOADER_LOCKS 3
+#define MOST_SEARCHES 16                       /* for the names of locks; each reads all modules */
 #define MOST_SAMPLES 4096                      /* so that a hung loop cannot fill the log */
 #define ANSWER_PATIENCE (500 * GS_MILLISECOND) /* real time for a nudged thread to dump itself */
 
@@ -46,6 +48,24 @@ static void measure_stack(void *data) {
     }
 }
 
+/* The loader's locks lie side by side, and a thread waits for them without passing a wrapper. */
+static void name_lock(struct gs_dump_record *record, const struct gs_blocker *blocker) {
+    static unsigned searches;
+    const pthread_mutex_t *lock = blocker->object, *first = gs_sched.loader_lock;
+    const struct gs_thread *owner = NULL;
+    char name[200];
+    if (blocker->kind == GS_WAIT_FUTEX && first && lock > first && lock < first + LOADER_LOCKS) {
+        record->is_loaders = true;
+        owner = gs_thread_by_tid(lock->__data.__owner);
+    } else if (blocker->kind == GS_WAIT_PYTHON_LOCK && blocker->owner_id &&
+               (gs.settings.trace || gs.channel->request == GS_REQUEST_CAPTURE) &&
+               searches++ < MOST_SEARCHES) {
+        owner = gs_python_find_lock(lock, name, sizeof name);
+        record->lock_name = gs_log_text(name);
+    }
+    record->named_owner = owner ? owner->id : 0;
+}
+
 static void dump(struct gs_thread *thread, const struct gs_context *context) {
     struct extent stack = {context->registers[GS_REGISTER_SP], 0};
     gs_try(measure_stack, &stack);
@@ -75,6 +95,8 @@ static void dump(struct gs_thread *thread, const struct gs_context *context) {
     record->owner = blocker.owner_id;
     record->owner_gone = blocker.owner_id && !blocker.owner;
 
+    name_lock(record, &blocker);
+    record->is_spinning = gs_is_spinning(thread);
     record->timed = blocker.timed;
     record->holds_gil = gs_python_of(thread)->holds_gil;
     record->collecting = gs_python_of(thread)->collecting;

@@ -85,6 +85,16 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread);
 /* Returns only if the program is unwinding, and has now been interrupted. */
 void gs_report_deadlock(void);
 
+/* endless.c */
+void gs_look_for_endless_loop(struct gs_thread *self);
+/* Whether the thread has been proved to be in such a loop. */
+bool gs_is_spinning(const struct gs_thread *thread);
+
+/* state.c: a hash of all memory that the program could change, and of where the calling thread is. It is 0 if
+ * something outside the process could change that memory. `is_native` says whether the thread is in native
+ * code other than the interpreter's. */
+uint64_t gs_hash_state(const struct gs_thread *self, bool *is_native);
+
 /* dying.c: tracked objects with reference count 0. Hold the GIL. */
 /* Looks for such an object, within a budget. Returns its generation, or GS_NO_COLLECTION if none was
  * found. */

@@ -79,18 +79,18 @@ void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *
     }
 }
 
+static uint32_t context_of(const struct gs_thread *self) {
+    return gs.plan.by_site && gs_sched.hash_callers ? gs_sched.hash_callers(self) : 0;
+}
+
 static bool record(const struct gs_moment *moment, const struct gs_override *given, enum gs_action action,
                    uint64_t argument) {
     if (gs.channel->made_count >= GS_MAX_OVERRIDES - GS_MAX_PROCESSES)
         return false;
-    gs.channel->made[gs.channel->made_count++] =
-        (struct gs_override){moment->self->id,
-                             moment->event,
-                             action,
-                             moment->count,
-                             argument,
-                             moment->site,
-                             given && by_site ? visits[given - gs.channel->given] : 0};
+    uint32_t context = action == GS_STOP ? 0 : context_of(moment->self);
+    uint32_t visit = given && by_site && given->context == context ? visits[given - gs.channel->given] : 0;
+    gs.channel->made[gs.channel->made_count++] = (struct gs_override){
+        moment->self->id, moment->event, action, moment->count, argument, moment->site, visit, context};
     if (gs.settings.trace)
         gs_trace_moment(moment, GS_MARK_FORCED, (void *)GS_FORCED(action, moment->event), argument);
     return true;
@@ -145,6 +145,15 @@ static bool has_given(const struct gs_thread *self, enum gs_event event, uint32_
            gs.channel->given[index].event == event;
 }
 
+bool gs_may_be_given(const struct gs_thread *self, enum gs_event event, uint32_t site) {
+    for (uint32_t i = self->cursors[event]; has_given(self, event, i); i++) {
+        const struct gs_override *given = &gs.channel->given[i];
+        if (given->visit && by_site ? given->site == site + event : given->count == self->counts[event] + 1)
+            return true;
+    }
+    return false;
+}
+
 /* A stop forces nothing at its point, so another override may. It has fitted only once the thread gets there.
  */
 static void take_stop(struct gs_thread *self, const struct gs_override *given) {
@@ -156,7 +165,9 @@ static const struct gs_override *find_by_site(const struct gs_moment *moment) {
     const struct gs_override *found = NULL;
     for (uint32_t i = moment->self->cursors[moment->event]; has_given(moment->self, moment->event, i); i++) {
         const struct gs_override *given = &gs.channel->given[i];
-        if (given->site != moment->site)
+        if (given->site != moment->site && (given->site || !gs.plan.shadow.is_on))
+            continue;
+        if (given->context && given->context != context_of(moment->self))
             continue;
         visits[i]++;
         if ((given->visit ? given->visit != visits[i] : given->count != moment->count) ||

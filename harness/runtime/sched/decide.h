@@ -31,6 +31,8 @@ void gs_decide_after_fork(void);
 void gs_decide_nothing_more(void);
 void gs_decide_new_thread(struct gs_thread *thread);
 struct gs_choice gs_decide(const struct gs_moment *moment);
+/* Whether a given override could belong to the thread's next point, if that were of this kind and site. */
+bool gs_may_be_given(const struct gs_thread *self, enum gs_event event, uint32_t site);
 /* The thread has come to the stop that it has in view. Records that, and returns how long it stalls, or 0. */
 uint64_t gs_decide_stop(struct gs_thread *self);
 

@@ -22,7 +22,7 @@ bool gs_has_relatives(void) {
 
 /* Whether the kernel knows of threads that did not come from pthread_create(), as glibc's own helpers
  * for timers and name lookup do not. One that has just ended is listed for a moment longer. */
-static bool has_foreign_threads(bool patient) {
+bool gs_has_foreign_threads(bool patient) {
     unsigned known = 0;
     FOR_EACH_THREAD (thread)
         known += !thread->dormant;
@@ -124,7 +124,7 @@ void gs_idle(void) {
 
     bool timed = gs_sched.next_deadline != GS_FOREVER;
     enum gs_reach reach = widest_reach();
-    bool foreign_threads = has_foreign_threads(!timed);
+    bool foreign_threads = gs_has_foreign_threads(!timed);
     bool open = reach == GS_REACH_WORLD || gs_sched.loose || foreign_threads;
     bool related = gs_has_relatives() || (gs.spawned && reach == GS_REACH_FAMILY);
     if (!open && !timed && gs.settings.patient && put_off_deadlock())

@@ -254,6 +254,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
         gs_sched.locate(self);
     if (gs_sched.sampling)
         gs_sched_hooks.sample(self);
+    if (event == GS_EV_YIELD || event == GS_EV_SLEEP || event == GS_EV_SPIN)
+        gs_sched_hooks.idles(self);
 
     struct gs_moment moment;
     describe(&moment, self, event, caller);

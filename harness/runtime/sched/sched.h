@@ -56,6 +56,7 @@ struct gs_sched {
 
     /* An interpreter sets these once it is up. */
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
+    uint32_t (*hash_callers)(const struct gs_thread *self);
     enum gs_place_class (*classify)(const struct gs_moment *moment);
     void (*gate_contended)(void); /* the gate's holder should pass points from now on */
     bool (*gate_stuck)(void);     /* the holder passes no points; returns true if it has now been told to */
@@ -67,7 +68,8 @@ struct gs_sched_hooks {
     void (*after_fork)(void);                 /* The process may have just been forked. */
     void (*revive)(struct gs_thread *thread); /* gives a dormant thread a kernel thread again */
     void (*blocks)(struct gs_thread *self);   /* The thread has just begun to wait. */
-    void (*polls)(void);                      /* called at least once in every POLL_INTERVAL steps */
+    void (*idles)(struct gs_thread *self); /* It yields or is about to sleep, perhaps to wait for another. */
+    void (*polls)(void);                   /* called at least once in every POLL_INTERVAL steps */
     void (*time_jumps)(void);  /* All threads wait, and time is about to jump to the first deadline. */
     void (*all_blocked)(void); /* No thread can ever wake. */
     void (*sample)(const struct gs_thread *self);     /* at each point while gs_sched.sampling is set */
@@ -147,6 +149,7 @@ void gs_update_next_deadline(void);
 /* idle.c: returns when some thread can run, or does not return. */
 void gs_idle(void);
 bool gs_has_relatives(void);
+bool gs_has_foreign_threads(bool patient);
 
 /* time_costs.c */
 /* Called at each step while another thread waits, if settings.step_cost is still to be found. */

@@ -91,13 +91,15 @@ void gs_thread_free(struct gs_thread *thread) {
     atomic_flag_clear(&table_lock);
 }
 
-void gs_thread_install_signal_stack(const struct gs_thread *thread) {
+char *gs_thread_signal_stack(const struct gs_thread *thread) {
     char *stacks = signal_stacks[(thread - table) / STACKS_AT_A_TIME];
-    if (!stacks)
-        return;
-    stack_t stack = {stacks + (thread - table) % STACKS_AT_A_TIME * GS_SIGNAL_STACK_SIZE, 0,
-                     GS_SIGNAL_STACK_SIZE};
-    gs_syscall(SYS_sigaltstack, &stack);
+    return stacks ? stacks + (thread - table) % STACKS_AT_A_TIME * GS_SIGNAL_STACK_SIZE : NULL;
+}
+
+void gs_thread_install_signal_stack(const struct gs_thread *thread) {
+    stack_t stack = {gs_thread_signal_stack(thread), 0, GS_SIGNAL_STACK_SIZE};
+    if (stack.ss_sp)
+        gs_syscall(SYS_sigaltstack, &stack);
 }
 
 void gs_thread_adopt(struct gs_thread *thread) {

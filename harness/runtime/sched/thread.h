@@ -123,6 +123,7 @@ void gs_thread_set_path(struct gs_thread *thread, const char *parent_path, const
 void gs_thread_free(struct gs_thread *thread);
 /* Makes the calling thread the one that `thread` describes. */
 void gs_thread_adopt(struct gs_thread *thread);
+char *gs_thread_signal_stack(const struct gs_thread *thread);
 void gs_thread_install_signal_stack(const struct gs_thread *thread);
 struct gs_thread *gs_thread_by_handle(pthread_t handle);
 struct gs_thread *gs_thread_by_id(uint32_t id);

@@ -31,6 +31,7 @@ const struct gs_sched_hooks gs_sched_hooks = {
     .after_fork = gs_after_fork,
     .revive = gs_revive,
     .blocks = blocks,
+    .idles = gs_look_for_endless_loop,
     .polls = gs_check_unwinding,
     .time_jumps = time_jumps,
     .all_blocked = gs_report_deadlock,

@@ -1,0 +1,172 @@
+/* A shadowed run (see struct gs_shadow) gets an event before each instruction of Python code: from a trace
+ * function up to 3.11, and from sys.monitoring after that. Here the instructions are counted, and preempted
+ * where an override says so. While uses are wanted, each event also goes to gilstress.shadow. That is Python
+ * code, which runs as a part of the runtime: it passes no point and starts no collection. */
+#include "runtime/cpython/api.h"
+#include "runtime/sched/decide.h"
+
+#include <string.h>
+
+/* The numbers of a trace function's events, which the C API has fixed. */
+enum event { ENTERS = 0, RAISES = 1, RETURNS = 3, STEPS = 7 };
+
+/* After a preemption, a thread's uses at one site are logged this often. A loop soon says nothing new. */
+#define MOST_VISITS 24
+#define VISIT_SLOTS 65536
+#define MOST_EVENTS 400000 /* that go to Python in one run, at some microseconds each */
+#define FRAME_SLOTS 1021   /* a prime, so that aligned addresses spread out */
+
+static PyObject *follow, *yes;
+static uint8_t visits[VISIT_SLOTS];
+static unsigned events_followed;
+static bool has_begun, is_brief;
+/* A tick has the site of the instruction before it, and so has the point that stands in for a tick. */
+static uint32_t previous_sites[FRAME_SLOTS];
+static GS_THREAD_LOCAL bool has_skipped;
+
+/* Runs our own Python code. The collector's count is put back, as the program's collections depend on it. */
+static void aside(struct gs_thread *self, void (*work)(PyObject *, int, PyObject *), PyObject *frame,
+                  int event, PyObject *value) {
+    int *enabled = &GS_FIELD(gs_state_owner(), gc_enabled, int), was_enabled = *enabled;
+    int young = *gs_gc_count(0);
+    bool was_busy = gs_set_busy(self, true);
+    *enabled = false;
+    gs_gil_allow_ticks(false);
+    work(frame, event, value);
+    py.PyErr_Clear();
+    gs_gil_allow_ticks(true);
+    *enabled = was_enabled;
+    *gs_gc_count(0) = young;
+    gs_set_busy(self, was_busy);
+}
+
+static void pass_on(PyObject *frame, int event, PyObject *value) {
+    py.Py_DecRef(py.PyObject_CallFunction(follow, "OiOi", frame ? frame : py.PyEval_GetFrame(), event,
+                                          value ? value : py.none, has_skipped));
+    has_skipped = false;
+}
+
+static void pass_point(struct gs_thread *self, uint32_t site) {
+    gs_python_of(self)->at_bytecode = true;
+    self->site = site;
+    if (gs_python_of(self)->holds_gil)
+        py.PyEval_RestoreThread(py.PyEval_SaveThread());
+    else
+        gs_point(self, GS_EV_BYTECODE, NULL, NULL);
+    gs_python_of(self)->at_bytecode = false;
+}
+
+static bool is_followed(const struct gs_thread *self, uint32_t site, enum event event) {
+    if (gs_uses_log_overrides() && has_begun) {
+        is_brief = true;
+        memset(visits, 0, sizeof visits);
+    }
+    if (self->id == gs.plan.shadow.thread) {
+        has_begun |= self->counts[GS_EV_BYTECODE] >= gs.plan.shadow.from;
+        is_brief |= gs.plan.shadow.brief_from && self->counts[GS_EV_BYTECODE] >= gs.plan.shadow.brief_from;
+    }
+    if (!has_begun || !follow || events_followed >= MOST_EVENTS)
+        return false;
+    gs_uses_log_locks(self);
+    uint8_t *count = &visits[gs_mix(site + event, self->id) % VISIT_SLOTS];
+    if (*count >= MOST_VISITS)
+        return false;
+    *count += is_brief;
+    events_followed++;
+    return true;
+}
+
+static void on_event(PyObject *frame, enum event event, PyObject *value) {
+    struct gs_thread *self = gs.is_child || py.is_finalizing() ? NULL : gs_controlled();
+    if (!self)
+        return;
+    gs_python_locate(self);
+    uint32_t site = self->site;
+    uint32_t *previous = &previous_sites[(uintptr_t)gs_top_frame(gs_python_of(self)->state) % FRAME_SLOTS];
+    if (event == STEPS && gs_contended() && gs_may_be_given(self, GS_EV_BYTECODE, *previous))
+        pass_point(self, *previous);
+    else
+        self->counts[GS_EV_BYTECODE] += event == STEPS;
+    *previous = site;
+    if (is_followed(self, site, event))
+        aside(self, pass_on, frame, event, value);
+    else
+        has_skipped = true;
+}
+
+static int trace(PyObject *unused, PyObject *frame, int event, PyObject *value) {
+    (void)unused;
+    if (event == ENTERS)
+        py.PyObject_SetAttrString(frame, "f_trace_opcodes", yes);
+    if (event == ENTERS || event == RAISES || event == RETURNS || event == STEPS)
+        on_event(frame, event, value);
+    return 0;
+}
+
+/* A callback of sys.monitoring, whose `self` is the number of its event. */
+static PyObject *monitor(PyObject *number, PyObject *arguments, void *count, void *unused) {
+    (void)unused;
+    on_event(NULL, py.PyLong_AsLong(number), (uintptr_t)count > 2 ? ((PyObject **)arguments)[2] : NULL);
+    return gs_none();
+}
+
+static PyObject *run_thread(PyObject *target, PyObject *arguments, void *keywords, void *unused) {
+    (void)unused;
+    py.PyEval_SetTrace(trace, NULL);
+    return py.PyObject_Call(target, arguments, keywords);
+}
+
+PyObject *gs_shadow_new_thread(PyObject *arguments) {
+    static PyMethodDef definition = {"run", run_thread, METH_VARARGS | METH_KEYWORDS, NULL};
+    if (!yes || py.version >= GS_PYTHON(12) || py.PyTuple_Size(arguments) != 2) {
+        py.Py_IncRef(arguments);
+        return arguments;
+    }
+    bool was_busy = gs_set_busy(gs_self, true);
+    arguments =
+        py.Py_BuildValue("NO", py.PyCFunction_NewEx(&definition, py.PyTuple_GetItem(arguments, 0), NULL),
+                         py.PyTuple_GetItem(arguments, 1));
+    gs_set_busy(gs_self, was_busy);
+    return arguments;
+}
+
+static void start_monitoring(void) {
+    enum { TOOL = 3 }; /* PEP 669 gives it to nobody, and monitoring.c prefers another. */
+    static PyMethodDef definition = {"monitor", monitor, METH_FASTCALL, NULL};
+    static const struct {
+        const char *name;
+        enum event event;
+    } events[] = {{"PY_START", ENTERS},   {"PY_RESUME", ENTERS}, {"RAISE", RAISES},
+                  {"PY_RETURN", RETURNS}, {"PY_YIELD", RETURNS}, {"INSTRUCTION", STEPS}};
+    PyObject *monitoring = gs_peek(gs_loaded_module("sys"), "monitoring");
+    long all = 0;
+    if (!py.PyObject_CallMethod(monitoring, "use_tool_id", "is", TOOL, "gilstress"))
+        return;
+    for (size_t i = 0; i < GS_LENGTH(events); i++) {
+        long bit = py.PyLong_AsLong(gs_attribute(gs_peek(monitoring, "events"), events[i].name));
+        PyObject *callback = py.PyCFunction_NewEx(&definition, py.PyLong_FromLong(events[i].event), NULL);
+        py.PyObject_CallMethod(monitoring, "register_callback", "ilN", TOOL, bit, callback);
+        all |= bit;
+    }
+    py.PyObject_CallMethod(monitoring, "set_events", "il", TOOL, all);
+}
+
+static void start(PyObject *frame, int event, PyObject *value) {
+    (void)event, (void)value;
+    yes = py.PyBool_FromLong(true);
+    follow = gs.plan.shadow.thread ? gs_uses_load() : NULL;
+    if (py.version >= GS_PYTHON(12)) {
+        start_monitoring();
+        return;
+    }
+    for (frame = py.PyEval_GetFrame(); frame && frame != py.none; frame = gs_peek(frame, "f_back"))
+        py.PyObject_SetAttrString(frame, "f_trace_opcodes", yes);
+    py.PyEval_SetTrace(trace, NULL);
+}
+
+/* Without a GIL, a change to sys.monitoring waits for the other threads, which cannot run just now. */
+void gs_shadow_begin_run(void) {
+    if (gs.plan.shadow.is_on && !gs.is_child && gs_takes_turns() && py.PyGILState_GetThisThreadState() &&
+        (py.free_threaded ? gs_thread_count == 1 : gs_python_of(gs_self)->holds_gil))
+        aside(gs_self, start, NULL, 0, NULL);
+}

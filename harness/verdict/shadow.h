@@ -1,0 +1,27 @@
+/* Experiments on a failure in shadowed runs, which show what Python code uses. */
+#ifndef GS_VERDICT_SHADOW_H
+#define GS_VERDICT_SHADOW_H
+
+#include "analysis/uses/uses.h"
+#include "verdict/verdict.h"
+
+struct shadowed {
+    struct worker *worker;
+    const char *signature;
+    struct limits limits;
+    struct schedule schedule; /* as a shadowed run that failed made it */
+    uint64_t *counts;         /* for each override: its thread's count of instructions there, or 0 */
+};
+
+/* Finds a schedule that gives the failure in a shadowed run. Returns false if there is none nearby. */
+bool shadow_failure(struct shadowed *shadowed, const struct schedule *schedule);
+/* Takes that shadowed schedule with more overrides, if the failure still comes then. */
+bool add_stalls(struct shadowed *shadowed, const struct schedule *schedule, const struct schedule *more);
+void shadowed_free(struct shadowed *shadowed);
+/* Runs the schedule with one override moved to before its thread's instruction `count`, or removed for 0. */
+struct outcome run_moved(const struct shadowed *shadowed, size_t index, uint64_t count,
+                         struct gs_shadow shadow);
+/* Whether that run made the moved override. */
+bool made_moved(const struct shadowed *shadowed, size_t index, uint64_t count, const struct outcome *outcome);
+
+#endif
