@@ -88,6 +88,7 @@ struct finding {
     char *headline;   /* what happened, in our words */
     char *last_words; /* the program's own message, or NULL */
     uint32_t free_serial;
+    bool is_endless; /* it is a loop that has been proved never to end */
 
     /* From finding_explain(). */
     struct story_line *story;

@@ -10,8 +10,10 @@
 #include <string.h>
 #include <sys/random.h>
 
-#define PASSES_FOR_A_CURE 3         /* more passes make luck less likely, and each costs a cold run */
-#define LONGEST_REAL_SLEEP 30.0     /* seconds; a run that sleeps for longer is not tried on the real clock */
+#define PASSES_FOR_A_CURE 3     /* more passes make luck less likely, and each costs a cold run */
+#define LONGEST_REAL_SLEEP 30.0 /* seconds; a run that sleeps for longer is not tried on the real clock */
+/* Seconds more than the failure took. Without the scheduler, nothing proves that a loop is endless. */
+#define ENDLESS_MARGIN 0.7
 #define LONGEST_PLAIN_HANG 10.0     /* seconds that a hung program gets without the scheduler */
 #define OTHER_SCHEDULES_OF_A_HANG 2 /* Each of these takes a whole timeout. */
 #define SLEEP_ALLOWANCE 2 /* on the real clock, a run gets this many times its sleeps as extra time */
@@ -48,6 +50,8 @@ static enum trial try_cold(const struct control *control, struct gs_settings set
     bool sleeps = settings.real_time || settings.chaos;
     if (control->failure->timed_out && settings.chaos && limits.timeout > LONGEST_PLAIN_HANG)
         limits.timeout = LONGEST_PLAIN_HANG;
+    else if (control->failure->finding.is_endless && settings.chaos)
+        limits.timeout = ENDLESS_MARGIN + control->failure->seconds;
     else if (sleeps && !control->circumstances->timeout_is_given && !control->failure->timed_out)
         limits.timeout += SLEEP_ALLOWANCE * control->failure->skipped;
     settings.cold = true;

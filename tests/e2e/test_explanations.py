@@ -55,7 +55,12 @@ def test_a_lost_update_on_every_interpreter(stress, python, name):
         "from": f"kinds.py:{line_that('opens the window')}",
         "to": f"kinds.py:{line_that('writes the balance')}",
     }
-    assert [step["thread"] == read["thread"] for step in failure["race"]["steps"]] == [True, False, False, True]
+    assert [step["thread"] == read["thread"] for step in failure["race"]["steps"]] == [
+        True,
+        False,
+        False,
+        True,
+    ]
 
 
 def test_an_exception_from_a_future_is_its_workers(stress):

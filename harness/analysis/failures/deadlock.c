@@ -78,7 +78,8 @@ void name_wait(struct failed_run *run) {
         finding->headline = describe_limit(run->outcome);
     } else {
         sign(run, parts, NULL, NULL);
-        finding->former_signature = spinner_of(&graph) ? copy_text(gs_failure_names[GS_FAIL_HANG]) : NULL;
+        finding->is_endless = spinner_of(&graph) != NULL;
+        finding->former_signature = finding->is_endless ? copy_text(gs_failure_names[GS_FAIL_HANG]) : NULL;
         finding->headline = describe_deadlock(run, &graph);
     }
     wait_graph_free(&graph);

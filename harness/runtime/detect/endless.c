@@ -5,10 +5,11 @@
  * allocates, or looks at the clock is never in the same state twice, and is left to the timeout. */
 #include "runtime/detect/detect.h"
 
-#define FIRST_LOOK                                                                                    \
-    4096           /* yields and sleeps; the gap doubles, so that a long run spends little on looking \
-                    */
-#define WARM_UP 64 /* of those, in which each thread that is not blocked for good must have made one */
+#define FIRST_LOOK                                                                                         \
+    4096                /* yields and sleeps; the gap doubles, so that a long run spends little on looking \
+                         */
+#define WARM_UP 64      /* of those, in which each thread that is not blocked for good must have made one */
+#define ON_REAL_CLOCK 8 /* takes the place of both where sleeps take real time */
 #define MOST_ROUNDS 4096
 #define MOST_LOOPS 8
 #define EQUAL_STATES 3
@@ -16,7 +17,7 @@
  * must be in the same state after this much real time, too. */
 #define NATIVE_PATIENCE (600 * GS_MILLISECOND)
 
-static uint64_t idles, next_look = FIRST_LOOK;
+static uint64_t idles, next_look, warm_up;
 static bool is_proved;
 static size_t loop_count;
 static struct loop {
@@ -39,8 +40,8 @@ bool gs_is_spinning(const struct gs_thread *thread) {
     return is_proved && loop_of(thread);
 }
 
-/* A grandchild may be left of the processes that have ended. It can write to a pipe, but it can end no other wait
- * without shared memory, and that already rules out a proof. */
+/* A grandchild may be left of the processes that have ended. It can write to a pipe, but it can end no other
+ * wait without shared memory, and that already rules out a proof. */
 static enum gs_reach harmless_reach(const struct gs_wait *wait) {
     return gs.spawned && wait->kind == GS_WAIT_IO ? GS_REACH_PROCESS : GS_REACH_FAMILY;
 }
@@ -87,11 +88,11 @@ static bool compare(struct loop *loop, const struct gs_thread *self) {
 
 static bool goes_on_looking(struct gs_thread *self, uint64_t round) {
     struct loop *loop = loop_of(self);
-    if (!loop && round < WARM_UP && loop_count < MOST_LOOPS)
+    if (!loop && round < warm_up && loop_count < MOST_LOOPS)
         *(loop = &loops[loop_count++]) = (struct loop){.thread = self};
     if (!loop || round >= MOST_ROUNDS)
         return false;
-    if (round < WARM_UP || loop->equal_states >= EQUAL_STATES)
+    if (round < warm_up || loop->equal_states >= EQUAL_STATES)
         return true;
     if (!is_closed() || !compare(loop, self))
         return false;
@@ -104,8 +105,13 @@ static bool goes_on_looking(struct gs_thread *self, uint64_t round) {
 }
 
 void gs_look_for_endless_loop(struct gs_thread *self) {
-    if (!gs.running || gs.settings.revision < 3 || ++idles < next_look ||
-        goes_on_looking(self, idles - next_look))
+    if (!gs.running || gs.settings.revision < 3)
+        return;
+    if (!idles) {
+        next_look = gs.settings.real_time ? ON_REAL_CLOCK : FIRST_LOOK;
+        warm_up = gs.settings.real_time ? ON_REAL_CLOCK : WARM_UP;
+    }
+    if (++idles < next_look || goes_on_looking(self, idles - next_look))
         return;
     next_look = 2 * idles;
     loop_count = 0;

@@ -1,7 +1,7 @@
 /* A hash of the program's state, by which endless.c tells that a loop gets nowhere. What the runtime keeps
  * for itself is left out, since its counts and its clock go on. */
 #include "runtime/detect/detect.h"
-#include "runtime/observe/spins.h"
+#include "runtime/observe/observe.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-"""One race of each kind, chosen by the first argument. With a second argument, a lock or the order corrects it."""
+"""One race of each kind, chosen by the first argument. A second argument corrects it."""
 
 import contextlib
 import sys
@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 fixed = len(sys.argv) > 2
-guard = threading.Lock() if fixed else contextlib.suppress()
+guard = threading.Lock() if fixed else contextlib.nullcontext()
 total = 0
 
 

@@ -15,11 +15,13 @@ class Account:
 
     def register(self):
         with self.lock:
+            time.sleep(0)
             with registry_lock:
                 pass
 
     def audit(self):
         with registry_lock:
+            time.sleep(0)
             with self.lock:
                 pass
 
@@ -36,12 +38,12 @@ def poll(wanted, given):
 
 
 def count():
-    for _ in range(9000):
+    for _ in range(5000):
         os.sched_yield()
 
 
 def await_deadline():
-    end = time.monotonic() + 9
+    end = time.monotonic() + 5
     while time.monotonic() < end:
         time.sleep(0.001)
 

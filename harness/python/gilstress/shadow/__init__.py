@@ -1,8 +1,8 @@
 """Works out which attributes, globals and items Python code uses, in a shadowed run.
 
-No interface gives the interpreter's value stack, so each frame has a shadow of its top. An instruction that we
-do not know puts UNKNOWN there, and a use of an unknown object is not recorded. Each operation runs just before
-its instruction, so the shadow lets go of an object before the interpreter does, and keeps nothing alive.
+No interface gives the interpreter's value stack, so each frame has a shadow of its top. An instruction that
+we do not know puts UNKNOWN there, and a use of an unknown object is not recorded. Each operation runs just
+before its instruction, so the shadow lets go of an object before the interpreter does.
 """
 
 from __future__ import annotations
@@ -60,7 +60,9 @@ class Frame:
 class Shadow:
     """The methods from replace() on are the operations that instructions.py names."""
 
-    def __init__(self, log: Callable[..., None], amend: Callable[[str], None], withdraw: Callable[[], None]) -> None:
+    def __init__(
+        self, log: Callable[..., None], amend: Callable[[str], None], withdraw: Callable[[], None]
+    ) -> None:
         self.log, self.amend, self.withdraw = log, amend, withdraw
         self.tables: dict[int, tuple[object, Any]] = {}
         self.frames: dict[int, Frame] = {}
@@ -301,9 +303,16 @@ class Shadow:
         elif value is in_class and things.is_code(value) and not is_a(owner, type) and not is_a(value, type):
             self.own.stack.append((Method(slot, name, value), label))
         else:
-            if value is in_class and value is not MISSING and holder is not owner and not things.is_code(value):
+            if (
+                value is in_class
+                and value is not MISSING
+                and holder is not owner
+                and not things.is_code(value)
+            ):
                 shared = f"{things.name_of_class(holder)}.{things.unmangle(name)}"
-                self.record(TEST if tested else READ, id(holder), things.hash_of(name), shared, things.describe(value))
+                self.record(
+                    TEST if tested else READ, id(holder), things.hash_of(name), shared, things.describe(value)
+                )
             self.read(things.identity_of(owner), name, label, value, tested)
 
     def store_attr(self, argument: tuple[str, bool]) -> None:
@@ -350,7 +359,11 @@ class Shadow:
     def go_round(self, offset: int) -> None:
         view = self.own.loops.get(offset, UNKNOWN)
         # A comprehension that is a function of its own loops over what its caller has just begun.
-        if view is UNKNOWN and self.frame.f_code.co_varnames[:1] == (".0",) and id(self.frame.f_back) in self.frames:
+        if (
+            view is UNKNOWN
+            and self.frame.f_code.co_varnames[:1] == (".0",)
+            and id(self.frame.f_back) in self.frames
+        ):
             view = self.frames[id(self.frame.f_back)].loops.get(None, UNKNOWN)
         self.use_whole(ITERATE, (view, ""))
         self.own.stack.clear()

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
 NULL_COMES_FIRST = sys.version_info < (3, 13)
 LOOKAHEAD = 9  # instructions
 NO_RESULT = ("POP_", "STORE_", "DELETE_", "JUMP", "END_FOR", "LIST_", "SET_", "MAP_ADD", "DICT_")
-NO_EFFECT = ("NOP", "KW_NAMES", "PRECALL", "RESUME", "NOT_TAKEN", "MAKE_CELL", "COPY_FREE_VARS", "EXTENDED_ARG")
+NO_EFFECT = (
+    "NOP",
+    "KW_NAMES",
+    "PRECALL",
+    "RESUME",
+    "NOT_TAKEN",
+    "MAKE_CELL",
+    "COPY_FREE_VARS",
+    "EXTENDED_ARG",
+)
 # These may stand between a read and the jump that it decides.
 ON_THE_WAY_TO_A_JUMP = ("LOAD_CONST", "LOAD_SMALL_INT", "IS_OP", "COMPARE_OP", "TO_BOOL", "UNARY_NOT")
 # How many slots a call takes beside its arguments.
@@ -110,5 +119,7 @@ def translate(code: CodeType) -> dict[int, Operations]:
         if instruction.opname == "EXTENDED_ARG" and sys.version_info < (3, 12):
             table[instruction.offset] = table[instructions[index + 1].offset]
         else:
-            table[instruction.offset] = translate_one(instruction, instructions[index + 1 : index + LOOKAHEAD])
+            table[instruction.offset] = translate_one(
+                instruction, instructions[index + 1 : index + LOOKAHEAD]
+            )
     return table
