@@ -42,6 +42,11 @@ static bool is_in_interpreter(const struct intake *intake, const struct gs_acces
     return index->owner == INTERPRETER;
 }
 
+static bool is_in_extension(const struct intake *intake, const struct gs_accessor *accessor) {
+    return accessor && accessor->library < GS_MAX_LIBRARIES && !is_in_interpreter(intake, accessor) &&
+           !intake->log->libraries[accessor->library].is_standard_module;
+}
+
 /* An extension's code is the program's concern whoever calls it, as a pool's worker does for
  * pool.map(function). */
 static double worth_of_place(const struct intake *intake, const struct conflict_side *side) {
@@ -154,8 +159,10 @@ static void add_conflict(const struct conflict *conflict, void *data) {
         return;
     if (weight > candidate->weight) {
         candidate->weight = weight;
-        candidate->seen = candidate->sighting_count = 0;
+        candidate->seen = candidate->sighting_count = candidate->is_in_extension = 0;
     }
+    candidate->is_in_extension |=
+        is_in_extension(intake, side->accessor) || is_in_extension(intake, conflict->later.accessor);
     struct sighting *sighting = draw_place(intake, candidate);
     if (!sighting)
         return;

@@ -1,26 +1,12 @@
-/* When profiles are made, how many tries follow each run, and which of their failures are believed. */
+/* Makes the profiles and the tries when they are due, and decides which of their failures are believed. */
 #include "search/native.h"
 
-#include "search/candidates.h"
+#include "search/native_share.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Where run 1 saw no two threads in native code at once, a profile is only a check on that. */
-#define FIRST_UNLIKELY_PROFILE 256
-#define PROMISING_WEIGHT (TOP_WEIGHT / 16)
-/* While no conflict is promising, the first so many profiles come in a row, and each later one at so many
- * times the number of the last. Otherwise the gap between two is this share of the runs since the first. */
-#define EAGER_PROFILES 2
-#define RARE_GROWTH 2
-#define USUAL_GROWTH 0.4
 #define MOST_SLOW_PROFILES 2
-/* Tries for each ordinary run: as many as the best candidate's priority is times this, within these bounds.
- */
-#define TRIES_PER_PRIORITY (32 / TOP_WEIGHT)
-#define UNPROMISING_PARTS 8 /* While no candidate is promising, only one in so many of those is made. */
-#define MOST_TRIES 4.0
-#define FEWEST_TRIES (1.0 / 32)
 #define ATTEMPTS_WITH_OUTSIDE \
     3                  /* to repeat a failure whose run waited for something that we do not control */
 #define TRIES_STREAM 8 /* keeps the numbers that tries draw apart from those of the ordinary run */
@@ -31,7 +17,8 @@ struct native_search {
     pthread_mutex_t lock; /* guards all below, and is held while a profile is made */
     struct pool pool;
     uint64_t planned; /* Tries are planned for all numbers up to this one. */
-    uint64_t next_profile, profiles, slow_profiles;
+    uint64_t next_profile, slow_profiles;
+    struct native_share share;
     double credit; /* the fraction of a try that is left over */
     struct native_try *waiting;
     size_t waiting_count;
@@ -39,15 +26,12 @@ struct native_search {
 };
 
 struct native_search *native_search_new(const struct search *search, const struct outcome *first) {
-    const struct gs_channel *channel = first->channel;
     if (search->native_races == NATIVE_RACES_OFF || search->mode == MODE_CHAOS || !search->settings.max_stall)
         return NULL;
-    bool is_likely = channel->tally.choices && (channel->free_threaded || !*channel->python_version ||
-                                                channel->profile.has_native_overlap);
     struct native_search *native = allocate(sizeof *native);
-    *native = (struct native_search){.search = search,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .next_profile = is_likely ? OPENING_RUNS + 1 : FIRST_UNLIKELY_PROFILE};
+    *native = (struct native_search){
+        .search = search, .lock = PTHREAD_MUTEX_INITIALIZER, .share = native_share_of(search, first->channel)};
+    native->next_profile = native->share.first_profile;
     return native;
 }
 
@@ -58,28 +42,12 @@ static void take_notes(struct native_search *native, const struct gs_channel *ch
             add_note(&native->tally, note->kind, "%s", log_text(channel, note->text));
 }
 
-static bool has_promise(const struct pool *pool) {
-    for (size_t i = 0; i < pool->count; i++)
-        if (pool->candidates[i].weight >= PROMISING_WEIGHT)
-            return true;
-    return false;
-}
-
-static uint64_t next_profile_after(const struct native_search *native, uint64_t number) {
-    if (native->slow_profiles >= MOST_SLOW_PROFILES)
-        return UINT64_MAX;
-    if (!has_promise(&native->pool))
-        return native->profiles < EAGER_PROFILES && number < FIRST_UNLIKELY_PROFILE ? number + 1
-                                                                                    : number * RARE_GROWTH;
-    return number + 1 + (uint64_t)((double)(number - OPENING_RUNS) * USUAL_GROWTH);
-}
-
 /* A profile is an ordinary run made again in translated code, or every other time one that keeps its threads
  * abreast. If it fails, that is for the ordinary run to show. Returns false if it was cancelled. */
 static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
                          const struct gs_plan *latest) {
     struct schedule schedule = plan_run(native->search, number);
-    if (native->profiles % 2 == 0)
+    if (native->share.profiles % 2 == 0)
         schedule.plan.strategy = GS_STRATEGY_ABREAST;
     /* Most of a fuzzer's inputs force little, so only what the input tells the program to do is taken from
      * it. */
@@ -103,8 +71,9 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
                  "Races inside native code were searched little or not at all, because the runs that log "
                  "accesses went past the limit on time or memory.");
     worker_drop_accesses(worker);
-    native->profiles++;
-    native->next_profile = next_profile_after(native, number);
+    share_after_profile(&native->share, &native->pool);
+    native->next_profile =
+        native->slow_profiles < MOST_SLOW_PROFILES ? next_profile_after(&native->share, number) : UINT64_MAX;
     return true;
 }
 
@@ -112,14 +81,13 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
 static void plan_tries(struct native_search *native, uint64_t number, bool is_fuzzing) {
     const struct search *search = native->search;
     /* What a try finds has no input that repeats it, so a fuzzer gets tries only where they are promising. */
-    if (is_fuzzing && !has_promise(&native->pool))
+    if (is_fuzzing && !native->share.has_promise)
         return;
     uint64_t seed = gs_mix(gs_mix(search->seed, number), TRIES_STREAM);
     double priority;
     struct candidate *candidate = best_candidate(&native->pool, seed, &priority);
-    double share = priority * TRIES_PER_PRIORITY / (has_promise(&native->pool) ? 1 : UNPROMISING_PARTS);
     if (candidate)
-        native->credit += share > MOST_TRIES ? MOST_TRIES : share < FEWEST_TRIES ? FEWEST_TRIES : share;
+        native->credit += tries_after_run(&native->share, number, priority);
     while (candidate && native->credit >= 1) {
         native->credit--;
         candidate->tries++;

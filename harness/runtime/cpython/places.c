@@ -2,6 +2,7 @@
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
 
+#include <link.h>
 #include <string.h>
 
 #define RELEASE_DEPTH 16 /* native frames, our own included */
@@ -26,8 +27,30 @@ static bool is_foreign(uintptr_t address) {
     return strstr(library, "/_ctypes.") || !(strstr(library, "/libc.so") || gs_is_standard_library(library));
 }
 
-/* Whether an extension lets go of the GIL here, or does something with threads by itself. */
+static bool is_ours(const char *library) {
+    return strstr(library, "/libgilstress") != NULL;
+}
+
+/* Whether Python, a program that embeds it, or a scenario has started the thread, and not a library. */
+static bool is_programs_thread(const struct gs_thread *thread) {
+    if (!thread->start)
+        return false;
+    const char *library = gs_segment_at((uintptr_t)thread->start).library;
+    return gs_python_contains((const void *)thread->start) || !*library || is_ours(library);
+}
+
+/* The system's libraries have a version after ".so", and extensions have none. */
+static int is_extension(struct dl_phdr_info *library, size_t size, void *unused) {
+    (void)size, (void)unused;
+    const char *path = library->dlpi_name, *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, ".so") == 0 && !gs_is_standard_library(path) && !is_ours(path);
+}
+
+/* Whether an extension lets go of the GIL here, or does something with threads by itself. With no GIL, a
+ * thread can be inside any extension without passing a point there. */
 static bool is_native_overlap(const struct gs_moment *moment) {
+    if (py.free_threaded && dl_iterate_phdr(is_extension, NULL))
+        return true;
     struct gs_native_frame frames[RELEASE_DEPTH];
     size_t depth = moment->event == GS_EV_GIL_RELEASE ? gs_unwind(frames, RELEASE_DEPTH) : 0, first = 0;
     while (first < depth && gs_is_our_code(frames[first].pc))
@@ -40,8 +63,11 @@ static bool is_native_overlap(const struct gs_moment *moment) {
 
 enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
     /* Run 1 asks once about each spot. */
-    if (gs.plan.calibrate && !gs.channel->profile.has_native_overlap && gs_thread_count > 1)
-        gs.channel->profile.has_native_overlap = is_native_overlap(moment);
+    struct gs_profile *profile = &gs.channel->profile;
+    if (gs.plan.calibrate && gs_thread_count > 1) {
+        profile->has_native_overlap = profile->has_native_overlap || is_native_overlap(moment);
+        profile->has_own_threads = profile->has_own_threads || is_programs_thread(moment->self);
+    }
     enum gs_event event = moment->event;
     if (event != GS_EV_ALLOC && event != GS_EV_TICK && event != GS_EV_GIL_RELEASE &&
         event != GS_EV_GIL_TAKE) {
