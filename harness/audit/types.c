@@ -56,6 +56,7 @@ static bool is_clean(const struct target_result *tried) {
 
 static void take_counts(struct target_result *entry, const struct target_result *tried) {
     entry->seconds += tried->seconds;
+    entry->native_runs += tried->native_runs;
     entry->runs = tried->runs > entry->runs ? tried->runs : entry->runs;
     entry->schedules = tried->schedules > entry->schedules ? tried->schedules : entry->schedules;
     entry->threads = tried->threads > entry->threads ? tried->threads : entry->threads;

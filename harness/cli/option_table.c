@@ -28,7 +28,9 @@ static const struct argp_option table[] = {
     {"mode", MODE, "controlled|chaos", 0, "One thread at a time, or all in parallel with injected delays", 0},
     {"strategy", STRATEGY, "NAME", 0, "Only starve, pos, pct, rare or random (default: all in turn)", 0},
     {"native-races", NATIVE_RACES, "on|off", 0,
-     "Whether the search stops threads inside native code (default: on, but later where that is less likely to pay)", 0},
+     "Whether the search stops threads inside native code (default: on, but later where that is less likely "
+     "to pay)",
+     0},
     {"cpus", CPUS, "N", 0, "The number of processors that the program sees (default: 2)", 0},
     {"gc-threshold", GC_THRESHOLD, "N", 0, "Collect whenever N containers are young", 0},
     {"threads", THREADS, "N", 0, "A scenario's Python threads", 0},

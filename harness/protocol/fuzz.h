@@ -10,7 +10,7 @@
 
 #define GS_MAX_RULES 64
 
-/* Corpora hold these numbers, so they never change. The field has room for 6 and 7 too, which do nothing. */
+/* Corpora hold these numbers, so they never change. The field has room for 7 too, which does nothing. */
 enum gs_rule_kind {
     GS_RULE_SWITCH,    /* argument: which of the other threads runs */
     GS_RULE_STALL,     /* argument: which of a few lengths */
@@ -18,6 +18,7 @@ enum gs_rule_kind {
     GS_RULE_OPERATION, /* the program's own, through gilstress.fuzz_operations() */
     GS_RULE_FINALIZE,  /* the run goes through interpreter and process exit */
     GS_RULE_WITHHOLD,  /* as gs_plan.withhold */
+    GS_RULE_PACKED,    /* a piece of a schedule that has stops; only search/fuzz_packing.c reads it */
 };
 #define GS_FULL_COLLECTION 31
 

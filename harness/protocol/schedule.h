@@ -164,7 +164,7 @@ struct gs_profile {
     uint64_t slept;          /* nanoseconds of virtual time in which no thread ran */
     uint64_t points;         /* scheduling points in all */
     bool has_native_overlap; /* code outside the interpreter ran without the GIL beside another thread */
-    bool has_own_threads;    /* a Python program has started a thread itself, and not only through a library */
+    bool has_own_threads; /* a Python program has started a thread itself, and not only through a library */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_spot {

@@ -12,8 +12,8 @@
 
 struct candidate {
     struct gs_instruction instruction;
-    uint8_t flags; /* enum gs_accessor_flag */
-    double weight; /* how promising it is; only the sightings of the highest weight are kept */
+    uint8_t flags;        /* enum gs_accessor_flag */
+    double weight;        /* how promising it is; only the sightings of the highest weight are kept */
     bool is_in_extension; /* One of the two accesses of those sightings is in no part of Python itself. */
     uint32_t tries;
     uint32_t eldest;        /* the index of the first candidate in the same library, */

@@ -17,6 +17,7 @@
 struct crash {
     char *fingerprint, *script;
     struct gs_input input;
+    bool is_beyond_rules; /* A try or a packed schedule has caused it. */
 };
 
 struct fuzzer {
@@ -44,13 +45,17 @@ static struct schedule schedule_for(const struct fuzzer *fuzzer, struct worker *
                     : finalizes                ? GS_FINALIZE_ALWAYS
                                                : GS_FINALIZE_IF_THREADS_REMAIN;
     memset(&worker->channel->feedback, 0, sizeof worker->channel->feedback);
-    return (struct schedule){.plan = plan};
+    struct schedule schedule = {.plan = plan};
+    unpack_schedule(&schedule);
+    return schedule;
 }
 
 static struct outcome run_input(const struct fuzzer *fuzzer, struct worker *worker, struct limits limits,
                                 const struct gs_input *input) {
     struct schedule schedule = schedule_for(fuzzer, worker, input);
-    return worker_run(worker, &schedule, limits);
+    struct outcome outcome = worker_run(worker, &schedule, limits);
+    schedule_free(&schedule);
+    return outcome;
 }
 
 struct shortening {
@@ -102,7 +107,8 @@ static const struct crash *find_crash(const struct fuzzer *fuzzer, const char *f
     return NULL;
 }
 
-/* Shortening replaces the outcome, so it is only for failures that are quick and sure to come again. */
+/* Shortening replaces the outcome, so it is only for failures that are quick and sure to come again, and that
+ * the input's rules have caused. */
 static void keep_crash(struct fuzzer *fuzzer, struct worker *worker, struct limits limits,
                        const struct gs_input *input, struct outcome *outcome) {
     struct finding finding = finding_identify(outcome);
@@ -111,7 +117,9 @@ static void keep_crash(struct fuzzer *fuzzer, struct worker *worker, struct limi
     pthread_mutex_lock(&fuzzer->lock);
     if (!find_crash(fuzzer, finding.fingerprint) && !finding_is_listed(&finding, &fuzzer->search->ignored)) {
         struct crash crash = {.fingerprint = copy_text(finding.fingerprint), .input = *input};
-        if (repeatable && input->count > 1 && shorten(fuzzer, worker, limits, &crash) && !interrupted)
+        crash.is_beyond_rules = outcome->channel->plan.strategy != GS_STRATEGY_FUZZ;
+        if (repeatable && !crash.is_beyond_rules && input->count > 1 &&
+            shorten(fuzzer, worker, limits, &crash) && !interrupted)
             *outcome = run_input(fuzzer, worker, limits, &crash.input);
         crash.script = script_of(outcome);
         *APPEND(fuzzer->crashes, fuzzer->crash_count) = crash;
@@ -155,9 +163,24 @@ static bool observe(void *state, const struct search *search, struct run *run, s
     return false;
 }
 
+static bool pack_replay(const char *path, struct gs_input *input) {
+    struct problem problem = {0};
+    struct replay replay;
+    bool is_read = replay_read(path, &replay, &problem);
+    struct schedule schedule = replay_schedule(&replay, false);
+    bool is_packed = is_read && pack_schedule(&schedule, input);
+    schedule_free(&schedule);
+    replay_free(&replay);
+    free(problem.message);
+    return is_packed;
+}
+
+/* No input is better than one that does not repeat the failure. */
 static void save_crash(const struct crash *crash, struct finding *finding) {
-    finding->input_file = save_beside_replay(finding, ".input", crash->input.rules,
-                                             crash->input.count * sizeof(struct gs_rule));
+    struct gs_input input = crash->input;
+    if (!crash->is_beyond_rules || pack_replay(finding->replay, &input))
+        finding->input_file =
+            save_beside_replay(finding, ".input", input.rules, input.count * sizeof *input.rules);
     if (!crash->script)
         return;
     finding->script_text = copy_text(crash->script);

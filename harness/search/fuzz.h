@@ -35,4 +35,10 @@ bool link_receive(struct fuzz_link *link, const struct worker *worker, struct gs
 /* Ends a libFuzzer that we started, and says so in `problem` if it had ended by itself. */
 void link_finish(struct fuzz_link *link, struct problem *problem);
 
+/* fuzz_packing.c */
+/* Makes an input that repeats a schedule of given overrides. Returns false if that does not fit. */
+bool pack_schedule(const struct schedule *schedule, struct gs_input *input);
+/* If the plan's input was made so, this puts its schedule in the place of `schedule` and returns true. */
+bool unpack_schedule(struct schedule *schedule);
+
 #endif

@@ -29,8 +29,9 @@ struct native_search *native_search_new(const struct search *search, const struc
     if (search->native_races == NATIVE_RACES_OFF || search->mode == MODE_CHAOS || !search->settings.max_stall)
         return NULL;
     struct native_search *native = allocate(sizeof *native);
-    *native = (struct native_search){
-        .search = search, .lock = PTHREAD_MUTEX_INITIALIZER, .share = native_share_of(search, first->channel)};
+    *native = (struct native_search){.search = search,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .share = native_share_of(search, first->channel)};
     native->next_profile = native->share.first_profile;
     return native;
 }
@@ -80,7 +81,7 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
 /* Other shards' tries are chosen too, since each changes which candidate comes next. */
 static void plan_tries(struct native_search *native, uint64_t number, bool is_fuzzing) {
     const struct search *search = native->search;
-    /* What a try finds has no input that repeats it, so a fuzzer gets tries only where they are promising. */
+    /* A fuzzer learns nothing from a try, so it gets tries only where they are promising. */
     if (is_fuzzing && !native->share.has_promise)
         return;
     uint64_t seed = gs_mix(gs_mix(search->seed, number), TRIES_STREAM);

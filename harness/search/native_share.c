@@ -7,8 +7,9 @@
 #define FIRST_PATIENT_PROFILE (3.0 / 16) /* of the patience; a profile costs about eight runs */
 /* Where run 1 saw no two threads in native code at once, a profile is only a check on that. */
 #define FIRST_UNLIKELY_PROFILE 256
-/* So many profiles of an eager search come in a row, whatever they show. While a conflict is promising, the gap
- * between two later ones is USUAL_GROWTH of the runs since the opening. Otherwise their numbers double. */
+/* So many profiles of an eager search come in a row, whatever they show. While a conflict is promising, the
+ * gap between two later ones is USUAL_GROWTH of the runs since the opening. Otherwise their numbers double.
+ */
 #define EAGER_PROFILES 2
 #define USUAL_GROWTH 0.4
 #define RARE_GROWTH 2
@@ -28,7 +29,8 @@ struct native_share native_share_of(const struct search *search, const struct gs
     bool is_asked_for = search->native_races == NATIVE_RACES_ON, has_python = *first->python_version;
     struct native_share share = {.temper = PATIENT,
                                  .first_profile = OPENING_RUNS + 1,
-                                 .patience = search->runs && search->runs < PATIENCE ? search->runs : PATIENCE};
+                                 .patience =
+                                     search->runs && search->runs < PATIENCE ? search->runs : PATIENCE};
     if (is_asked_for || (first->tally.choices && !has_python))
         share.temper = ALWAYS_EAGER;
     else if (!first->tally.choices || !(first->free_threaded || profile->has_native_overlap))

@@ -1,6 +1,7 @@
 /* How much of a campaign goes to the search inside native code. That search delays every other finding, so it
- * is eager only where the program's own threads meet in an extension. Elsewhere it is patient: it starts late,
- * and its share grows as the ordinary search goes on finding nothing. No answer depends on the clock. */
+ * is eager only where the program's own threads meet in an extension. Elsewhere it is patient: it starts
+ * late, and its share grows as the ordinary search goes on finding nothing. No answer depends on the clock.
+ */
 #ifndef GS_SEARCH_NATIVE_SHARE_H
 #define GS_SEARCH_NATIVE_SHARE_H
 

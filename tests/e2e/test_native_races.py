@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from .interpreters import SYSTEM
 from .settings import PROGRAMS
+from .suite import Suite
 from .toolchain import output_of
 
 RACES = PROGRAMS / "races"
@@ -227,7 +229,57 @@ def test_corrected_extension_is_clean(stress, scratch):
 
 def test_under_fuzz(stress, scratch, tmp_path):
     outcome = stress("fuzz", "--corpus", tmp_path / "corpus", "--runs", 300, "--jobs", 1, scratch())
-    assert stops_of(outcome.assert_found("exception"))
+    failure = outcome.assert_found("exception")
+    assert stops_of(failure)
+
+    def fuzz_from(name, data):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "saved").write_bytes(data)
+        return stress("fuzz", "--corpus", tmp_path / name, "--runs", 4, "--jobs", 1, scratch())
+
+    saved = Path(failure["input"]).read_bytes()
+    again = fuzz_from("whole", saved).assert_found("exception")
+    assert (again["fingerprint"], stops_of(again)) == (failure["fingerprint"], stops_of(failure))
+    fuzz_from("cut", saved[:-8]).assert_clean(4)
+
+
+def test_under_audit(stress, toolchain, tmp_path):
+    def audit(*flags):
+        shutil.copy(toolchain.extension(RACES / "crew.c", *flags), tmp_path)
+        return stress("audit", "--strict", "--runs", 14, "--seed", 1, "--jobs", 1, "crew").target
+
+    failure = audit()["failures"][0]
+    assert failure["confirmed"] and {stop["library"] for stop in stops_of(failure)} == {"crew.so"}
+    corrected = audit("-DFIXED")
+    assert corrected["native_runs"] and not corrected["failures"]
+
+
+def test_under_the_pytest_plugin(toolchain, tmp_path):
+    suite = Suite(tmp_path, SYSTEM)
+    shutil.copy(toolchain.extension(RACES / "scratch.c"), suite.folder)
+    suite.write("test_scratch.py", USE_SCRATCH.format(set_up=""))
+    failure = suite("--stress", f"--stress-runs={RUNS}").failure("test_totals")
+    assert "total (scratch.c:" in failure["explanation"] and failure["conflicts"]
+
+
+def test_unsteady_failure_gives_way_to_a_steady_one(stress, build, tmp_path):
+    mark = tmp_path / "mark"
+    outcome = stress.search("--", build("unsteady.c"), mark, runs=RUNS)
+    failure = outcome.assert_found("crash")
+    assert mark.exists() and "SIGABRT" in failure["signature"]
+    assert not notes_of(outcome) and outcome.target["why_cold"] is None
+
+
+def test_unsteady_failure_is_settled_when_no_other_comes(stress, build):
+    outcome = stress.search("--", build("unsteady.c"), runs=16)
+    assert outcome.status == 0 and "new process" in notes_of(outcome)
+
+
+def test_threads_of_a_library_alone_are_searched_later(stress, toolchain, tmp_path, write):
+    shutil.copy(toolchain.extension(RACES / "crew.c"), tmp_path)
+    script = write("use.py", "import crew\ncrew.Crew()\n")
+    assert stress.search(script, runs=256).assert_found("crash")["first_run"] >= 48
+    assert stress.search("--native-races", "on", script, runs=256).assert_found("crash")["first_run"] < 20
 
 
 @pytest.mark.slow

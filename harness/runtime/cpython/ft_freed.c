@@ -25,8 +25,8 @@ enum { ALIVE = 0, DYING = 0x40, DYING_AFTER_PREHEADER = 0x80, HELD = 0xc0, NOTE_
 static const struct gs_ft_header dead_header = {.shared_count = MERGED};
 
 /* When a string dies can depend on addresses; see gs_ft_take_dying_string(). So strings have a queue and
- * serial numbers of their own. Otherwise they would change when other blocks are used again, and with that the
- * order in which the collector finds objects. */
+ * serial numbers of their own. Otherwise they would change when other blocks are used again, and with that
+ * the order in which the collector finds objects. */
 enum { OTHERS, STRINGS, QUEUES };
 
 /* The thread that has the turn guards these. */
@@ -39,9 +39,9 @@ static struct queue {
 } queues[QUEUES];
 static gs_ref watched_stack;
 
-#define FOR_EACH_HELD(entry)                                                             \
-    for (struct queue *queue = queues; queue < queues + QUEUES; queue++)                 \
-        for (struct held *entry = queue->held; entry < queue->held + queue->length; entry++)
+#define FOR_EACH_HELD(entry)                                             \
+    for (struct queue *queue = queues; queue < queues + QUEUES; queue++) \
+        for (struct held * (entry) = queue->held; (entry) < queue->held + queue->length; (entry)++)
 
 static struct queue *queue_for(const struct gs_ft_header *object) {
     return &queues[gs_ft_is_string(object) ? STRINGS : OTHERS];
