@@ -13,6 +13,7 @@
 
 #include "protocol/accesses.h"
 #include "protocol/records.h"
+#include "protocol/sockets.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -45,7 +46,8 @@ enum gs_snapshot_rule {
  *   1  The `random` module keeps the state that set-up gave it.
  *   2  Each run seeds it anew. A long switch interval is respected, and the program's own collections are
  *      not withheld where it can know that they are due.
- *   3  Freed objects are held back on a free-threaded build too, and freeing a string is no point there.
+ *   3  Sockets with both ends inside the run wait in virtual time.
+ *      Freed objects are held back on a free-threaded build too, and freeing a string is no point there.
  *      A spin yields at its loop's backward branch. The variables that we add to the environment have one
  *      length. */
 #define GS_REVISION 3
@@ -121,6 +123,7 @@ struct gs_channel {
     _Atomic uint64_t latest_time; /* keeps the clocks of related processes in causal order */
     _Atomic uint64_t widened_limits[GS_MAX_WIDENED_LIMITS]; /* see intercept/address_limit.c */
     _Atomic uint32_t widened_count;
+    struct gs_sockets sockets;
 
     struct gs_settings settings;
     struct gs_plan plan;

@@ -9,26 +9,28 @@
 #include <stdint.h>
 
 /* Each thread counts its events by kind. Replay files hold the names, so a name never changes. */
-#define GS_EVENTS(X)                                                                     \
-    X(TICK, "tick")               /* the interpreter's own check for a GIL request */    \
-    X(GIL_RELEASE, "gil-release") /* after the release */                                \
-    X(GIL_TAKE, "gil-take")                                                              \
-    X(LOCK, "lock")                                                                      \
-    X(UNLOCK, "unlock") /* after the release */                                          \
-    X(WAIT, "wait")                                                                      \
-    X(NOTIFY, "notify")                                                                  \
-    X(SPAWN, "spawn")                                                                    \
-    X(START, "start")                                                                    \
-    X(JOIN, "join")                                                                      \
-    X(EXIT, "exit")                                                                      \
-    X(YIELD, "yield")                                                                    \
-    X(SPIN, "spin") /* a loop that calls nothing, found by the watchdog */               \
-    X(SLEEP, "sleep")                                                                    \
-    X(IO, "io")                                                                          \
-    X(EDGE, "edge")         /* inside C code: coverage, or a free-threaded allocation */ \
-    X(BLOCK, "block")       /* the thread cannot go on, so another must be chosen */     \
-    X(ALLOC, "allocation")  /* no scheduling point, but a collection could start */      \
-    X(BYTECODE, "bytecode") /* only in a shadowed run: before any instruction of Python code */
+#define GS_EVENTS(X)                                                                               \
+    X(TICK, "tick")               /* the interpreter's own check for a GIL request */              \
+    X(GIL_RELEASE, "gil-release") /* after the release */                                          \
+    X(GIL_TAKE, "gil-take")                                                                        \
+    X(LOCK, "lock")                                                                                \
+    X(UNLOCK, "unlock") /* after the release */                                                    \
+    X(WAIT, "wait")                                                                                \
+    X(NOTIFY, "notify")                                                                            \
+    X(SPAWN, "spawn")                                                                              \
+    X(START, "start")                                                                              \
+    X(JOIN, "join")                                                                                \
+    X(EXIT, "exit")                                                                                \
+    X(YIELD, "yield")                                                                              \
+    X(SPIN, "spin") /* a loop that calls nothing, found by the watchdog */                         \
+    X(SLEEP, "sleep")                                                                              \
+    X(IO, "io")                                                                                    \
+    X(EDGE, "edge")         /* inside C code: coverage, or a free-threaded allocation */           \
+    X(BLOCK, "block")       /* the thread cannot go on, so another must be chosen */               \
+    X(ALLOC, "allocation")  /* no scheduling point, but a collection could start */                \
+    X(BYTECODE, "bytecode") /* only in a shadowed run: before any instruction of Python code */    \
+    X(WAKE, "wake-up")      /* no point: an event loop's wait ends, and a stall makes that late */ \
+    X(ARRIVAL, "arrival")   /* no point: a loop finds a socket readable, and a stall delays that news */
 
 enum gs_event {
 #define X(name, text) GS_EV_##name,
@@ -36,6 +38,10 @@ enum gs_event {
 #undef X
         GS_EV_COUNT
 };
+
+static inline bool gs_is_loop_event(uint32_t event) {
+    return event == GS_EV_WAKE || event == GS_EV_ARRIVAL;
+}
 
 enum gs_action {
     GS_SWITCH,  /* argument: the id of the thread that runs next */
@@ -115,12 +121,12 @@ struct gs_plan {
     /* Match given overrides by their site and visit instead of their count of events. That survives more
      * changes to the program. */
     uint8_t by_site;
-    uint8_t calibrate;       /* count the visits to each place into the profile */
-    uint8_t timeless_stalls; /* a stall ends before it could make a timeout expire */
+    uint8_t calibrate;        /* count the visits to each place into the profile */
+    uint8_t timeless_stalls;  /* a stall ends before it could make a timeout expire */
     uint8_t sleepless_stalls; /* with the above: nor does a stall outlast a sleep */
-    uint8_t scan_all;        /* look for dying objects in the oldest generation too */
-    uint8_t observe;         /* enum gs_observation; see accesses.h */
-    uint8_t idle_stops;      /* a stop has its breakpoint, but its thread goes straight on */
+    uint8_t scan_all;         /* look for dying objects in the oldest generation too */
+    uint8_t observe;          /* enum gs_observation; see accesses.h */
+    uint8_t idle_stops;       /* a stop has its breakpoint, but its thread goes straight on */
     struct gs_hunt hunt;
     struct gs_shadow shadow;
     struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */
@@ -159,11 +165,13 @@ struct gs_cost {
 struct gs_profile {
     /* GS_AT_FIRST_THREAD is filled in only if a snapshot could be taken there. */
     struct gs_cost costs[GS_MILESTONES];
-    uint64_t step_cost;      /* not 0: what gs_settings.step_cost should be */
-    uint64_t reading_cost;   /* the same for gs_settings.reading_cost */
-    uint64_t slept;          /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;         /* scheduling points in all */
-    bool has_native_overlap; /* code outside the interpreter ran without the GIL beside another thread */
+    uint64_t step_cost;          /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost;       /* the same for gs_settings.reading_cost */
+    uint64_t slept;              /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;             /* scheduling points in all */
+    uint64_t wake_ups, arrivals; /* the events of those kinds */
+    bool has_rivals;             /* The run had started a second thread by the last of those. */
+    bool has_native_overlap;     /* code outside the interpreter ran without the GIL beside another thread */
     bool has_own_threads; /* a Python program has started a thread itself, and not only through a library */
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */

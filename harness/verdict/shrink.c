@@ -62,7 +62,8 @@ static bool attempt(struct shrinker *shrinker, struct schedule candidate, size_t
 }
 
 bool can_be_stall(const struct gs_override *override) {
-    return override->action != GS_COLLECT && override->event != GS_EV_BLOCK;
+    return override->action != GS_COLLECT && override->event != GS_EV_BLOCK &&
+           !gs_is_loop_event(override->event);
 }
 
 static bool lacks_visits(const struct schedule *schedule) {

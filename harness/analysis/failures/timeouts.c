@@ -30,9 +30,9 @@ char *suspect_a_timeout(struct failed_run *run) {
     struct stack waiting = stack_of_ref(run->symbols, expiry ? expiry->stack : 0);
     bool raised = run->finding.kind == GS_FAIL_EXCEPTION &&
                   strcasestr(log_text(run->channel, run->failure->subject), "timeout");
-    AUTO_FREE char *line = expiry && !is_in_event_loop(&waiting.python) ? line_of(&waiting)
-                           : raised                                     ? line_of(&run->stack)
-                                                                        : NULL;
+    bool in_a_loop = is_in_event_loop(&waiting.python) ||
+                     (expiry && gs_is_loop_event(forced_moment(stall)) && expiry->thread == stall->thread);
+    AUTO_FREE char *line = expiry && !in_a_loop ? line_of(&waiting) : raised ? line_of(&run->stack) : NULL;
     stack_free(&waiting);
     if (!line)
         return NULL;

@@ -33,6 +33,12 @@ char *describe_stop(const struct gs_plan *plan, uint64_t argument) {
                   (int)sizeof instruction->library.file, instruction->library.file, instruction->offset);
 }
 
+char *describe_delay(const struct gs_event_record *event) {
+    return format(forced_moment(event) == GS_EV_WAKE ? "wakes %.3g ms late from its event loop's wait"
+                                                     : "hears %.3g ms late of what has come to a socket",
+                  (double)event->other / 1e6);
+}
+
 static size_t count_forced(const struct failed_run *run) {
     const struct gs_event_record *event;
     size_t count = 0;
@@ -86,7 +92,8 @@ static bool is_told(const struct failed_run *run, const struct gs_event_record *
 }
 
 static bool is_in_native_code(struct failed_run *run, const struct gs_event_record *event) {
-    if (event->what != GS_MARK_FORCED || forced_moment(event) == GS_EV_BLOCK)
+    if (event->what != GS_MARK_FORCED || forced_moment(event) == GS_EV_BLOCK ||
+        gs_is_loop_event(forced_moment(event)))
         return false;
     struct stack stack = stack_of_ref(run->symbols, event->stack);
     bool is_native = forced_action(event) == GS_STOP || extension_frame(&stack);
@@ -103,6 +110,8 @@ static void tell_one(struct failed_run *run, const struct gs_event_record *event
     } else if (forced_action(event) == GS_STOP) {
         AUTO_FREE char *where = describe_stop(&run->channel->plan, event->other);
         action = format("is held up %s", where);
+    } else if (gs_is_loop_event(forced_moment(event))) {
+        action = describe_delay(event);
     } else if (forced_action(event) == GS_STALL) {
         action = format("is held up%s", describe_moment(forced_moment(event)));
     } else {
@@ -124,14 +133,41 @@ void tell_forced_events(struct failed_run *run) {
             tell_one(run, event);
 }
 
+/* Returns NULL unless the run forced delays of an event loop, and nothing else. */
+static char *cause_from_delays(const struct failed_run *run) {
+    const struct gs_event_record *event;
+    bool is_busy = false, is_slow = false;
+    FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT) {
+        if (event->what != GS_MARK_FORCED)
+            continue;
+        if (!gs_is_loop_event(forced_moment(event)))
+            return NULL;
+        is_busy |= forced_moment(event) == GS_EV_WAKE;
+        is_slow |= forced_moment(event) == GS_EV_ARRIVAL;
+    }
+    if (!is_busy && !is_slow)
+        return NULL;
+    return format(
+        "It takes %s%s%s. The event loop then runs its tasks or callbacks in another order, or a "
+        "timer comes first. Look for state that is checked before a wait and used after it, and for "
+        "a sleep that stands in for waiting on an event.",
+        is_busy ? "an event loop that wakes late, as on a busy machine" : "",
+        is_busy && is_slow ? ", and " : "",
+        is_slow ? "data or a connection that arrives late, as on a real network" : "");
+}
+
 char *cause_from_forced_events(struct failed_run *run) {
+    char *delays = cause_from_delays(run);
+    if (delays)
+        return delays;
     const struct gs_event_record *event, *collection = NULL, *preemption = NULL;
     if (count_forced(run) > MOST_BLAMED)
         return NULL;
     FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT) {
         if (event->what == GS_MARK_FORCED && forced_action(event) == GS_COLLECT)
             collection = collection_after(run, event);
-        else if (event->what == GS_MARK_FORCED && forced_moment(event) != GS_EV_BLOCK)
+        else if (event->what == GS_MARK_FORCED && forced_moment(event) != GS_EV_BLOCK &&
+                 !gs_is_loop_event(forced_moment(event)))
             preemption = event;
     }
     AUTO_FREE char *collected = collection ? place_of_ref(run, collection->stack) : NULL;

@@ -57,6 +57,7 @@ char *read_source(const char *path);
 uint64_t forced_stall(const struct gs_event_record *event);
 /* For a stop: "just before the instruction at libm.so.6+0x1234", or the like. */
 char *describe_stop(const struct gs_plan *plan, uint64_t argument);
+char *describe_delay(const struct gs_event_record *event);
 enum gs_action forced_action(const struct gs_event_record *event);
 enum gs_event forced_moment(const struct gs_event_record *event);
 void tell_forced_events(struct failed_run *run);

@@ -73,6 +73,10 @@ static uint32_t describe_forced(struct timeline_builder *builder, const struct g
         AUTO_FREE char *where = describe_stop(&builder->run->channel->plan, event->other);
         return text_of_words(builder, "is held up %s", where);
     }
+    if (gs_is_loop_event(forced_moment(event))) {
+        AUTO_FREE char *delay = describe_delay(event);
+        return text_of_words(builder, "%s", delay);
+    }
     if (forced_action(event) == GS_STALL)
         return text_of_words(builder, "is held up for %.3g ms", (double)event->other / 1e6);
     uint32_t next = lane_of(builder, event->other, event->head.process);

@@ -1,6 +1,7 @@
 /* The module _gilstress, through which the gilstress package speaks to the runtime. It is private: the
  * package is its only caller, so arguments are not checked. */
 #include "runtime/cpython/api.h"
+#include "runtime/intercept/sockets.h"
 #include "runtime/sched/decide.h"
 
 #define FUNCTION(name)                                                                                  \
@@ -77,6 +78,7 @@ FUNCTION(is_child) {
 /* exit_now(status) */
 FUNCTION(exit_now) {
     gs_heap_verify();
+    gs_sockets_before_end();
     gs_exit_now((int)py.PyLong_AsLong(ARGUMENT(0)));
 }
 

@@ -3,6 +3,8 @@
  * The kernel holds on to the files that a blocked call uses, so closing their descriptors does not end the
  * call. To do the same, close() first makes a duplicate for each thread that waits, to be polled instead. */
 #include "runtime/intercept/descriptors.h"
+#include "runtime/intercept/event_loop.h"
+#include "runtime/intercept/sockets.h"
 #include "runtime/intercept/stamps.h"
 
 #include <errno.h>
@@ -98,7 +100,8 @@ static enum gs_reach reach(const struct gs_wait *wait) {
     use_duplicates(watch, true);
     enum gs_reach widest = gs_reach_of_set(watch->set, watch->count);
     use_duplicates(watch, false);
-    return widest;
+    /* A packet that was on its way at the last poll may have arrived since. */
+    return gs.channel->sockets.summary.has_own_client && any_ready(watch) ? GS_REACH_WORLD : widest;
 }
 
 static enum gs_woke await_watch(struct watch *watch, uint64_t deadline, bool restartable) {
@@ -201,6 +204,8 @@ void gs_before_close(int fd) {
             keep_for(thread, fd);
     if (gs_time_is_virtual())
         gs_stamps_note_close(fd);
+    gs_forget_arrival(fd);
+    gs_socket_before_close(fd);
 }
 
 static int closed(struct gs_thread *self, int fd, int result) {

@@ -1,5 +1,5 @@
 /* poll, select and epoll. */
-#include "runtime/intercept/descriptors.h"
+#include "runtime/intercept/event_loop.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,7 +37,13 @@ static bool await_events(struct gs_thread *self, struct pollfd *set, nfds_t coun
                          const struct timespec *timeout, const sigset_t *mask, const void *caller) {
     struct masked masked;
     uint64_t deadline = begin(self, count, timeout, mask, &masked, caller);
-    bool interrupted = gs_await_set(self, set, count, as_select, deadline) == GS_INTERRUPTED;
+    enum gs_loop_state state;
+    do
+        state = gs_await_set(self, set, count, as_select, deadline) == GS_INTERRUPTED
+                    ? GS_LOOP_INTERRUPTED
+                    : gs_delay_loop(self, &(struct gs_loop){-1, set, count, as_select}, deadline);
+    while (state == GS_LOOP_WAITS_AGAIN);
+    bool interrupted = state == GS_LOOP_INTERRUPTED;
     unmask(&masked);
     if (interrupted)
         errno = EINTR;
@@ -48,8 +54,9 @@ GS_EXPORT int ppoll(struct pollfd *set, nfds_t count, const struct timespec *tim
     struct gs_thread *self = gs_controlled();
     if (!self || !gs_length_valid(timeout))
         return GS_REAL(ppoll)(set, count, timeout, mask);
-    return await_events(self, set, count, false, timeout, mask, GS_CALLER) ? GS_REAL(poll)(set, count, 0)
-                                                                           : -1;
+    return await_events(self, set, count, false, timeout, mask, GS_CALLER)
+               ? (int)gs_libc_result(gs_poll_on_time(set, count))
+               : -1;
 }
 
 GS_EXPORT int poll(struct pollfd *set, nfds_t count, int timeout) {
@@ -74,8 +81,13 @@ static int await_epoll(struct gs_thread *self, int fd, struct epoll_event *event
     /* Asking first also lets the kernel refuse wrong arguments. */
     int result;
     for (enum gs_woke woke = GS_WOKEN;; woke = gs_await_one(self, &call, POLLIN, deadline, false)) {
-        result = woke == GS_INTERRUPTED ? (int)gs_libc_result(-EINTR)
-                                        : GS_REAL(epoll_pwait)(call.fd, events, capacity, 0, NULL);
+        pthread_testcancel();
+        bool ends = deadline <= gs_clock.now || gs_is_ready(call.fd, POLLIN);
+        if (woke != GS_INTERRUPTED && ends &&
+            gs_delay_loop(self, &(struct gs_loop){.epoll = call.fd}, deadline) == GS_LOOP_INTERRUPTED)
+            woke = GS_INTERRUPTED;
+        result = (int)gs_libc_result(woke == GS_INTERRUPTED ? -EINTR
+                                                            : gs_epoll_on_time(call.fd, events, capacity));
         if (result != 0 || woke != GS_WOKEN || deadline <= gs_clock.now)
             break;
     }
@@ -157,7 +169,7 @@ GS_EXPORT int pselect(int limit, fd_set *reads, fd_set *writes, fd_set *errors,
         return -1;
     /* A descriptor that was closed during the wait is no error, as one that was closed before it is. */
     bool has_waited = self->retries > 0;
-    gs_syscall(SYS_ppoll, set, count, &(struct timespec){0});
+    gs_poll_on_time(set, count);
     return !has_waited && any_closed(set, count)
                ? GS_REAL(pselect)(limit, reads, writes, errors, &(struct timespec){0}, NULL)
                : report(sets, set, count);

@@ -1,11 +1,10 @@
 /* Who could make a descriptor ready. That decides whether time may jump, and whether a wait is a deadlock. */
-#include "runtime/intercept/descriptors.h"
+#include "runtime/intercept/sockets.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #define MAX_EPOLL_NESTING 4 /* the kernel's own limit */
 #define LISTING_SIZE 8192   /* about a hundred descriptors; a larger set counts as reaching anywhere */
@@ -17,16 +16,6 @@ static enum gs_reach wider(enum gs_reach a, enum gs_reach b) {
     return a > b ? a : b;
 }
 
-static enum gs_reach reach_of_socket(int fd) {
-    struct sockaddr_storage address = {0};
-    socklen_t own = sizeof address, peer = sizeof address;
-    gs_syscall(SYS_getsockname, fd, &address, &own);
-    /* Only the two ends of a socketpair() both lack a name. */
-    bool paired = address.ss_family == AF_UNIX && own == sizeof(sa_family_t) &&
-                  gs_syscall(SYS_getpeername, fd, &address, &peer) == 0 && peer == sizeof(sa_family_t);
-    return paired ? GS_REACH_FAMILY : GS_REACH_WORLD;
-}
-
 static enum gs_reach reach_of(int fd, int depth) {
     char path[48], name[64] = "";
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
@@ -35,7 +24,7 @@ static enum gs_reach reach_of(int fd, int depth) {
         strstr(name, ":[signalfd]") || gs_timerfd_is_virtual(fd))
         return GS_REACH_FAMILY;
     if (strncmp(name, "socket:", 7) == 0)
-        return reach_of_socket(fd);
+        return gs_reach_of_socket(fd);
     if (!strstr(name, ":[eventpoll]") || depth == MAX_EPOLL_NESTING)
         return GS_REACH_WORLD;
     char *listing = listings[depth];

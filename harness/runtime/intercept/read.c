@@ -1,6 +1,8 @@
 /* Reading, receiving and accepting. A call that would block waits in the scheduler until it would not. */
 #include "runtime/intercept/descriptors.h"
+#include "runtime/intercept/event_loop.h"
 #include "runtime/intercept/parts.h"
+#include "runtime/intercept/sockets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +18,7 @@ __attribute__((always_inline)) static inline bool prepare(struct gs_call *call, 
         return true;
     bool ready = (flags & NEVER_WAITING) || gs_await_call(self, call, POLLIN);
     gs_sched.io_happened = true;
+    gs_forget_arrival(call->fd);
     return ready;
 }
 
@@ -141,7 +144,9 @@ GS_EXPORT int eventfd_read(int fd, eventfd_t *value) {
 
 GS_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags) {
     GS_CALL(call, fd, GS_NEEDS_LISTENER);
-    return prepare(&call, 0) ? GS_REAL(accept4)(call.fd, peer, size, flags) : -1;
+    int accepted = prepare(&call, 0) ? GS_REAL(accept4)(call.fd, peer, size, flags) : -1;
+    gs_socket_accepted(accepted);
+    return accepted;
 }
 
 GS_EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *size) {

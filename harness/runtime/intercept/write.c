@@ -2,6 +2,7 @@
  * threads. So it is made in pieces that do not block, with waits in the scheduler between them. */
 #include "runtime/intercept/descriptors.h"
 #include "runtime/intercept/parts.h"
+#include "runtime/intercept/sockets.h"
 #include "runtime/intercept/stamps.h"
 
 #include <errno.h>
@@ -123,6 +124,7 @@ GS_EXPORT ssize_t sendto(int fd, const void *data, size_t size, int flags, __CON
                              .msg_namelen = to_size,
                              .msg_iov = &(struct iovec){(void *)data, size},
                              .msg_iovlen = 1};
+    gs_socket_sends_to(fd, message.msg_name, to_size);
     return prepare_to_send(fd, flags) ? send_all(&call, &message, flags, try_socket)
                                       : GS_REAL(sendto)(fd, data, size, flags, to, to_size);
 }
@@ -133,12 +135,16 @@ GS_EXPORT ssize_t send(int fd, const void *data, size_t size, int flags) {
 
 GS_EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags) {
     GS_CALL(call, fd, GS_NEEDS_SOCKET);
+    if (message)
+        gs_socket_sends_to(fd, message->msg_name, message->msg_namelen);
     return prepare_to_send(fd, flags) && message ? send_all(&call, message, flags, try_socket)
                                                  : GS_REAL(sendmsg)(fd, message, flags);
 }
 
 GS_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags) {
     GS_CALL(call, fd, GS_NEEDS_SOCKET);
+    for (unsigned i = 0; messages && i < count && i < IOV_MAX; i++)
+        gs_socket_sends_to(fd, messages[i].msg_hdr.msg_name, messages[i].msg_hdr.msg_namelen);
     if (!prepare_to_send(fd, flags) || !count || !messages)
         return GS_REAL(sendmmsg)(fd, messages, count, flags);
     unsigned done = 0;
@@ -152,16 +158,6 @@ GS_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int fla
             break;
     }
     return done ? (int)done : -1;
-}
-
-GS_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG peer, socklen_t size) {
-    gs_io_point(fd);
-    return GS_REAL(connect)(fd, peer, size);
-}
-
-GS_EXPORT int shutdown(int fd, int how) {
-    gs_io_point(fd);
-    return GS_REAL(shutdown)(fd, how);
 }
 
 /* Nothing tells us when a file lock comes free, so the waiter tries again and again. */

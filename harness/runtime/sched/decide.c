@@ -122,6 +122,8 @@ static const struct gs_override *peek_given(struct gs_thread *self, enum gs_even
 
 static bool is_possible(const struct gs_moment *moment, const struct gs_override *given) {
     const struct gs_thread *next;
+    if (gs_is_loop_event(moment->event) && given->action != GS_STALL)
+        return false;
     switch (given->action) {
     case GS_SWITCH:
         next = gs_thread_by_id(given->argument);
@@ -269,6 +271,30 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     if (gs_is_stopped(choice.next))
         end_stop(choice.next);
     return choice;
+}
+
+uint64_t gs_decide_delay(struct gs_thread *self, enum gs_event event) {
+    struct gs_moment moment = {
+        .self = self, .event = event, .count = ++self->counts[event], .site = self->site + event};
+    bool was_busy = gs_set_busy(self, true);
+    if (gs.plan.calibrate)
+        gs_profile_count_loop_event(event);
+    const struct gs_override *given = given_count ? take_given(&moment) : NULL;
+    uint64_t length = given                                ? given->argument
+                      : strategy && strategy->rules->delay ? strategy->rules->delay(&moment)
+                                                           : 0;
+    length = length < stall_left() ? length : stall_left();
+    if (gs.channel->released || (length && !record(&moment, given, GS_STALL, length)))
+        length = 0;
+    gs_set_busy(self, was_busy);
+    gs.channel->tally.choices += event == GS_EV_ARRIVAL || self->woke == GS_TIMED_OUT;
+    if (!length)
+        return 0;
+    gs_sched.stalled += length;
+    if (gs_clock.now + length > gs_sched.stalled_until)
+        gs_sched.stalled_until = gs_clock.now + length;
+    gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule + moment.count, event);
+    return gs.plan.timeless_stalls ? 0 : length;
 }
 
 void gs_hint_ending(void) {

@@ -36,6 +36,10 @@ bool gs_may_be_given(const struct gs_thread *self, enum gs_event event, uint32_t
 /* The thread has come to the stop that it has in view. Records that, and returns how long it stalls, or 0. */
 uint64_t gs_decide_stop(struct gs_thread *self);
 
+/* Counts a GS_EV_WAKE or a GS_EV_ARRIVAL. Returns how late it is to be, or 0, and takes that from the run's
+ * time for stalls. */
+uint64_t gs_decide_delay(struct gs_thread *self, enum gs_event event);
+
 /* Counts an allocation, and returns whether gs_decide_collection() should be asked about it. */
 bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance);
 /* The generation to collect now. `young` is the collector's own count of young containers;

@@ -70,6 +70,7 @@ static bool serve(struct gs_thread *self) {
     static bool has_served;
     uint64_t all = ~0ull, mask;
     int tid = *gs_thread_tid(self);
+    struct gs_socket_summary sockets = gs.channel->sockets.summary;
     gs_prepare_revival();
     if (!has_served) {
         gs_observe_prepare_forks();
@@ -81,6 +82,7 @@ static bool serve(struct gs_thread *self) {
     for (;;) {
         bool starts = await_start();
         gs_rewind_files();
+        gs.channel->sockets.summary = sockets;
         if (!starts) {
             gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
             gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);

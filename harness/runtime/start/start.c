@@ -2,7 +2,7 @@
 #include "runtime/start/start.h"
 
 #include "runtime/cpython/python.h"
-#include "runtime/intercept/intercept.h"
+#include "runtime/intercept/sockets.h"
 #include "runtime/sched/decide.h"
 #include "runtime/snapshot/snapshot.h"
 
@@ -111,4 +111,5 @@ __attribute__((destructor)) static void finish(void) {
     gs_set_phase(GS_PHASE_EXIT);
     gs_reach_milestone(GS_AT_END);
     gs_point(self, GS_EV_EXIT, NULL, NULL);
+    gs_sockets_before_end();
 }

@@ -53,5 +53,9 @@ static int collect(const struct gs_moment *moment, int young, int dying_generati
     return dying_generation >= 0 ? dying_generation : gs_collect_policy_choose(moment, young);
 }
 
-const struct gs_rules gs_usual_rules = {
-    .begin = begin, .override = override, .ending = ending, .may_collect = may_collect, .collect = collect};
+const struct gs_rules gs_usual_rules = {.begin = begin,
+                                        .override = override,
+                                        .ending = ending,
+                                        .may_collect = may_collect,
+                                        .collect = collect,
+                                        .delay = gs_delay_policy_choose};

@@ -15,6 +15,8 @@ struct gs_rules {
     int (*collect)(const struct gs_moment *moment, int young, int dying_generation);
     void (*observe)(const struct gs_moment *moment); /* sees every point; may be NULL */
     void (*ending)(void); /* The program is about to shut its interpreter down. It may be NULL. */
+    /* How late an event loop's wake-up or an arrival is, in nanoseconds. It may be NULL. */
+    uint64_t (*delay)(const struct gs_moment *moment);
 };
 extern const struct gs_rules gs_usual_rules;
 
@@ -78,6 +80,10 @@ void gs_profile_count(const struct gs_moment *moment);
 uint64_t gs_profile_points(void);
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations);
 bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment);
+
+/* delays.c */
+void gs_profile_count_loop_event(enum gs_event event);
+uint64_t gs_delay_policy_choose(const struct gs_moment *moment);
 
 /* collect.c: when to collect. The usual rules choose one of these policies, by the seed. */
 void gs_collect_policy_begin(void);

@@ -1,0 +1,25 @@
+# expect: exception
+# mentions: wakes late
+"""Two short sleeps end before one long one, unless the loop wakes late from the first."""
+
+import asyncio
+
+steps = []
+
+
+async def prepare():
+    await asyncio.sleep(0.01)
+    await asyncio.sleep(0.01)
+    steps.append("prepared")
+
+
+async def use():
+    await asyncio.sleep(0.03)
+    assert steps
+
+
+async def main():
+    await asyncio.gather(prepare(), use())
+
+
+asyncio.run(main())
