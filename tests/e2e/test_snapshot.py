@@ -75,3 +75,16 @@ def test_thread_started_before_the_snapshot_lives_in_every_run(stress, write):
         "assert pool.submit(pow, 2, 5).result() == 32\n",
     )
     stress.search(script, runs=20).assert_clean(20)
+
+
+def test_epoll_and_log_file_leave_runs_forked(stress, write):
+    script = write(
+        "script.py",
+        "import select\n"
+        "watcher, log = select.epoll(), open('log', 'a+')\n"
+        "# gilstress: snapshot\n"
+        "print(watcher.poll(0), file=log, flush=True)\n",
+    )
+    outcome = stress.search(script, runs=5)
+    outcome.assert_clean(5)
+    assert "cold" not in [note["kind"] for note in outcome.target["notes"]]

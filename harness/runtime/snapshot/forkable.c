@@ -50,14 +50,16 @@ static void inspect_descriptor(int fd, void *unused) {
     (void)unused;
     struct stat file;
     if (fd <= STDERR_FILENO || gs_syscall(SYS_fstat, fd, &file) != 0 || S_ISDIR(file.st_mode) ||
-        (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES))
+        (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES) || gs_keep_event_descriptor(fd))
         return;
     if (!S_ISREG(file.st_mode)) {
         note_descriptor(fd, S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open");
     } else if (file_count == MAX_FILES) {
         note_obstacle("more than %d files are open", MAX_FILES);
     } else {
-        if ((gs_syscall(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+        /* A file that is only appended to is a log, which a new process would find as the last run left it
+         * too. */
+        if ((gs_syscall(SYS_fcntl, fd, F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR)
             note_descriptor(fd, "a file is open for reading and writing");
         files[file_count].fd = fd;
         files[file_count++].offset = gs_syscall(SYS_lseek, fd, 0, SEEK_CUR);
@@ -99,6 +101,7 @@ static void inspect_task(int tid, void *unused) {
 const char *gs_why_not_forkable(void) {
     *obstacle = 0;
     file_count = 0;
+    gs_forget_event_descriptors();
     gs_for_each_number("/proc/self/task", inspect_task, NULL);
     if (*gs_thread_tid(gs_self) != gs.process->pid)
         return note_obstacle("the snapshot point is not on the main thread");

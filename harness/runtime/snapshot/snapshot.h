@@ -21,6 +21,14 @@ const char *gs_why_not_forkable(void);
  * run left them. */
 void gs_rewind_files(void);
 
+/* events.c */
+void gs_forget_event_descriptors(void);
+/* Notes the state of an eventfd or an epoll. Returns false if a run could not be given the descriptor anew.
+ */
+bool gs_keep_event_descriptor(int fd);
+/* Call it in a fresh fork. */
+void gs_renew_event_descriptors(void);
+
 /* revive.c */
 void gs_prepare_revival(void);
 /* Marks all other threads as dormant. Call it in a fresh fork, where the caller is the only kernel thread. */
