@@ -19,9 +19,9 @@
 #define MOST_TRIES 4.0
 #define FEWEST_TRIES (1.0 / 32)
 
-static uint64_t patiently_from(const struct native_share *share, uint64_t number) {
-    uint64_t earliest = (uint64_t)((double)share->patience * FIRST_PATIENT_PROFILE);
-    return number > earliest ? number : earliest;
+static uint64_t first_patient_profile(uint64_t patience) {
+    uint64_t number = (uint64_t)((double)patience * FIRST_PATIENT_PROFILE);
+    return number > OPENING_RUNS ? number : OPENING_RUNS + 1;
 }
 
 struct native_share native_share_of(const struct search *search, const struct gs_channel *first) {
@@ -38,7 +38,7 @@ struct native_share native_share_of(const struct search *search, const struct gs
     else if (profile->has_native_overlap && profile->has_own_threads)
         share.temper = EAGER_FOR_EXTENSIONS;
     else
-        share.first_profile = patiently_from(&share, share.first_profile);
+        share.first_profile = first_patient_profile(share.patience);
     return share;
 }
 
@@ -61,7 +61,7 @@ uint64_t next_profile_after(const struct native_share *share, uint64_t number) {
         return number + 1;
     if (share->has_promise && (is_eager(share) || number >= share->patience))
         return number + 1 + (uint64_t)((double)(number - OPENING_RUNS) * USUAL_GROWTH);
-    return patiently_from(share, number * RARE_GROWTH);
+    return number * RARE_GROWTH;
 }
 
 double tries_after_run(const struct native_share *share, uint64_t number, double priority) {
