@@ -8,8 +8,8 @@ the snapshot; a run is the body and the teardown.
     outer   outer, search, subject, pinned
     inner   __main__, confine, inner, effects
 
-The other tests of `pytest --stress` run plainly, and those that have something to search then share one budget
-and one inner pytest. A failure there is handed to a search of the first kind.
+The other tests of `pytest --stress` run plainly, and those that have something to search then share one
+budget and one inner pytest. A failure there is handed to a search of the first kind.
 
     plain run   triage, signs, guard, stuck, journal
     search      suite, holding, lanes, budget, turn, series

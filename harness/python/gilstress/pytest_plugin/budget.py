@@ -25,10 +25,16 @@ TIMES_PLAIN, ADDED_SECONDS = 2.5, 10.0
 # With --stress-threads nearly every test is searched, and each adds this much, up to the second figure.
 SECONDS_PER_THREADED_TEST, MOST_FOR_THREADS = 5.0, 300.0
 # Under the default budget a test has had enough after so many runs: if it has threads, and if it has not.
-ENOUGH_RUNS, ENOUGH_SERIAL_RUNS = 1000, 100
+ENOUGH_RUNS, ENOUGH_SERIAL_RUNS = 1000, 300
 CLEANUP_SECONDS = 0.3  # before the end of the budget, to end the series and write the reports
 
-WEIGHTS = {signs.THREADS: 1.0, signs.PROCESSES: 0.25, signs.FINALIZERS: 0.1, signs.DESTRUCTORS: 0.02}
+WEIGHTS = {
+    signs.THREADS: 1.0,
+    signs.OLDER_THREADS: 0.25,
+    signs.PROCESSES: 0.25,
+    signs.FINALIZERS: 0.25,
+    signs.DESTRUCTORS: 0.02,
+}
 CHANGED_WEIGHT = 4  # times as much, for a test that is new, was edited, or failed last time
 UNTRIED_WEIGHT = 2  # times as much, while conflicts in native code are left untried
 LEAST_NOVELTY = 0.1  # The share of runs with a new schedule is a factor of the weight too, down to this.
@@ -49,6 +55,7 @@ class Candidate:
         self.plain_seconds: float = found["seconds"]
         self.digest: str = found["digest"]
         self.thread_died: bool = found["thread_died"]
+        self.leaves_threads: bool = found["leaves_threads"]
         self.function = self.subject.nodeid.partition("[")[0]
         self.weight = max(WEIGHTS[sign] for sign in self.signs)
         self.factor = 1.0  # of the weight, from what the latest turn showed
@@ -77,7 +84,7 @@ class Clock:
     def __init__(self, given: float | None) -> None:
         self.given = given
         self.deadline = 0.0
-        self.is_cancelled = False
+        self.is_cancelled = self.has_failure = False
 
     def end_plain_run(self, tests: list[Candidate]) -> None:
         threaded = sum(test.subject.threads > 1 for test in tests)
@@ -89,14 +96,15 @@ class Clock:
         return 0 if self.is_cancelled else self.deadline - time.monotonic()
 
     def extend(self, seconds: float) -> None:
-        """The time that it takes to explain a failure does not count against the default budget."""
-        if not self.given:
+        """The default budget has room to explain one failure, and grows by the time that others take."""
+        if self.has_failure and not self.given:
             self.deadline += seconds
+        self.has_failure = True
 
     def enough_runs(self, test: Candidate) -> int | None:
         if self.given:
             return None
-        return ENOUGH_RUNS if {signs.THREADS, signs.PROCESSES} & set(test.signs) else ENOUGH_SERIAL_RUNS
+        return ENOUGH_RUNS if {*signs.ANY_THREADS, signs.PROCESSES} & set(test.signs) else ENOUGH_SERIAL_RUNS
 
 
 class Budget:

@@ -12,7 +12,9 @@ import sys
 import sysconfig
 import weakref
 from gc import get_objects, get_stats
+from os import listdir
 from resource import RUSAGE_CHILDREN, getrusage
+from threading import active_count, get_native_id
 from time import clock_gettime_ns, process_time_ns, thread_time_ns
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -21,9 +23,12 @@ import _pytest
 
 from .threads import names_in
 
-THREADS, PROCESSES, FINALIZERS, DESTRUCTORS = "threads", "processes", "finalizers", "native destructors"
+THREADS = "threads"
+OLDER_THREADS = "older threads"  # A pool may have worked for the test, or a poller may only have woken up.
+ANY_THREADS = {THREADS, OLDER_THREADS}
+PROCESSES, FINALIZERS, DESTRUCTORS = "processes", "finalizers", "native destructors"
 
-LEAST_THREAD_TIME = 2000  # nanoseconds; to wake a thread takes longer, and the clocks' error is smaller
+LEAST_THREAD_TIME = 2000  # nanoseconds; to start a thread takes longer, and the clocks' error is smaller
 FINALIZER_NAMES = {"__del__", "finalize"}
 MOST_TYPES = 4096  # whose sign is remembered; a suite may make new ones without end
 # There the collector has no young generation, and listing all objects would take longer than a test.
@@ -56,9 +61,13 @@ def sign_of_type(kind: type) -> str | None:
     return None
 
 
-def thread_clock(tid: int) -> int:
-    """The kernel's name for the processor time of a thread, as pthread_getcpuclockid() makes it."""
-    return ~tid << 3 | 6
+def times_of(tids: list[int]) -> dict[int, int]:
+    """The processor time of those threads that are still there, native ones too."""
+    times = {}
+    for tid in tids:
+        with contextlib.suppress(OSError):
+            times[tid] = clock_gettime_ns(~tid << 3 | 6)  # the clock that pthread_getcpuclockid() would give
+    return times
 
 
 class Signs:
@@ -67,21 +76,22 @@ class Signs:
         self.types: dict[int, tuple[weakref.ref[type], str | None]] = {}
         self.seen: set[int] = set()  # young objects that earlier tests have left
 
-    def time_of_others(self) -> int:
-        """Processor time of the other threads, native and ended ones too, and of this call between clocks."""
-        total = process_time_ns()
-        for tid in self.background:
-            with contextlib.suppress(OSError):
-                total -= clock_gettime_ns(thread_clock(tid))
-        return total
-
     def begin(self) -> None:
         self.began = process_time_ns()
         self.children = getrusage(RUSAGE_CHILDREN)
         self.collections = get_stats()[0]["collections"]
-        # The order of the readings makes this an upper bound, and the one in found() a lower bound.
-        own = thread_time_ns()
-        self.others = self.time_of_others() - own
+        self.python_threads = active_count()
+        self.older: list[int] = []
+        with contextlib.suppress(OSError):  # A test may have used up the descriptors.
+            self.older = [tid for tid in map(int, listdir("/proc/self/task")) if tid != get_native_id()]
+        # What the process has used beyond the threads that it has now was used by threads that have ended, or
+        # later by new ones. The order of the readings makes this an upper bound, and that in found() a lower.
+        self.times = times_of(self.older)
+        known = sum(self.times.values()) + thread_time_ns()
+        self.rest = process_time_ns() - known
+
+    def leaves_threads(self) -> bool:
+        return active_count() > self.python_threads
 
     def seconds(self) -> float:
         """Processor time since begin(). Sleeping costs a run nothing, since its clock is virtual."""
@@ -90,15 +100,18 @@ class Signs:
 
     def found(self, function: Any) -> list[str]:
         signs = set()
-        if self.time_of_others() - thread_time_ns() - self.others > LEAST_THREAD_TIME:
+        total, times = process_time_ns(), times_of(self.older)
+        if total - sum(times.values()) - thread_time_ns() - self.rest > LEAST_THREAD_TIME:
             signs.add(THREADS)
+        elif any(used != self.times.get(tid) for tid, used in times.items() if tid not in self.background):
+            signs.add(OLDER_THREADS)
         if getrusage(RUSAGE_CHILDREN).ru_minflt != self.children.ru_minflt:
             signs.add(PROCESSES)
         code = getattr(function, "__code__", None)
         if isinstance(code, CodeType) and names_in(code) & FINALIZER_NAMES:
             signs.add(FINALIZERS)
         # Holding the objects of threads that still run could change what those do.
-        if not FREE_THREADED and THREADS not in signs:
+        if not FREE_THREADED and not signs & ANY_THREADS:
             signs.update(self.of_young_objects())
         return sorted(signs)
 

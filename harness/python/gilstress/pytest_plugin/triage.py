@@ -99,6 +99,7 @@ class Triage:
                 "signs": found,
                 "seconds": self.signs.seconds(),
                 "digest": digest_of(function),
+                "leaves_threads": self.signs.leaves_threads(),
                 "thread_died": self.thread_died,
             }
         elif self.subject.why_one_thread:

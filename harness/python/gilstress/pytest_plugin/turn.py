@@ -90,7 +90,7 @@ class Turn:
             seconds=min(max(test.turn_length, SHORTEST_TIMEOUT * keep_going), left),
             timeout=self.given.get("timeout", min(timeout, left + GRACE / 2)),
             keep_going=keep_going,
-            exits=test.turns >= EXITS_FROM_TURN,
+            exits=test.leaves_threads or test.turns >= EXITS_FROM_TURN,
         )
         return series.search(request._replace(**changed), order, self.is_wanted)
 
@@ -128,7 +128,9 @@ class Turn:
                 test.unsearched = f"{TOO_SLOW}, as the budget ended before its first run did"
         else:
             test.target, test.factor = add_up(test.target, target), promise_of(target)
-            has_no_choice = test.signs == [signs.THREADS] and target["runs"] and not test.target["choices"]
+            has_no_choice = (
+                set(test.signs) <= signs.ANY_THREADS and target["runs"] and not test.target["choices"]
+            )
             test.unsearched = NO_CHOICE if has_no_choice else ""
             test.is_open = not has_no_choice and test.runs < (most_runs or ANY_NUMBER)
 
