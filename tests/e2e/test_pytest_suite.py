@@ -168,6 +168,7 @@ def test_a_marked_test_runs_plainly_where_gilstress_cannot(suite):
 
 def test_wrong_budget_and_series_by_hand(suite, stress):
     assert "--stress-budget: takes a number above 0" in suite("--stress", "--stress-budget=0").output
+    assert "--stress-shard takes I/N" in suite("--stress", "--stress-shard=3/2").output
     assert stress("pytest-series").status == 2
 
 

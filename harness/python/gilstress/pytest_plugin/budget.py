@@ -22,6 +22,7 @@ from .subject import Subject
 
 # By default, pytest ends at so many times the length of its plain run, plus so many seconds.
 TIMES_PLAIN, ADDED_SECONDS = 2.5, 10.0
+FOR_FIRST_FAILURE = 4.0  # seconds at most, so that a suite with one race ends by three times plus 15 s
 # With --stress-threads nearly every test is searched, and each adds this much, up to the second figure.
 SECONDS_PER_THREADED_TEST, MOST_FOR_THREADS = 5.0, 300.0
 # Under the default budget a test has had enough after so many runs: if it has threads, and if it has not.
@@ -96,9 +97,9 @@ class Clock:
         return 0 if self.is_cancelled else self.deadline - time.monotonic()
 
     def extend(self, seconds: float) -> None:
-        """The default budget has room to explain one failure, and grows by the time that others take."""
-        if self.has_failure and not self.given:
-            self.deadline += seconds
+        """The default budget grows by the time that it takes to explain a failure."""
+        if not self.given:
+            self.deadline += seconds if self.has_failure else min(seconds, FOR_FIRST_FAILURE)
         self.has_failure = True
 
     def enough_runs(self, test: Candidate) -> int | None:

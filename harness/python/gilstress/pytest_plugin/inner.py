@@ -99,7 +99,8 @@ class Inner:
     def run_earlier(self, earlier: list[Any], item: Any) -> None:
         """Runs tests for what they leave behind. Their outcomes are the outer pytest's affair."""
         self.in_earlier_test = True
-        threading.excepthook = sys.unraisablehook = lambda event: None
+        threading.excepthook = lambda event: None
+        sys.unraisablehook = lambda event: None
         for each, following in zip(earlier, [*earlier[1:], item]):
             each.ihook.pytest_runtest_protocol(item=each, nextitem=following)
         self.in_earlier_test = False

@@ -26,7 +26,7 @@ LOOK_EVERY = 0.1  # seconds between two checks of whether the answer is still wa
 LONGEST_REFUSAL = 10  # seconds, for a run that only says that it has no test
 LONGEST_TEARDOWN = 30  # seconds
 # Each order has its own of these.
-IN_ORDERS = ("seed", "timeout", "keep_going", "jobs")
+IN_ORDERS = ("seed", "timeout", "keep_going", "jobs", "shard")
 
 
 class Order(NamedTuple):

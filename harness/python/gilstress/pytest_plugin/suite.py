@@ -39,6 +39,9 @@ class Suite:
         self.config, self.program = config, program
         # Many tests count on a short sleep or timeout, and nobody has asked of each whether it may.
         self.given = {"excuse_delays": "max_stall" not in given, **given}
+        shard, shards = map(int, given.get("shard", "1/1").split("/"))
+        if not 1 <= shard <= shards:
+            raise pytest.UsageError(f"--stress-shard takes I/N with I from 1 to N, not {given['shard']}")
         self.clock = Clock(config.getoption("stress_budget"))
         self.candidates: dict[str, Candidate] = {}
         self.fatal: dict[str, tuple[Subject, str]] = {}  # tests that ended their process, and how

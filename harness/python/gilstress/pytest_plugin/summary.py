@@ -120,6 +120,7 @@ class Summary:
                 f"{len(few)} of them had fewer than {FEW_RUNS} runs, which says little."
                 " Allow more with --stress-budget, or run again to go on from here"
             )
+            lines += self.listed(few)
         return lines
 
     def unsearched_lines(self) -> list[str]:

@@ -33,6 +33,7 @@ GRACE = (
 PROBE_RUNS = 12  # run 1 and a lap of the strategies, to see whether any schedule passes
 # To find a failure again gets this many times the runs and the time that it took, within these bounds.
 CONFIRM_TIMES, CONFIRM_RUNS, CONFIRM_SECONDS = 20, 500, (5.0, 60.0)
+CONFIRM_SHARE = 0.125  # of the time that is left, at most, since the failure may not come again
 ALONE_HANDICAP = 2.0  # seconds, about what it takes to start a pytest under control
 ADDED_UP = ("runs", "seconds", "finalized_runs", "native_runs", "schedules", "choices")
 LARGEST = ("threads", "collection_sites", "native_conflicts", "native_conflicts_tried")
@@ -54,8 +55,14 @@ def failures_of(target: dict[str, Any]) -> list[dict[str, Any]]:
     return Answer(0, "", target).failures
 
 
-def fails_in_set_up(answer: Answer) -> bool:
-    return any(each["kind"] == "exception" and each["phase"] == "import" for each in answer.failures)
+def is_from_being_alone(answer: Answer, seen: dict[str, Any]) -> bool:
+    """Whether an exception came in set-up, or with nothing forced and unlike what the series has seen."""
+    signatures = {failure["signature"] for failure in seen["failures"]}
+    return any(
+        each["phase"] == "import" or (each["unstressed"] and each["signature"] not in signatures)
+        for each in answer.failures
+        if each["kind"] == "exception"
+    )
 
 
 class Turn:
@@ -69,8 +76,10 @@ class Turn:
     ) -> None:
         self.config, self.given, self.program, self.test = config, given, program, test
         self.clock, self.seconds_left = clock, clock.seconds_left
-        self.number = test.earlier_turns + test.turns
-        self.seed = (given.get("seed", 1) + self.number * SEED_STEP) % 2**63
+        # Shards share out the seeds and not a seed's runs, since each must see for itself how run 1 ends.
+        shard, shards = map(int, given.get("shard", "1/1").split("/"))
+        number = (test.earlier_turns + test.turns) * shards + shard - 1
+        self.seed = (given.get("seed", 1) + number * SEED_STEP) % 2**63
         self.failed: tuple[Search, Answer] | None = None
         self.start_up_seconds = 0.0
 
@@ -175,6 +184,7 @@ class Turn:
 
     def search(self, **limits: Any) -> tuple[Search, Answer] | None:
         given = {**self.given, "seed": self.seed, "jobs": 1, **limits}
+        given.pop("shard", None)
         search = Search(self.config, self.test.subject, given, after_earlier=self.test.after_earlier)
         search.is_cancelled, search.may_need_earlier = lambda: self.clock.is_cancelled, False
         try:
@@ -207,12 +217,12 @@ class Turn:
             time=min(
                 max(seconds, CONFIRM_SECONDS[0]),
                 CONFIRM_SECONDS[1],
-                max(self.seconds_left(), CONFIRM_SECONDS[0]),
+                max(self.seconds_left() * CONFIRM_SHARE, CONFIRM_SECONDS[0]),
             ),
         )
-        if found and fails_in_set_up(found[1]):
+        if found and is_from_being_alone(found[1], target):
             found[0].discard_files(found[1])
-            self.give_up(f"a run failed, but its fixtures fail in a pytest of its own ({cause(found[1])})")
+            self.give_up(f"a run failed, but a pytest of its own fails in another way ({cause(found[1])})")
         elif found:
             self.settle(*found)
         if self.failed:
