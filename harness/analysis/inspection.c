@@ -11,6 +11,14 @@ static void offer(struct memory_name *what, struct memory_name name) {
         *what = name;
 }
 
+static char *describe_owned_block(const struct failed_run *run, const struct gs_inspection_record *inspection,
+                                  const struct suspect *suspect) {
+    AUTO_FREE char *type = printable(log_text(run->channel, inspection->owner_type));
+    AUTO_FREE char *name = printable(log_text(run->channel, inspection->owner_name));
+    return format("a block of %lu bytes of %s %s%s%s", suspect->block_size, *name ? "the" : "a", type,
+                  *name ? " " : "", name);
+}
+
 static void name_memory(struct failed_run *run, const struct gs_inspection_record *inspection,
                         const struct suspect *suspect, const struct suspect_access *access,
                         struct memory_name *what) {
@@ -31,6 +39,9 @@ static void name_memory(struct failed_run *run, const struct gs_inspection_recor
     else if (*type)
         offer(what,
               (struct memory_name){format("offset %lu of a %s", inspection->offset, type), NAMED_BY_OBJECT});
+    else if (inspection->owner_type && suspect->block_size &&
+             inspection->memory - inspection->owner_pointer == suspect->offset_in_block)
+        offer(what, (struct memory_name){describe_owned_block(run, inspection, suspect), NAMED_BY_OBJECT});
 }
 
 /* A stack names only the program's own frames, but here the interpreter's function is the news. */
@@ -110,21 +121,24 @@ static char *library_at(const struct access_view *access) {
     return frame->file ? NULL : portable_module_name(frame->module);
 }
 
-void blame_conflict(struct finding *finding, const struct verified_edge *best, const struct verified_edge *opposite) {
+void blame_conflict(struct finding *finding, const struct verified_edge *best,
+                    const struct verified_edge *opposite) {
     const struct conflict_view *conflict = finding->conflicts;
     const struct access_view *first = &conflict->accesses[0], *second = &conflict->accesses[1];
     finding->race.kind = kind_of(best, opposite);
     if (opposite) {
         const struct access_view *a = own_view(finding, best), *b = own_view(finding, opposite);
         bool is_start = best->side == BEFORE_PREEMPTION;
-        finding->race.window = lift_window(a->thread, &(is_start ? a : b)->stack.native, &(is_start ? b : a)->stack.native);
+        finding->race.window =
+            lift_window(a->thread, &(is_start ? a : b)->stack.native, &(is_start ? b : a)->stack.native);
     }
     AUTO_FREE char *library = library_at(first);
-    AUTO_FREE char *facts = format("%s %s %s, and %s %s it%s. With %s, the run passes.", first->thread,
-                         access_verbs[first->kind], conflict->what, second->thread,
-                         access_verbs[second->kind], best->suspect.is_unguarded ? " with no lock in common" : "",
-                         best->suspect.own.before.when == GS_STOP_SPLIT
-                             ? "no switch between the load and the store of that one instruction"
-                             : "those two accesses in the other order");
+    AUTO_FREE char *facts =
+        format("%s %s %s, and %s %s it%s. With %s, the run passes.", first->thread, access_verbs[first->kind],
+               conflict->what, second->thread, access_verbs[second->kind],
+               best->suspect.is_unguarded ? " with no lock in common" : "",
+               best->suspect.own.before.when == GS_STOP_SPLIT
+                   ? "no switch between the load and the store of that one instruction"
+                   : "those two accesses in the other order");
     set_cause_of_race(finding, facts, library);
 }

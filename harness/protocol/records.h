@@ -262,6 +262,10 @@ struct gs_inspection_record {
     gs_ref type;     /* text: of the Python object that holds the memory, if one does */
     uint64_t memory; /* that the instruction is about to touch, or the new block */
     uint64_t offset; /* in that object */
+    /* Otherwise, of the Python objects that the thread works with: the one that points nearest below the
+     * memory. */
+    gs_ref owner_type, owner_name; /* texts; the name is that of a global */
+    uint64_t owner_pointer;
 };
 
 /* python/gilstress/shadow/things.py has the same numbers. */

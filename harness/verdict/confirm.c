@@ -215,13 +215,14 @@ static bool fails_otherwise(const struct control *control, struct worker *tracer
     return true;
 }
 
-/* Where the conflict is in the interpreter's own code, the Python code that it runs tells more. A deadlock
- * whose waits show its cause needs no experiment. */
+/* Where the conflict is in the interpreter's own code, the Python code that it runs tells more. A deadlock,
+ * or a failure at exit, needs no experiment if it shows its cause by itself. */
 static void explain_race(const struct control *control) {
     struct failure *failure = control->failure;
     struct finding *finding = &failure->finding;
     if (finding->cycle_length || finding->conflict_count ||
-        (finding->kind == GS_FAIL_DEADLOCK && finding->cause && !finding->cause_is_general))
+        ((finding->kind == GS_FAIL_DEADLOCK || finding->phase >= GS_PHASE_FINALIZE) && finding->cause &&
+         !finding->cause_is_general))
         return;
     if (control->circumstances->progress)
         control->circumstances->progress(control->circumstances->listener, "explaining");

@@ -143,6 +143,10 @@ static bool is_unstressed(const struct control *control) {
 
 static enum ruling control_unstressed(const struct control *control) {
     struct gs_settings real_clock = control->worker->settings;
+    /* An endless loop reads no clock. If another schedule avoids it, a real clock would avoid it only by
+     * luck. */
+    if (control->failure->finding.is_endless && !fails_under_every_schedule(control))
+        return FAILURE_STANDS;
     bool can_sleep = control->failure->skipped < LONGEST_REAL_SLEEP;
     enum trial plain =
         can_sleep ? try_cold(control, plain_settings(control), control->schedule) : FAILED_OTHERWISE;

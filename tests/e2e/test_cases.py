@@ -43,6 +43,7 @@ def test_bug_is_found_and_replays(stress, install, name):
     failure = stress.search(*install(name), runs=SEARCH_RUNS).assert_found(*case["kinds"])
     if failure["kind"] == "exception":
         assert case["failure"].partition(":")[2] in failure["summary"]
+    assert [name for name in case.get("names", []) if name not in failure["explanation"]] == []
     stress.assert_replays(failure, times=max(REPLAYS, 2))
 
 

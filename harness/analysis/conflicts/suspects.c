@@ -197,7 +197,8 @@ bool describe_suspect(const struct suspects *suspects, int side, size_t index, s
                          .own = access_at(history, own),
                          .other = access_at(history, other),
                          .allocation = block ? block - evidence->blocks + 1 : 0,
-                         .block_size = block ? block->size : 0};
+                         .block_size = block ? block->size : 0,
+                         .offset_in_block = block ? address - block->address : 0};
     /* A thread that goes on using a freed block has a bug even if the other thread has been given it again.
      */
     return block == later ||

@@ -30,7 +30,7 @@ struct suspect {
     /* Of the block that holds the address: which allocation of the run it was, from 1; 0 if the log lacks it.
      */
     uint32_t allocation;
-    uint64_t block_size;
+    uint64_t block_size, offset_in_block;
 };
 
 /* What an observed run did. It outlives that run's log. */

@@ -24,9 +24,9 @@ struct window_view lift_window(const char *thread, const struct frames *from, co
     const struct frame *first = depth ? &from->items[from->count - depth] : NULL;
     if (!first || !first->function || (first->module && !first->own))
         return (struct window_view){0};
-    return (struct window_view){copy_text(thread),
-                                first->module ? short_function_name(first->function) : qualified_function(first),
-                                describe_line(first), describe_line(&to->items[to->count - depth])};
+    return (struct window_view){
+        copy_text(thread), first->module ? short_function_name(first->function) : qualified_function(first),
+        describe_line(first), describe_line(&to->items[to->count - depth])};
 }
 
 /* The innermost frame that is the user's, and not an installed package's. */
@@ -41,12 +41,10 @@ void set_cause_of_race(struct finding *finding, const char *facts, const char *l
     const struct frame *caller = user_frame(&finding->conflicts->accesses[0].stack.python);
     AUTO_FREE char *call = caller ? describe_frame(caller) : NULL;
     char *cause = copy_text(facts);
-    /* What a detector has seen for itself still holds. */
-    extend(&cause, " %s",
-           finding->cause && finding->kind <= GS_FAIL_DEADLOCK && !finding->cause_is_general
-               ? finding->cause
-               : advice[finding->race.kind]);
-    if (library && finding->race.kind != RACE_REENTERED)
+    /* What the failure itself has shown still holds, and says more than general advice. */
+    bool has_cause = finding->cause && !finding->cause_is_general;
+    extend(&cause, " %s", has_cause ? finding->cause : advice[finding->race.kind]);
+    if (library && !has_cause && finding->race.kind != RACE_REENTERED)
         extend(&cause,
                " That code is in %s. If it is not yours, let one thread at a time make the call%s%s, or give "
                "each thread its own object.",

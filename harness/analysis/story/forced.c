@@ -96,7 +96,9 @@ static bool is_in_native_code(struct failed_run *run, const struct gs_event_reco
         gs_is_loop_event(forced_moment(event)))
         return false;
     struct stack stack = stack_of_ref(run->symbols, event->stack);
-    bool is_native = forced_action(event) == GS_STOP || extension_frame(&stack);
+    bool is_native = forced_action(event) == GS_STOP ||
+                     (run->channel->free_threaded && forced_moment(event) == GS_EV_EDGE) ||
+                     extension_frame(&stack);
     stack_free(&stack);
     return is_native;
 }
@@ -156,35 +158,28 @@ static char *cause_from_delays(const struct failed_run *run) {
         is_slow ? "data or a connection that arrives late, as on a real network" : "");
 }
 
+/* It only states what the run needs. Advice comes with a verified conflict. */
 char *cause_from_forced_events(struct failed_run *run) {
-    char *delays = cause_from_delays(run);
-    if (delays)
-        return delays;
-    const struct gs_event_record *event, *collection = NULL, *preemption = NULL;
+    const struct gs_event_record *event;
+    char *cause = cause_from_delays(run);
+    if (cause)
+        return cause;
+    run->finding.cause_is_general = true;
     if (count_forced(run) > MOST_BLAMED)
         return NULL;
     FOR_EACH_RECORD (event, run->channel, GS_REC_EVENT) {
-        if (event->what == GS_MARK_FORCED && forced_action(event) == GS_COLLECT)
-            collection = collection_after(run, event);
-        else if (event->what == GS_MARK_FORCED && forced_moment(event) != GS_EV_BLOCK &&
-                 !gs_is_loop_event(forced_moment(event)))
-            preemption = event;
+        if (event->what != GS_MARK_FORCED || forced_moment(event) == GS_EV_BLOCK)
+            continue;
+        bool collects = forced_action(event) == GS_COLLECT;
+        const struct gs_event_record *moment = collects ? collection_after(run, event) : event;
+        AUTO_FREE char *place = moment ? place_of_ref(run, moment->stack) : NULL;
+        if (place && *place)
+            extend(&cause,
+                   collects ? "%s a collection at %s, where a finalizer can run in the middle of other work"
+                            : "%s another thread running while one is at %s",
+                   cause ? ", and" : "It takes", place);
     }
-    AUTO_FREE char *collected = collection ? place_of_ref(run, collection->stack) : NULL;
-    AUTO_FREE char *preempted = preemption ? place_of_ref(run, preemption->stack) : NULL;
-    char *cause = NULL;
-    if (collected && *collected)
-        extend(&cause,
-               "It takes a collection at %s, where a finalizer may run in the middle of other work. "
-               "Make that code safe to re-enter, or do the finalizer's job explicitly. ",
-               collected);
-    if (preempted && *preempted)
-        extend(&cause,
-               "It takes another thread running while one is at %s. Put what they share under one "
-               "lock, or make one wait for the other. ",
-               preempted);
-    run->finding.cause_is_general = true;
     if (cause)
-        cause[strlen(cause) - 1] = 0;
+        extend(&cause, ".");
     return cause;
 }

@@ -272,8 +272,8 @@ struct gs_failure_record *gs_log_exception(PyObject *value, PyObject *traceback)
 /* locks.c */
 void gs_locks_attach(void);
 
-/* lock_names.c */
-void gs_lock_names_attach(void);
+/* globals.c */
+void gs_globals_attach(void);
 
 /* extensions.c */
 void gs_extensions_attach(void);

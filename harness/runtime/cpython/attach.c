@@ -87,7 +87,7 @@ static int attach(void *unused) {
     gs_module_attach();
     gs_hooks_attach();
     gs_locks_attach();
-    gs_lock_names_attach();
+    gs_globals_attach();
     gs_gc_attach();
     py.Py_AtExit(after_finalization);
     gs_monitoring_attach();

@@ -63,9 +63,9 @@ size_t gs_python_code_at(const uint64_t *word);
 /* " (file:line)" of the running thread, or nothing. */
 void gs_python_where(const struct gs_thread *self, char *text, size_t size);
 
-/* lock_names.c: writes the name of the global that holds the lock, or "". Returns the thread that this object
- * records as its owner, or NULL. */
-const struct gs_thread *gs_python_find_lock(const void *lock, char *name, size_t size);
+/* globals.c: writes the name of the global that is the wanted object, or is a small object that points to it;
+ * or "". Returns the thread that this object records, as a lock does its owner; or NULL. */
+const struct gs_thread *gs_python_find_global(const void *wanted, char *name, size_t size);
 
 /* gil.c: these stand in for the lock and unlock of the GIL's own mutex. */
 int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame);

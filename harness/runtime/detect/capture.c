@@ -60,7 +60,7 @@ static void name_lock(struct gs_dump_record *record, const struct gs_blocker *bl
     } else if (blocker->kind == GS_WAIT_PYTHON_LOCK && blocker->owner_id &&
                (gs.settings.trace || gs.channel->request == GS_REQUEST_CAPTURE) &&
                searches++ < MOST_SEARCHES) {
-        owner = gs_python_find_lock(lock, name, sizeof name);
+        owner = gs_python_find_global(lock, name, sizeof name);
         record->lock_name = gs_log_text(name);
     }
     record->named_owner = owner ? owner->id : 0;

@@ -1,5 +1,5 @@
-/* Looks for a lock among the globals of all modules. It runs at a failure, on any thread and without the GIL,
- * so it only reads. */
+/* Looks for a lock or an object among the globals of all modules. It runs at a failure, on any thread and
+ * without the GIL, so it only reads. */
 #include "runtime/cpython/api.h"
 
 #include <stdio.h>
@@ -10,7 +10,7 @@
 static PyObject *modules;
 
 struct search {
-    const void *lock;
+    const void *wanted;
     char *name;
     size_t size;
     int rank;
@@ -18,7 +18,7 @@ struct search {
     size_t field_count;
 };
 
-void gs_lock_names_attach(void) {
+void gs_globals_attach(void) {
     modules = py.PySys_GetObject("modules");
 }
 
@@ -28,7 +28,7 @@ static size_t count_fields(const PyObject *object) {
     return size < MOST_FIELDS ? size : 0;
 }
 
-/* A module that has imported the lock is a worse place to name than the one that defines its class. */
+/* A module that has imported the object is a worse place to name than the one that defines its class. */
 static void offer(struct search *search, const char *module, PyObject *key, const PyObject *value) {
     char variable[64];
     bool is_main = strcmp(module, "__main__") == 0;
@@ -38,8 +38,8 @@ static void offer(struct search *search, const char *module, PyObject *key, cons
         return;
     gs_append_str(variable, 0, sizeof variable, key);
     snprintf(search->name, search->size, "%s%s%s", is_main ? "" : module, is_main ? "" : ".", variable);
-    *search = (struct search){search->lock, search->name,        search->size,
-                              rank,         (const void *)value, count_fields(value)};
+    *search = (struct search){search->wanted, search->name,        search->size,
+                              rank,           (const void *)value, count_fields(value)};
 }
 
 static void search_modules(void *data) {
@@ -51,14 +51,14 @@ static void search_modules(void *data) {
             continue;
         gs_append_str(text, 0, sizeof text, name);
         for (ssize_t j = 0; py.PyDict_Next(py.PyModule_GetDict(module), &j, &key, &value);)
-            if (value == search->lock ||
-                memmem(value, count_fields(value) * sizeof(uintptr_t), &search->lock, sizeof search->lock))
+            if (value == search->wanted || memmem(value, count_fields(value) * sizeof(uintptr_t),
+                                                  &search->wanted, sizeof search->wanted))
                 offer(search, text, key, value);
     }
 }
 
-const struct gs_thread *gs_python_find_lock(const void *lock, char *name, size_t size) {
-    struct search search = {.lock = lock, .name = name, .size = size};
+const struct gs_thread *gs_python_find_global(const void *wanted, char *name, size_t size) {
+    struct search search = {.wanted = wanted, .name = name, .size = size};
     *name = 0;
     if (!modules || !py.attached || gs.phase >= GS_PHASE_FINALIZE || !gs_try(search_modules, &search))
         return NULL;
