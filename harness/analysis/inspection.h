@@ -24,6 +24,7 @@ struct verified_edge {
     int side;
 };
 /* Gives the finding a cause from its first conflict, which is `best`. The window's other end may be NULL. */
-void blame_conflict(struct finding *finding, const struct verified_edge *best, const struct verified_edge *opposite);
+void blame_conflict(struct finding *finding, const struct verified_edge *best,
+                    const struct verified_edge *opposite);
 
 #endif

@@ -67,7 +67,8 @@ size_t spanning_depth(const struct frames *a, const struct frames *b) {
     size_t depth = 0;
     while (depth < a->count && depth < b->count) {
         const struct frame *x = &a->items[a->count - 1 - depth], *y = &b->items[b->count - 1 - depth];
-        if (!is_same_text(x->function, y->function) || !is_same_text(x->module ? x->module : x->file, y->module ? y->module : y->file))
+        if (!is_same_text(x->function, y->function) ||
+            !is_same_text(x->module ? x->module : x->file, y->module ? y->module : y->file))
             break;
         depth++;
         if (x->line != y->line || (!x->line && x->offset != y->offset))

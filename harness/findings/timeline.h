@@ -49,7 +49,7 @@ struct mark {
 
 /* An access is no event of a trace, so the arrow's ends are at the events nearest to the two. */
 struct race_marks {
-    struct mark window; /* where the thread is preempted */
+    struct mark window;  /* where the thread is preempted */
     uint32_t window_end; /* where it goes on; 0 if there is nothing to draw */
     struct mark from, to;
 };

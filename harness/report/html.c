@@ -63,12 +63,13 @@ static json_t *timeline_to_json(const struct timeline *timeline) {
                                                 frame_numbers(&at->native, frames, known)));
     json_decref(known);
     const struct race_marks *race = &timeline->race;
-    json_t *marks = race->window_end ? json_pack("{si si si s[ii] s[ii]}", "lane", race->window.lane, "start", race->window.position,
-                                                 "end", race->window_end, "from", race->from.lane, race->from.position, "to",
-                                                 race->to.lane, race->to.position)
-                                     : json_null();
-    return json_pack("{so so so so so so so so so sI si}", "race", marks, "lanes", lanes, "moments", moments, "spans", spans,
-                     "stacks", stacks, "frames", frames, "texts",
+    json_t *marks = race->window_end
+                        ? json_pack("{si si si s[ii] s[ii]}", "lane", race->window.lane, "start",
+                                    race->window.position, "end", race->window_end, "from", race->from.lane,
+                                    race->from.position, "to", race->to.lane, race->to.position)
+                        : json_null();
+    return json_pack("{so so so so so so so so so sI si}", "race", marks, "lanes", lanes, "moments", moments,
+                     "spans", spans, "stacks", stacks, "frames", frames, "texts",
                      names_to_json((const char *const *)timeline->texts, timeline->text_count),
                      "moment_kinds", names_to_json(moment_kind_names, MOMENT_KINDS), "span_kinds",
                      names_to_json(span_kind_names, SPAN_KINDS), "first_step",

@@ -75,8 +75,9 @@ static void add_race(struct trace *trace, const struct finding *finding, int fir
     const struct window_view *window = &finding->race.window;
     if (!race->window_end)
         return;
-    AUTO_FREE char *name = window->thread ? format("%s, from %s to %s", window->function, window->start, window->end)
-                                          : format("%s is preempted", finding->timeline->lanes[race->window.lane].name);
+    AUTO_FREE char *name = window->thread
+                               ? format("%s, from %s to %s", window->function, window->start, window->end)
+                               : format("%s is preempted", finding->timeline->lanes[race->window.lane].name);
     int track = new_track(trace, "window");
     add_slice(trace, track, "window", name, race->window.position, race->window_end + 1, json_object());
     for (size_t i = 0; i < LENGTH(finding->conflicts->accesses); i++) {
@@ -85,9 +86,10 @@ static void add_race(struct trace *trace, const struct finding *finding, int fir
         AUTO_FREE char *action = format("%s %s", access_verbs[access->kind], finding->conflicts->what);
         add_slice(trace, first_lane + (int)mark->lane, "access", action, mark->position, mark->position + 1,
                   json_pack("{so}", "place", json_text(access->where)));
-        json_object_update_new(add_event(trace, i ? "f" : "s", first_lane + (int)mark->lane, "race", json_object()),
-                               json_pack("{ss si sI ss}", "cat", "access", "id", trace->process, "ts",
-                                         (json_int_t)mark->position, "bp", "e"));
+        json_object_update_new(
+            add_event(trace, i ? "f" : "s", first_lane + (int)mark->lane, "race", json_object()),
+            json_pack("{ss si sI ss}", "cat", "access", "id", trace->process, "ts",
+                      (json_int_t)mark->position, "bp", "e"));
     }
 }
 

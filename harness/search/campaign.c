@@ -24,8 +24,8 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
     const struct search *search = &campaign->search;
     struct circumstances circumstances = {.out = search->out,
                                           .progress = show_activity,
-.listener = campaign,
-.jobs = search->jobs,
+                                          .listener = campaign,
+                                          .jobs = search->jobs,
                                           .timeout_is_given = search->timeout_is_given,
                                           .has_passed = search->has_passed,
                                           .can_wait = campaign->unsteady_count < MOST_UNSTEADY,

@@ -66,7 +66,8 @@ TEST(a_long_or_vague_name_keeps_its_useful_part) {
         {"__pyx_pf_4h5py_8_objects_8ObjectID_2__dealloc__", "h5py._objects.ObjectID.__dealloc__"},
         {"__pyx_f_4h5py_8_objects__acquire_lock", "h5py._objects._acquire_lock"},
         {"__pyx_pw_3pkg_3mod_11close", "pkg.mod.close"},
-        {"std::vector<std::basic_string<char, std::char_traits<char> >, std::allocator<int> >::operator<(int) const",
+        {"std::vector<std::basic_string<char, std::char_traits<char> >, std::allocator<int> "
+         ">::operator<(int) const",
          "std::vector::operator< const"},
         {"Short<int>::name(int)", "Short<int>::name(int)"}};
     for (size_t i = 0; i < LENGTH(names); i++) {

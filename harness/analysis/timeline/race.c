@@ -1,4 +1,5 @@
-/* Places a finding's window, and the arrow between the two accesses of its first conflict, in its timeline. */
+/* Places a finding's window, and the arrow between the two accesses of its first conflict, in its timeline.
+ */
 #include "analysis/timeline/builder.h"
 
 #include <string.h>
@@ -15,7 +16,8 @@ static uint32_t nearest_event(const struct timeline *timeline, uint32_t start, u
     for (uint32_t i = start; i < end; i++) {
         if (!is_on(timeline, i, access->thread))
             continue;
-        size_t depth = 1 + spanning_depth(&timeline->stacks[timeline->moments[i].stack].python, &access->stack.python);
+        size_t depth =
+            1 + spanning_depth(&timeline->stacks[timeline->moments[i].stack].python, &access->stack.python);
         if (depth > best_depth) {
             best = i;
             best_depth = depth;
@@ -39,7 +41,8 @@ void mark_race(struct finding *finding) {
         const struct access_view *accesses = finding->conflicts->accesses;
         const char *preempted = finding->race.window.thread;
         bool own_is_first = is_on(timeline, start, accesses[0].thread);
-        if (timeline->moments[start].kind != MOMENT_FORCED || (preempted && !is_on(timeline, start, preempted)) ||
+        if (timeline->moments[start].kind != MOMENT_FORCED ||
+            (preempted && !is_on(timeline, start, preempted)) ||
             (!own_is_first && !is_on(timeline, start, accesses[1].thread)))
             continue;
         uint32_t end = next_turn(timeline, start), lane = timeline->moments[start].lane;
@@ -47,7 +50,8 @@ void mark_race(struct finding *finding) {
         if (!other || timeline->moments[other].lane == lane)
             continue;
         struct mark own = {lane, own_is_first ? start : end}, others = {timeline->moments[other].lane, other};
-        timeline->race = (struct race_marks){{lane, start}, end, own_is_first ? own : others, own_is_first ? others : own};
+        timeline->race =
+            (struct race_marks){{lane, start}, end, own_is_first ? own : others, own_is_first ? others : own};
         return;
     }
 }

@@ -1,11 +1,10 @@
-// A lock that costs nothing without contention: the second thread takes the real lock on the owner's behalf, and
-// then waits for it.
+// A lock that costs nothing without contention: the second thread takes the real lock on the owner's behalf,
+// and then waits for it.
 #include <Python.h>
 #include <pythread.h>
 
 typedef struct {
-    PyObject_HEAD
-    PyThread_type_lock real;
+    PyObject_HEAD PyThread_type_lock real;
     unsigned long owner;
 } Lock;
 
