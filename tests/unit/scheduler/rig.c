@@ -27,8 +27,11 @@ static void report_deadlock(void) {
     gs_exit_now(DEADLOCKED);
 }
 
-const struct gs_sched_hooks gs_sched_hooks = {
-    .blocks = nothing_for_thread, .polls = nothing, .time_jumps = nothing, .all_blocked = report_deadlock};
+const struct gs_sched_hooks gs_sched_hooks = {.blocks = nothing_for_thread,
+                                              .idles = nothing_for_thread,
+                                              .polls = nothing,
+                                              .time_jumps = nothing,
+                                              .all_blocked = report_deadlock};
 
 static void *shared_memory(size_t size) {
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
