@@ -99,6 +99,7 @@ struct finding finding_explain(const struct outcome *outcome) {
 
     kinds[finding->kind].tell(&run);
     tell_forced_events(&run);
+    tell_failed_children(&run);
     sort_story(finding);
     add_hints(finding, log_text(run.channel, run.failure->message));
     finding->suspected_timeout = suspect_a_timeout(&run);

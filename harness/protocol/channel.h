@@ -12,6 +12,7 @@
 #define GS_PROTOCOL_CHANNEL_H
 
 #include "protocol/accesses.h"
+#include "protocol/family.h"
 #include "protocol/records.h"
 #include "protocol/sockets.h"
 
@@ -49,7 +50,7 @@ enum gs_snapshot_rule {
  *   3  Sockets with both ends inside the run wait in virtual time.
  *      Freed objects are held back on a free-threaded build too, and freeing a string is no point there.
  *      A spin yields at its loop's backward branch. The variables that we add to the environment have one
- *      length. */
+ *      length. The processes of a run take turns. */
 #define GS_REVISION 3
 
 struct gs_settings {
@@ -132,6 +133,7 @@ struct gs_channel {
     uint32_t given_count;
     _Atomic uint32_t made_count, process_count, log_size;
     struct gs_process processes[GS_MAX_PROCESSES];
+    struct gs_family family;
     struct gs_profile profile;
     struct gs_override given[GS_MAX_OVERRIDES]; /* sorted by gs_override_compare() */
     struct gs_override made[GS_MAX_OVERRIDES];  /* every override that took effect, in order */

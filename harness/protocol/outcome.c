@@ -1,5 +1,7 @@
 #include "protocol/outcome.h"
 
+#include "protocol/files.h"
+
 #include <string.h>
 
 static const size_t smallest[GS_REC_TYPES] = {
@@ -23,6 +25,7 @@ static bool is_sound(const struct gs_record *record) {
     const struct gs_thread_record *thread = (const void *)record;
     const struct gs_failure_record *failure = (const void *)record;
     const struct gs_dump_record *dump = (const void *)record;
+    const struct gs_file_record *file = (const void *)record;
     switch (record->type) {
     case GS_REC_TEXT:
     case GS_REC_MAPS:
@@ -41,6 +44,9 @@ static bool is_sound(const struct gs_record *record) {
         return ((const struct gs_warning_record *)record)->kind < GS_WARN_KINDS;
     case GS_REC_USE:
         return ((const struct gs_use_record *)record)->kind < GS_USE_KINDS;
+    case GS_REC_FILE:
+        return file->operation < GS_FILE_OPERATION_COUNT && file->before.event < GS_EV_COUNT &&
+               file->after.event < GS_EV_COUNT;
     case GS_REC_NOTE:
         return ((const struct gs_note_record *)record)->kind < GS_NOTE_KIND_COUNT;
     case GS_REC_DIVERGENCE:

@@ -24,7 +24,9 @@ typedef uint32_t gs_ref; /* 0: none */
     X(NOTE, gs_note_record)                       \
     X(SAMPLE, gs_sample_record)                   \
     X(INSPECTION, gs_inspection_record)           \
-    X(USE, gs_use_record)
+    X(USE, gs_use_record)                         \
+    X(FILE, gs_file_record) /* in files.h */      \
+    X(EXIT, gs_exit_record)
 
 enum gs_record_type {
 #define X(name, structure) GS_REC_##name,
@@ -139,28 +141,29 @@ struct gs_failure_record {
     uint64_t step;
 };
 
-#define GS_WAIT_KINDS(X)                           \
-    X(NONE, "nothing")                             \
-    X(GIL, "the GIL")                              \
-    X(MUTEX, "a mutex")                            \
-    X(READ_LOCK, "a read-write lock")              \
-    X(WRITE_LOCK, "a read-write lock")             \
-    X(SPINLOCK, "a spinlock")                      \
-    X(ONCE, "a one-time initialisation")           \
-    X(GUARD, "the guard of a C++ static variable") \
-    X(LOADER, "the dynamic loader's lock")         \
-    X(JOIN, "the end of a thread")                 \
-    X(PYTHON_LOCK, "a Python lock")                \
-    X(SEMAPHORE, "a semaphore")                    \
-    X(FUTEX, "a futex")                            \
-    X(CONDITION, "a condition variable")           \
-    X(BARRIER, "a barrier")                        \
-    X(SLEEP, "the end of a sleep")                 \
-    X(STALL, "the end of a forced stall")          \
-    X(IO, "input or output")                       \
-    X(CHILD, "a child process")                    \
-    X(SIGNAL, "a signal")                          \
-    X(UNSEEN, "a system call that gilstress does not control")
+#define GS_WAIT_KINDS(X)                                       \
+    X(NONE, "nothing")                                         \
+    X(GIL, "the GIL")                                          \
+    X(MUTEX, "a mutex")                                        \
+    X(READ_LOCK, "a read-write lock")                          \
+    X(WRITE_LOCK, "a read-write lock")                         \
+    X(SPINLOCK, "a spinlock")                                  \
+    X(ONCE, "a one-time initialisation")                       \
+    X(GUARD, "the guard of a C++ static variable")             \
+    X(LOADER, "the dynamic loader's lock")                     \
+    X(JOIN, "the end of a thread")                             \
+    X(PYTHON_LOCK, "a Python lock")                            \
+    X(SEMAPHORE, "a semaphore")                                \
+    X(FUTEX, "a futex")                                        \
+    X(CONDITION, "a condition variable")                       \
+    X(BARRIER, "a barrier")                                    \
+    X(SLEEP, "the end of a sleep")                             \
+    X(STALL, "the end of a forced stall")                      \
+    X(IO, "input or output")                                   \
+    X(CHILD, "a child process")                                \
+    X(SIGNAL, "a signal")                                      \
+    X(UNSEEN, "a system call that gilstress does not control") \
+    X(FILE_LOCK, "a file lock")
 
 enum gs_wait_kind {
 #define X(name, text) GS_WAIT_##name,
@@ -293,6 +296,14 @@ struct gs_use_record {
     uint64_t object;
     uint64_t key;   /* a hash of the attribute's name or the item's key; 0 for the whole object */
     uint64_t locks; /* a bit for each lock that the thread holds; several locks may share a bit */
+};
+
+/* A child process has called exit() or _exit() with a status other than 0. */
+struct gs_exit_record {
+    struct gs_record head;
+    uint32_t thread;
+    int32_t status;
+    uint64_t errors_end; /* the size of the run's standard error by then; 0 if the child's goes elsewhere */
 };
 
 struct gs_unload_record {

@@ -105,6 +105,8 @@ struct gs_shadow {
     uint64_t brief_from;
 };
 
+enum gs_file_log { GS_LOG_NO_FILES, GS_LOG_FILES, GS_LOG_FILES_WITH_STACKS };
+
 struct gs_plan {
     uint64_t seed;       /* of the strategy */
     uint64_t entropy;    /* of what getrandom() gives the program */
@@ -127,6 +129,7 @@ struct gs_plan {
     uint8_t scan_all;         /* look for dying objects in the oldest generation too */
     uint8_t observe;          /* enum gs_observation; see accesses.h */
     uint8_t idle_stops;       /* a stop has its breakpoint, but its thread goes straight on */
+    uint8_t file_log;         /* enum gs_file_log; see files.h */
     struct gs_hunt hunt;
     struct gs_shadow shadow;
     struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */

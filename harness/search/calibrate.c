@@ -76,9 +76,11 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     *campaign->profile = outcome.channel->profile;
     campaign->native = campaign->source->allows_native_tries ? native_search_new(search, &outcome) : NULL;
     search->finalize_every = finalize_interval(campaign->profile);
+    search->file_tries = file_tries_of(&outcome);
     campaign->late_is_untried = source->allows_late_runs && !search->near && !search->never_late &&
                                 !search->settings.cold && search->mode != MODE_CHAOS &&
-                                !outcome.channel->tally.outside && is_worth_starting_late(campaign->profile);
+                                !outcome.channel->tally.outside && !outcome.channel->family.used &&
+                                is_worth_starting_late(campaign->profile);
     campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
     if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
         limits.timeout = timeout_after(outcome.seconds);

@@ -156,6 +156,8 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
     report_progress(&campaign, "setting up");
     bool again = calibrate(&campaign, target) && search_until_settled(&campaign) == SEARCH_STARTS_AGAIN;
     drop_unsteady(&campaign);
+    free(campaign.search.file_tries.items);
+    campaign.search.file_tries = (struct file_tries){0};
     native_search_conclude(campaign.native, result);
     if (again) {
         double left = campaign.deadline - seconds_now(), least = search->seconds < LEAST_SECONDS_AFTER_CURE

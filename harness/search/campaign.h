@@ -16,6 +16,14 @@ enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
 /* The first runs of a search are never late, and often go through exit, whatever that costs. */
 #define OPENING_RUNS 8
 
+/* The points at which runs stall to aim at races on files, the likeliest first. */
+struct file_tries {
+    struct file_try {
+        struct gs_override first, second; /* The second may be all zero. */
+    } * items;
+    size_t count;
+};
+
 struct search {
     uint64_t runs; /* 0: no limit */
     double seconds;
@@ -44,6 +52,7 @@ struct search {
     /* Calibration sets these. */
     bool late;
     unsigned finalize_every;
+    struct file_tries file_tries;
 };
 
 /* One run, as a source plans it. */
@@ -100,6 +109,11 @@ bool plan_steered_run(const struct outcome *parent, uint64_t number, struct sche
 
 /* delays.c: whether the failure is an exception that goes away when its stalls take no time. */
 bool needs_a_delay(const struct failure *failure, struct worker *worker);
+
+/* file_tries.c */
+struct file_tries file_tries_of(const struct outcome *first_run);
+/* Replaces the schedule of run `number`, if that run is to aim at a race on a file. */
+void plan_file_try(const struct search *search, uint64_t number, struct schedule *schedule);
 
 /* coverage.c */
 struct coverage;

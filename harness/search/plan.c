@@ -94,7 +94,9 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
         plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % WITHHOLD_ODDS == 0;
         plan.scan_all = number % SCAN_ALL_EVERY == 4;
     }
-    return (struct schedule){.plan = plan};
+    struct schedule schedule = {.plan = plan};
+    plan_file_try(search, number, &schedule);
+    return schedule;
 }
 
 enum run_kind kind_of_run(const struct search *search, uint64_t number) {

@@ -76,6 +76,7 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .was_cold = worker->settings.cold || *outcome->channel->why_cold || !outcome->channel->started,
         .drew_entropy = outcome->channel->drew_entropy,
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
+        .has_family = outcome->channel->family.used != 0,
         .has_python = *outcome->channel->python_version,
         .at_limit = outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
     /* Such a failure may never come again, so it is explained now from this run. */
@@ -226,6 +227,12 @@ static void explain_race(const struct control *control) {
         return;
     if (control->circumstances->progress)
         control->circumstances->progress(control->circumstances->listener, "explaining");
+    if (failure->has_family)
+        explain_file_race(finding, control->worker, control->schedule, short_limits(failure));
+    if (finding->conflict_count) {
+        show_race(finding);
+        return;
+    }
     explain_native_race(finding, control->worker, control->schedule, short_limits(failure));
     bool is_explained = finding->conflict_count && finding->conflicts->verified &&
                         (extension_frame(&finding->conflicts->accesses[0].stack) ||

@@ -17,6 +17,7 @@ struct failure {
     bool drew_entropy;
     bool may_be_race_in_set_up; /* it came with threads before the snapshot, where no schedule applies */
     bool has_python;
+    bool has_family; /* its processes took turns */
 };
 
 #define OTHER_SCHEDULES 16 /* a failure is taken not to be a race only if all of these fail too */
@@ -106,6 +107,10 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *finger
 bool can_be_stall(const struct gs_override *override);
 /* Gives each override its context and its visit, by which a changed schedule still finds it. */
 void count_visits(struct worker *worker, struct schedule *schedule, struct limits limits);
+/* file_races.c: gives the finding its conflicts, and a cause from them, if its stalls reorder uses of a file.
+ */
+void explain_file_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                       struct limits limits);
 /* races.c: gives the finding its conflicts, and a cause from them, if its schedule preempts native code. */
 void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                          struct limits limits);

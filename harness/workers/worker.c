@@ -281,6 +281,7 @@ static void return_to_mark(struct worker *worker, const struct schedule *schedul
     load_schedule(channel, schedule);
     memset(&channel->tally, 0, sizeof channel->tally);
     memset(channel->processes, 0, sizeof *channel->processes);
+    memset(&channel->family, 0, sizeof channel->family);
     channel->tally.execs = worker->mark.execs;
     channel->log_size = worker->mark.log_size;
     channel->process_count = worker->mark.process_count;
@@ -357,6 +358,7 @@ struct schedule schedule_of(const struct outcome *outcome) {
         if (channel->made[i].event < GS_EV_COUNT && channel->made[i].action < GS_CHECK)
             *APPEND(schedule.overrides, schedule.count) = channel->made[i];
     schedule.plan.calibrate = schedule.plan.by_site = schedule.plan.observe = false;
+    schedule.plan.file_log = GS_LOG_NO_FILES;
     schedule.plan.hunt = (struct gs_hunt){0};
     if (!channel->settings.chaos)
         schedule.plan.strategy = GS_STRATEGY_GIVEN;

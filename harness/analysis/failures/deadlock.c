@@ -42,10 +42,21 @@ static char *describe_limit(const struct outcome *outcome) {
     return format("the program had not ended after %.3g s (--timeout)", outcome->limit);
 }
 
+/* Whether each thread on the cycle is in a process of its own. */
+static bool spans_processes(const struct wait_graph *graph) {
+    for (const struct waiter *waiter = graph->waiters; waiter < graph->waiters + graph->count; waiter++)
+        if (waiter->culprit && (!blocker_of(graph, waiter) ||
+                                blocker_of(graph, waiter)->dump->head.process == waiter->dump->head.process))
+            return false;
+    return graph->culprits > 1;
+}
+
 static char *describe_deadlock(struct failed_run *run, const struct wait_graph *graph) {
     const struct waiter *first = culprit_waiting_for(graph, GS_WAIT_NONE);
-    char *text = format("deadlock%s%s: ", first && first->dump->head.process ? " in a child process" : "",
-                        during_phase(run));
+    char *text =
+        format("deadlock%s%s: ",
+               first && first->dump->head.process && !spans_processes(graph) ? " in a child process" : "",
+               during_phase(run));
     if (!first)
         extend(&text, spinner_of(graph) ? "a loop waits for something that no thread can ever do"
                                         : "no thread can wake");
@@ -55,7 +66,8 @@ static char *describe_deadlock(struct failed_run *run, const struct wait_graph *
         extend(&text, "%s waits for a lock that its own thread holds",
                first->dump->collecting ? "a finalizer" : "the code");
     else
-        extend(&text, "%zu threads wait for each other%s", graph->culprits,
+        extend(&text, "%zu %s wait for each other%s", graph->culprits,
+               spans_processes(graph) ? "processes" : "threads",
                culprit_waiting_for(graph, GS_WAIT_GIL) ? ", one of them for the GIL" : "");
     return text;
 }
@@ -107,7 +119,7 @@ static void tell_waiter(struct failed_run *run, const struct wait_graph *graph, 
     const struct gs_event_record *taken = taking_of(run, waiter);
     const struct gs_event_record *collection = last_event(run, GS_MARK_GC_START, dump->thread, 0);
     const struct gs_event_record *fork = last_event(run, GS_MARK_FORK, 0, 0);
-    if (owner && taken && waiter->kind != GS_WAIT_JOIN) {
+    if (owner && taken && !waits_for_end(waiter)) {
         AUTO_FREE char *takes = format("takes %s", lock);
         tell_at(run, order_of(run, taken), waiter->owner, taken->stack, takes);
     }
@@ -123,14 +135,14 @@ static void tell_waiter(struct failed_run *run, const struct wait_graph *graph, 
         extend(&action, "goes round a loop that changes nothing");
     else if (waiter->kind == GS_WAIT_NONE)
         extend(&action, "is running");
-    else if (waiter->kind == GS_WAIT_JOIN && owner)
+    else if (waits_for_end(waiter) && owner)
         extend(&action, "waits for the end of %s", owner);
     else if (taken && lock_number(graph, waiter))
         extend(&action, "waits for lock %u", lock_number(graph, waiter));
     else
         extend(&action, "waits%s for %s", waiter->for_good && !owner ? " for good" : "",
                owner && taken ? "that lock" : lock);
-    if (owner && waiter->kind != GS_WAIT_JOIN)
+    if (owner && !waits_for_end(waiter))
         extend(&action, ", held by %s%s", waiter->owner == dump->thread ? "itself" : owner,
                waiter->inferred ? " (inferred: a futex records no owner, and that thread has its address)"
                                 : "");

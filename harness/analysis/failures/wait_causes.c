@@ -200,6 +200,9 @@ char *cause_of_wait(struct failed_run *run, const struct wait_graph *graph) {
     if (graph->culprits == 1)
         return format("The thread takes %s, which it already holds. Take it once, or use a recursive lock.",
                       lock);
+    if (culprit_waiting_for(graph, GS_WAIT_CHILD))
+        return copy_text(
+            "A process waits for its child's end while it holds what the child needs. Release it first.");
     if (!culprit_waiting_for(graph, GS_WAIT_JOIN))
         return cause_from_orders(run, graph);
     char *cause = NULL;

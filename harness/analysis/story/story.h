@@ -52,6 +52,9 @@ char *find_last_words(const struct outcome *outcome);
 /* The text of a source file that the program has named; NULL unless it is a plain file of modest size. */
 char *read_source(const char *path);
 
+/* children.c: adds the children that exited with a status before the failure, and their exceptions. */
+void tell_failed_children(struct failed_run *run);
+
 /* forced.c */
 /* In nanoseconds; 0 unless the event is a forced stall or stop. */
 uint64_t forced_stall(const struct gs_event_record *event);

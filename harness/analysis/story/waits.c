@@ -35,7 +35,7 @@ bool is_part_of_deadlock(const struct wait_graph *graph, const struct waiter *wa
 unsigned lock_number(const struct wait_graph *graph, const struct waiter *waiter) {
     unsigned count = 0, number = 0;
     for (const struct waiter *other = graph->waiters; other < graph->waiters + graph->count; other++)
-        if (other->culprit && other->kind != GS_WAIT_GIL && other->kind != GS_WAIT_JOIN) {
+        if (other->culprit && other->kind != GS_WAIT_GIL && !waits_for_end(other)) {
             count++;
             number = other == waiter ? count : number;
         }

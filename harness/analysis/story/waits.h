@@ -22,6 +22,10 @@ struct wait_graph {
     bool all_blocked;
 };
 
+static inline bool waits_for_end(const struct waiter *waiter) {
+    return waiter->kind == GS_WAIT_JOIN || waiter->kind == GS_WAIT_CHILD;
+}
+
 /* What a wait for a Python lock at that stack really is. */
 enum gs_wait_kind purpose_of_python_lock(const struct frames *python);
 struct wait_graph wait_graph_build(const struct failed_run *run);

@@ -66,7 +66,24 @@ void gs_gil_allow_ticks(bool allowed) {
         set_request(allowed);
 }
 
+/* Ticks would halve the speed of a process that no other can watch. It has one only after so many
+ * allocations, so that it cannot keep the turn for ever. Their cost in virtual time is less than any real
+ * one. */
+#define ALLOCATIONS_FOR_A_TICK 4096
+#define ALLOCATION_COST 10
+
+static void tick_now_and_then(void) {
+    const struct gs_thread *self = gs_self;
+    if (armed || !self || self != gs_sched.gate_holder || self->state != GS_RUNNING ||
+        ++gs_member.allocations % ALLOCATIONS_FOR_A_TICK)
+        return;
+    gs_clock_advance((uint64_t)ALLOCATIONS_FOR_A_TICK * ALLOCATION_COST);
+    arm();
+}
+
 void gs_gil_on_allocation(void) {
+    if (gs_has_family())
+        tick_now_and_then();
     if (arm_at_allocation) {
         arm_at_allocation = false;
         arm();
@@ -182,7 +199,7 @@ static void set_taken(struct gs_thread *self) {
         return;
     gs_sched.gate_holder = self;
     arm_at_allocation = would_livelock(self);
-    if (gs_contended())
+    if (gs_is_watched())
         arm();
     if (gs.settings.trace && traced_holder != self->id)
         gs_trace(self, GS_MARK_GIL_HELD, NULL, 0);

@@ -93,7 +93,7 @@ static void dump(struct gs_thread *thread, const struct gs_context *context) {
     record->wait = blocker.kind;
     record->object = (uintptr_t)blocker.object;
     record->owner = blocker.owner_id;
-    record->owner_gone = blocker.owner_id && !blocker.owner;
+    record->owner_gone = blocker.owner_id && !blocker.owner && !blocker.is_shared;
 
     name_lock(record, &blocker);
     record->is_spinning = gs_is_spinning(thread);

@@ -30,6 +30,11 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread) {
         blocker.kind = GS_WAIT_GIL;
     }
 
+    if (wait && wait->owner) {
+        blocker.owner_id = wait->owner(wait);
+        blocker.is_shared = true;
+        return blocker;
+    }
     const struct gs_hold *hold = blocker.object ? gs_hold_find(blocker.object, thread) : NULL;
     if (blocker.kind == GS_WAIT_GIL)
         blocker.owner = gs_gil.holder;
@@ -38,7 +43,8 @@ struct gs_blocker gs_blocker_of(const struct gs_thread *thread) {
     else if (blocker.kind == GS_WAIT_LOADER)
         blocker.owner = loader_owner();
     else if (hold)
-        return (struct gs_blocker){blocker.kind, blocker.object, hold->owner, hold->owner_id, blocker.timed};
+        return (struct gs_blocker){blocker.kind,   blocker.object, hold->owner,
+                                   hold->owner_id, blocker.timed,  false};
     blocker.owner_id = blocker.owner ? blocker.owner->id : 0;
     return blocker;
 }

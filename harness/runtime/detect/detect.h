@@ -79,6 +79,7 @@ struct gs_blocker {
     uint32_t owner_id;
 
     bool timed;
+    bool is_shared; /* The owner may be in another process, so only its id is known. */
 };
 /* What keeps `thread` from running. */
 struct gs_blocker gs_blocker_of(const struct gs_thread *thread);

@@ -4,6 +4,7 @@
  * call. To do the same, close() first makes a duplicate for each thread that waits, to be polled instead. */
 #include "runtime/intercept/descriptors.h"
 #include "runtime/intercept/event_loop.h"
+#include "runtime/intercept/file_log.h"
 #include "runtime/intercept/sockets.h"
 #include "runtime/intercept/stamps.h"
 
@@ -202,6 +203,7 @@ void gs_before_close(int fd) {
     FOR_EACH_THREAD (thread)
         if (waits_for(thread, fd))
             keep_for(thread, fd);
+    gs_file_locks_before_close(fd);
     if (gs_time_is_virtual())
         gs_stamps_note_close(fd);
     gs_forget_arrival(fd);
@@ -224,6 +226,7 @@ static struct gs_thread *closing(int fd) {
 }
 
 GS_EXPORT int close(int fd) {
+    gs_file_point(); /* It may release a lock, or end a pipe. */
     struct gs_thread *self = closing(fd);
     return closed(self, fd, GS_REAL(close)(fd));
 }

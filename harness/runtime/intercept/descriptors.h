@@ -39,6 +39,9 @@ bool gs_await_call(struct gs_thread *self, struct gs_call *call, short events);
 /* Those of the entry's events that select() would report, after a poll. */
 short gs_selected_events(const struct pollfd *entry);
 
+/* write.c: sleeps for a moment before another try. Returns false, with errno set, after a signal. */
+bool gs_await_retry(struct gs_thread *self);
+
 /* reach.c: who could make one of the descriptors ready. Only the thread that has the turn may ask. */
 enum gs_reach gs_reach_of_set(const struct pollfd *set, nfds_t count);
 

@@ -96,12 +96,22 @@ static struct departure depart(void) {
     gs_timerfd_hand_to_kernel();
     if (gs.channel->latest_time < gs_clock.now)
         gs.channel->latest_time = gs_clock.now;
+    if (gs_member.seat) {
+        gs_family_hand_in();
+        gs_member.seat->deadline = GS_FOREVER;
+        gs_member.seat->is_loading = true;
+    }
     return departure;
 }
 
 static void come_back(const struct departure *departure) {
     if (!departure->self)
         return;
+    /* The others may have given up on the exec, and then the seat is gone. */
+    if (gs_member.seat && !atomic_exchange(&gs_member.seat->is_loading, false)) {
+        gs_seat_take(NULL);
+        gs_seat_settle_in();
+    }
     gs_alarm_take_from_kernel();
     gs_real_sigaction(GS_NUDGE_SIGNAL, &departure->nudge, NULL);
     gs.process->running = *gs_thread_tid(departure->self);
@@ -167,18 +177,30 @@ GS_EXPORT int execvp(const char *file, char *const *arguments) {
     return execvpe(file, arguments, environ);
 }
 
+static int spawned(struct gs_seat *seat, int error, pid_t child, pid_t *pid) {
+    gs_seat_confirm(seat, error ? -1 : child);
+    GS_MAY_BE_NULL(pid);
+    if (pid && !error)
+        *pid = child;
+    return error;
+}
+
 GS_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                           const posix_spawnattr_t *attributes, char *const *arguments,
                           char *const *environment) {
-    gs_before_spawn(GS_CALLER);
-    return GS_REAL_VERSION(posix_spawn, "GLIBC_2.15")(pid, path, actions, attributes, arguments,
-                                                      WITH_RUNTIME(environment));
+    struct gs_seat *seat = gs_before_spawn(GS_CALLER, true);
+    pid_t child = 0;
+    int error = GS_REAL_VERSION(posix_spawn, "GLIBC_2.15")(&child, path, actions, attributes, arguments,
+                                                           WITH_RUNTIME(environment));
+    return spawned(seat, error, child, pid);
 }
 
 GS_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                            const posix_spawnattr_t *attributes, char *const *arguments,
                            char *const *environment) {
-    gs_before_spawn(GS_CALLER);
-    return GS_REAL_VERSION(posix_spawnp, "GLIBC_2.15")(pid, file, actions, attributes, arguments,
-                                                       WITH_RUNTIME(environment));
+    struct gs_seat *seat = gs_before_spawn(GS_CALLER, true);
+    pid_t child = 0;
+    int error = GS_REAL_VERSION(posix_spawnp, "GLIBC_2.15")(&child, file, actions, attributes, arguments,
+                                                            WITH_RUNTIME(environment));
+    return spawned(seat, error, child, pid);
 }

@@ -1,5 +1,6 @@
-/* The calls that make or change a file and never wait for another thread. They pass no point, and only note
- * when the change was made; stamps.h says why. */
+/* The calls that make or change a file and never wait for another thread. They note when the change was made;
+ * stamps.h says why. */
+#include "runtime/intercept/file_log.h"
 #include "runtime/intercept/stamps.h"
 
 #include <fcntl.h>
@@ -23,6 +24,20 @@ static bool will_change(int folder, const char *path, int flags) {
     return (flags & (O_EXCL | O_TRUNC)) || gs_syscall(SYS_faccessat, folder, path, F_OK) != 0;
 }
 
+/* Returns whether the call will change the file. */
+__attribute__((always_inline)) static inline bool before_open(int folder, const char *path, int flags) {
+    gs_file_point();
+    if (gs_logs_files()) {
+        bool creates =
+            (flags & O_CREAT) && ((flags & O_EXCL) || gs_syscall(SYS_faccessat, folder, path, F_OK));
+        gs_log_file(folder, path,
+                    creates           ? GS_FILE_CREATE
+                    : flags & O_TRUNC ? GS_FILE_TRUNCATE
+                                      : GS_FILE_OPEN);
+    }
+    return will_change(folder, path, flags);
+}
+
 static int opened(int fd, bool changed) {
     if (changed)
         note_write(fd);
@@ -39,40 +54,50 @@ static int opened(int fd, bool changed) {
         given;                               \
     })
 
-#define OPEN_FAMILY(open, openat, creat, fopen)                                                          \
-    GS_EXPORT int open(const char *path, int flags, ...) {                                               \
-        bool changes = will_change(AT_FDCWD, path, flags);                                               \
-        return opened(GS_REAL(open)(path, flags, MODE_AFTER(flags)), changes);                           \
-    }                                                                                                    \
-    GS_EXPORT int openat(int folder, const char *path, int flags, ...) {                                 \
-        bool changes = will_change(folder, path, flags);                                                 \
-        return opened(GS_REAL(openat)(folder, path, flags, MODE_AFTER(flags)), changes);                 \
-    }                                                                                                    \
-    GS_EXPORT int creat(const char *path, mode_t mode) {                                                 \
-        return opened(GS_REAL(creat)(path, mode), true);                                                 \
-    }                                                                                                    \
-    GS_EXPORT FILE *fopen(const char *path, const char *mode) {                                          \
-        bool changes = will_change(AT_FDCWD, path, *mode == 'w' ? O_TRUNC : *mode == 'a' ? O_CREAT : 0); \
-        FILE *stream = GS_REAL(fopen)(path, mode);                                                       \
-        opened(stream ? stream->_fileno : -1, changes);                                                  \
-        return stream;                                                                                   \
+#define OPEN_FAMILY(open, openat, creat, fopen)                                          \
+    GS_EXPORT int open(const char *path, int flags, ...) {                               \
+        bool changes = before_open(AT_FDCWD, path, flags);                               \
+        return opened(GS_REAL(open)(path, flags, MODE_AFTER(flags)), changes);           \
+    }                                                                                    \
+    GS_EXPORT int openat(int folder, const char *path, int flags, ...) {                 \
+        bool changes = before_open(folder, path, flags);                                 \
+        return opened(GS_REAL(openat)(folder, path, flags, MODE_AFTER(flags)), changes); \
+    }                                                                                    \
+    GS_EXPORT int creat(const char *path, mode_t mode) {                                 \
+        before_open(AT_FDCWD, path, O_CREAT | O_TRUNC);                                  \
+        return opened(GS_REAL(creat)(path, mode), true);                                 \
+    }                                                                                    \
+    GS_EXPORT FILE *fopen(const char *path, const char *mode) {                          \
+        bool changes = before_open(AT_FDCWD, path,                                       \
+                                   *mode == 'w'   ? O_CREAT | O_TRUNC                    \
+                                   : *mode == 'a' ? O_CREAT                              \
+                                                  : 0);                                  \
+        FILE *stream = GS_REAL(fopen)(path, mode);                                       \
+        opened(stream ? stream->_fileno : -1, changes);                                  \
+        return stream;                                                                   \
     }
 OPEN_FAMILY(open, openat, creat, fopen)
 OPEN_FAMILY(open64, openat64, creat64, fopen64)
 
-#define WRITE_FAMILY(pwrite, ftruncate)                                             \
+#define OFFSET_FAMILY(pread, pwrite, ftruncate)                                     \
+    GS_EXPORT ssize_t pread(int fd, void *data, size_t size, off_t offset) {        \
+        gs_before_file_call(fd, NULL, GS_FILE_READ);                                \
+        return GS_REAL(pread)(fd, data, size, offset);                              \
+    }                                                                               \
     GS_EXPORT ssize_t pwrite(int fd, const void *data, size_t size, off_t offset) { \
+        gs_before_file_call(fd, NULL, GS_FILE_WRITE);                               \
         ssize_t written = GS_REAL(pwrite)(fd, data, size, offset);                  \
         note_write(written > 0 ? fd : -1);                                          \
         return written;                                                             \
     }                                                                               \
     GS_EXPORT int ftruncate(int fd, off_t size) {                                   \
+        gs_before_file_call(fd, NULL, GS_FILE_TRUNCATE);                            \
         int result = GS_REAL(ftruncate)(fd, size);                                  \
         note_write(result == 0 ? fd : -1);                                          \
         return result;                                                              \
     }
-WRITE_FAMILY(pwrite, ftruncate)
-WRITE_FAMILY(pwrite64, ftruncate64)
+OFFSET_FAMILY(pread, pwrite, ftruncate)
+OFFSET_FAMILY(pread64, pwrite64, ftruncate64)
 
 /* A stream writes past our wrappers. */
 GS_EXPORT int fflush(FILE *stream) {
@@ -91,6 +116,7 @@ GS_EXPORT int fclose(FILE *stream) {
 }
 
 GS_EXPORT int mkdirat(int folder, const char *path, mode_t mode) {
+    gs_before_file_call(folder, path, GS_FILE_CREATE);
     int result = GS_REAL(mkdirat)(folder, path, mode);
     if (result == 0 && gs_stamps_are_virtual())
         gs_stamps_note_change(folder, path, 0, NULL);
@@ -98,16 +124,9 @@ GS_EXPORT int mkdirat(int folder, const char *path, mode_t mode) {
 }
 
 GS_EXPORT int mkdir(const char *path, mode_t mode) {
+    gs_before_file_call(AT_FDCWD, path, GS_FILE_CREATE);
     int result = GS_REAL(mkdir)(path, mode);
     if (result == 0 && gs_stamps_are_virtual())
         gs_stamps_note_change(AT_FDCWD, path, 0, NULL);
     return result;
-}
-
-/* Caches are filled by renaming a finished file into place, and change the steps of later processes. */
-GS_EXPORT int rename(const char *from, const char *to) {
-    const char *scratch = getenv("TMPDIR");
-    if (gs.channel && !(scratch && strncmp(to, scratch, strlen(scratch)) == 0))
-        gs.channel->wrote_cache = true;
-    return GS_REAL(rename)(from, to);
 }

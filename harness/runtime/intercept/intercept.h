@@ -78,7 +78,12 @@ int gs_real_sigaction(int signal, const struct sigaction *action, struct sigacti
 void gs_exec_remember_environment(void);
 
 /* children.c */
-void gs_before_spawn(const void *caller);
+/* The seat that the calling thread has reserved, for as long as it is inside fork(). */
+extern GS_THREAD_LOCAL struct gs_seat *gs_seat_for_child;
+/* Returns the child's seat, for gs_seat_confirm(). `execs` says that it will load another program at once. */
+struct gs_seat *gs_before_spawn(const void *caller, bool execs);
+/* Sends a signal to other processes, as kill() does. */
+int gs_signal_others(pid_t pid, int signal, const void *caller);
 
 /* loader.c */
 void gs_loader_init(void);

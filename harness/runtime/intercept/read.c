@@ -1,6 +1,7 @@
 /* Reading, receiving and accepting. A call that would block waits in the scheduler until it would not. */
 #include "runtime/intercept/descriptors.h"
 #include "runtime/intercept/event_loop.h"
+#include "runtime/intercept/file_log.h"
 #include "runtime/intercept/parts.h"
 #include "runtime/intercept/sockets.h"
 
@@ -16,6 +17,8 @@ __attribute__((always_inline)) static inline bool prepare(struct gs_call *call, 
     struct gs_thread *self = gs_point_before_call(call->fd);
     if (!self)
         return true;
+    if (call->needs == GS_NEEDS_ANY)
+        gs_note_descriptor(call->fd, GS_FILE_READ);
     bool ready = (flags & NEVER_WAITING) || gs_await_call(self, call, POLLIN);
     gs_sched.io_happened = true;
     gs_forget_arrival(call->fd);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <semaphore.h>
 
+#define SIGNAL 2 /* see taker_of(); the id of a thread is odd */
+
 static int value_of(const void *semaphore) {
     int value = 0;
     sem_getvalue((sem_t *)semaphore, &value);
@@ -19,6 +21,22 @@ static bool is_positive(const struct gs_wait *wait) {
     return value_of(wait->object) > 0;
 }
 
+static void hint_if_shared(const sem_t *semaphore) {
+    if (is_shared(semaphore))
+        gs_sched.hint = GS_HINT_SHARED;
+}
+
+/* Who last took a shared semaphore down to 0, if nobody has posted it since. Processes may map the semaphore
+ * at different addresses, so that is kept inside it, in a word that glibc does not use. */
+static volatile uint32_t *taker_of(const sem_t *semaphore) {
+    enum { FIRST_SPARE_WORD = 4 };
+    return (uint32_t *)semaphore + FIRST_SPARE_WORD;
+}
+
+static uint32_t owner(const struct gs_wait *wait) {
+    return *taker_of(wait->object) == SIGNAL ? 0 : *taker_of(wait->object);
+}
+
 static enum gs_wait_kind kind_of(const void *caller) {
     return gs_intercept_hooks.is_interpreter_code(caller) ? GS_WAIT_PYTHON_LOCK : GS_WAIT_SEMAPHORE;
 }
@@ -30,6 +48,8 @@ static int try_take(struct gs_thread *self, sem_t *semaphore, enum gs_wait_kind 
         return -1;
     if (value_of(semaphore) == 0 && !is_shared(semaphore))
         gs_hold_add(self, semaphore, kind);
+    else if (value_of(semaphore) == 0 && *taker_of(semaphore) != SIGNAL)
+        *taker_of(semaphore) = self->id;
     return 0;
 }
 
@@ -41,7 +61,9 @@ static int take(struct gs_thread *self, sem_t *semaphore, uint64_t deadline, con
                            .interruptible = true,
                            .restartable = deadline == GS_FOREVER,
                            .is_over = is_shared(semaphore) ? is_positive : NULL,
-                           .reach = gs_reaches_family};
+                           .reach = gs_reaches_family,
+                           .owner = is_shared(semaphore) ? owner : NULL};
+    hint_if_shared(semaphore);
     gs_interruptible_point(self, GS_EV_WAIT, semaphore, caller);
     int saved_errno = errno;
     for (pthread_testcancel(); try_take(self, semaphore, kind_of(caller)) != 0;
@@ -79,6 +101,7 @@ GS_EXPORT int sem_trywait(sem_t *semaphore) {
     struct gs_thread *self = gs_controlled();
     if (!self)
         return GS_REAL(sem_trywait)(semaphore);
+    hint_if_shared(semaphore);
     gs_point(self, GS_EV_LOCK, semaphore, GS_CALLER);
     /* CPython tries each lock first, and waits only if that fails. */
     if (kind_of(GS_CALLER) == GS_WAIT_PYTHON_LOCK)
@@ -88,6 +111,9 @@ GS_EXPORT int sem_trywait(sem_t *semaphore) {
 
 GS_EXPORT int sem_post(sem_t *semaphore) {
     struct gs_thread *self = gs_controlled();
+    /* One that is posted by a thread which did not take it is a signal, and has no owner from then on. */
+    if (is_shared(semaphore))
+        *taker_of(semaphore) = self && *taker_of(semaphore) == self->id ? 0 : SIGNAL;
     int result = GS_REAL(sem_post)(semaphore);
     if (self && result == 0) {
         if (!gs_hold_drop(self, semaphore))
@@ -95,6 +121,7 @@ GS_EXPORT int sem_post(sem_t *semaphore) {
              * not a lock. */
             gs_intercept_hooks.forgets_lock(semaphore);
         gs_wake(semaphore, 1);
+        hint_if_shared(semaphore);
         gs_point(self, GS_EV_UNLOCK, semaphore, GS_CALLER);
     }
     return result;
@@ -107,6 +134,8 @@ GS_EXPORT int sem_init(sem_t *semaphore, int shared, unsigned value) {
         if (gs.settings.trace)
             gs_trace(self, GS_MARK_LOCK_MADE, semaphore, 0);
     }
+    if (shared)
+        *taker_of(semaphore) = 0;
     return GS_REAL(sem_init)(semaphore, shared, value);
 }
 

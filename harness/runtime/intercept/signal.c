@@ -244,6 +244,8 @@ void gs_signal_own_process(int signal) {
 
 GS_EXPORT int kill(pid_t pid, int signal) {
     struct gs_thread *self = gs_controlled();
+    if (self && pid != gs.process->pid && gs_has_family())
+        return gs_signal_others(pid, signal, GS_CALLER);
     if (!self || pid != gs.process->pid || signal <= 0 || signal >= NSIG)
         return GS_REAL(kill)(pid, signal);
     gs_point(self, GS_EV_NOTIFY, NULL, GS_CALLER);

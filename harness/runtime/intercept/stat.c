@@ -1,4 +1,5 @@
 /* The calls that read and set a file's stamps. stamps.h says why they are wrapped. */
+#include "runtime/intercept/file_log.h"
 #include "runtime/intercept/stamps.h"
 
 #include <fcntl.h>
@@ -19,7 +20,9 @@ static int translated(long result, struct stat *status) {
     return 0;
 }
 
-static int stat_at(int folder, const char *path, void *status, int flags) {
+__attribute__((always_inline)) static inline int stat_at(int folder, const char *path, void *status,
+                                                         int flags) {
+    gs_before_file_call(folder, path, GS_FILE_LOOK);
     return translated(gs_syscall(SYS_newfstatat, folder, path, status, flags), status);
 }
 
@@ -78,6 +81,7 @@ void gs_translate_statx(struct statx *status) {
 }
 
 GS_EXPORT int statx(int folder, const char *path, int flags, unsigned mask, struct statx *status) {
+    gs_before_file_call(folder, path, GS_FILE_LOOK);
     int result = GS_REAL(statx)(folder, path, flags, mask, status);
     if (result == 0)
         gs_translate_statx(status);

@@ -1,6 +1,7 @@
 /* Writing and sending. A blocking call returns only when all is written, and the reader may be one of our
  * threads. So it is made in pieces that do not block, with waits in the scheduler between them. */
 #include "runtime/intercept/descriptors.h"
+#include "runtime/intercept/file_log.h"
 #include "runtime/intercept/parts.h"
 #include "runtime/intercept/sockets.h"
 #include "runtime/intercept/stamps.h"
@@ -8,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,8 +18,7 @@ static bool is_blocking(int fd) {
     return !(gs_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
-/* Returns false, with errno set, after a signal. */
-static bool await_retry(struct gs_thread *self) {
+bool gs_await_retry(struct gs_thread *self) {
     struct gs_wait wait = {.kind = GS_WAIT_SLEEP,
                            .deadline = gs_clock.now + RETRY_INTERVAL,
                            .interruptible = true,
@@ -34,7 +33,7 @@ static bool await_retry(struct gs_thread *self) {
 /* A datagram socket that is not connected polls as writable, however full its receiver is. */
 static bool await_room(struct gs_call *call, bool was_refused) {
     gs_sched.io_happened = true;
-    return was_refused && gs_is_ready(call->fd, POLLOUT) ? await_retry(gs_self)
+    return was_refused && gs_is_ready(call->fd, POLLOUT) ? gs_await_retry(gs_self)
                                                          : gs_await_call(gs_self, call, POLLOUT);
 }
 
@@ -83,6 +82,7 @@ static ssize_t write_parts(int fd, const struct iovec *parts, int count) {
     GS_CALL(call, fd, GS_NEEDS_ANY);
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
     struct stat file = {0};
+    gs_note_descriptor(fd, GS_FILE_WRITE);
     bool fits = gs_size_of_parts(parts, count) <= PIPE_BUF && gs_is_ready(fd, POLLOUT);
     if (!fits && is_blocking(fd))
         gs_syscall(SYS_fstat, fd, &file);
@@ -158,16 +158,4 @@ GS_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int fla
             break;
     }
     return done ? (int)done : -1;
-}
-
-/* Nothing tells us when a file lock comes free, so the waiter tries again and again. */
-GS_EXPORT int flock(int fd, int operation) {
-    struct gs_thread *self = gs_io_point(fd);
-    if (!self || (operation & (LOCK_NB | LOCK_UN)))
-        return GS_REAL(flock)(fd, operation);
-    int result;
-    while ((result = GS_REAL(flock)(fd, operation | LOCK_NB)) != 0 && errno == EWOULDBLOCK &&
-           await_retry(self))
-        continue;
-    return result;
 }

@@ -112,7 +112,7 @@ static void open_log(void) {
 void gs_profile_resume(struct gs_thread *self) {
     /* Threads that have slept since before the snapshot are no reason to begin. */
     bool logs_all = gs.plan.observe == GS_OBSERVE_ALL, rests = gs_thread_count == 1 && !logs_all;
-    if (state == UNOPENED && (logs_all || (!rests && gs_contended())) && !gs_is_in_loader(self))
+    if (state == UNOPENED && (logs_all || (!rests && gs_contended_here())) && !gs_is_in_loader(self))
         open_log();
     if (state == LOGGING && gs.channel->accesses.next >= 0) {
         gs_note(GS_NOTE_UNSEARCHED, "Races inside native code were searched only in the first part of a run, "

@@ -76,6 +76,13 @@ void gs_clock_skip(uint64_t length) {
         gs.channel->profile.slept += length;
 }
 
+void gs_clock_catch_up(void) {
+    uint64_t before = gs_clock.now, latest = gs.channel->latest_time;
+    note_passage();
+    gs_clock_advance(latest > before ? latest - before : 0);
+    gs_clock.asleep += gs_clock.now - before;
+}
+
 static bool is_wall_clock(clockid_t clock) {
     return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM ||
            clock == CLOCK_TAI;

@@ -19,6 +19,8 @@ void gs_clock_after_fork(void);
 uint64_t gs_real_time(void);
 /* Time passes with no thread running. */
 void gs_clock_skip(uint64_t length);
+/* Moves on to the time that the run's other processes have reached. */
+void gs_clock_catch_up(void);
 void gs_clock_ring_alarm(void);
 /* What `clock` reads; each reading moves time on, so that a loop which watches the clock ends. */
 uint64_t gs_clock_read(clockid_t clock);

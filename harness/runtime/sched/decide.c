@@ -57,6 +57,7 @@ void gs_decide_begin_run(void) {
 }
 
 void gs_decide_after_fork(void) {
+    gs_seed_strategy(gs_mix(gs.plan.seed, gs_self->id));
     gs_decide_new_thread(gs_self);
 }
 
@@ -64,7 +65,7 @@ void gs_decide_nothing_more(void) {
     strategy = NULL;
     given_count = 0;
     by_site = false;
-    gs.plan.calibrate = false;
+    gs.plan.calibrate = gs_member.calibrates = false;
     gs.plan.hunt.most_stops = 0;
     gs.plan.hunt.partner.argument = 0;
     FOR_EACH_THREAD (thread)
@@ -204,6 +205,12 @@ static const struct gs_override *take_given(const struct gs_moment *moment) {
     return forcing;
 }
 
+/* Whether it could matter to another thread, of any process, that this one is held up here. Up to its next
+ * call of the system, a process keeps to itself unless it shares memory. */
+static bool is_worth_a_choice(const struct gs_moment *moment) {
+    return gs_is_watched() || (gs_has_family() && gs_others_may_notice(moment));
+}
+
 static struct gs_choice ask_strategy(const struct gs_moment *moment) {
     if (moment->obligatory) {
         gs_demote(moment->self);
@@ -243,9 +250,10 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     struct gs_choice standard = {moment->standard, 0}, choice = standard;
     if (!gs.running)
         return standard;
-    if (moment->rival && moment->event != GS_EV_BLOCK && !gs.is_child)
+    if (moment->event != GS_EV_BLOCK && !gs_runs_apart() &&
+        (moment->rival || (gs_has_family() && gs_others_may_notice(moment))))
         gs.channel->tally.choices++;
-    if (gs.plan.calibrate && moment->event != GS_EV_BLOCK && gs_contended())
+    if (gs_is_profiled() && moment->event != GS_EV_BLOCK && is_worth_a_choice(moment))
         gs_profile_count(moment);
     if (strategy && strategy->rules->observe)
         strategy->rules->observe(moment);
@@ -256,7 +264,7 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
         choice.next = gs_thread_by_id(given->argument);
     else if (given)
         choice.stall = given->argument;
-    else if (strategy && (moment->rival || gs_contended()))
+    else if (strategy && (moment->rival || is_worth_a_choice(moment)))
         choice = ask_strategy(moment);
     else if (gs_observer && (stopped = gs_observer->choose(moment)))
         choice.next = stopped;
@@ -334,7 +342,7 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
         generation = strategy->rules->collect(&moment, young, dying_generation);
     if (generation == GS_NO_COLLECTION || !record(&moment, given, GS_COLLECT, generation))
         return GS_NO_COLLECTION;
-    if (!gs.is_child)
+    if (!gs_runs_apart())
         gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule, moment.place);
     return generation;
 }

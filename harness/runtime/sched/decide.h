@@ -52,6 +52,14 @@ void gs_hint_ending(void);
 
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other);
 
+/* Whether another process could notice what the thread does at this point, with no shared memory. The
+ * interpreter's own locks are left out. They are many, and private. */
+static inline bool gs_others_may_notice(const struct gs_moment *moment) {
+    enum gs_event event = moment->event;
+    return event == GS_EV_IO || event == GS_EV_SPAWN || event == GS_EV_JOIN || event == GS_EV_NOTIFY ||
+           event == GS_EV_EXIT || event == GS_EV_SLEEP || moment->hint == GS_HINT_SHARED;
+}
+
 /* `detail` is the native caller's address, or an allocation's size. Only its offset within a page counts,
  * since ASLR leaves that alone. */
 static inline uint32_t gs_place_of(uint32_t site, uintptr_t detail) {

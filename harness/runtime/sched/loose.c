@@ -35,6 +35,8 @@ bool gs_let_loose(struct gs_thread *self, bool computing) {
         gs_switch_to(self, next, false);
     else if (idler)
         gs_thread_unpark(idler);
+    else
+        gs_family_step_aside();
     gs_set_busy(self, false);
     return next || idler;
 }
@@ -79,6 +81,7 @@ void gs_run_freely(void) {
         gs_clock_advance(last_virtual + (real - last_real) - gs_clock.now);
     last_real = real;
     last_virtual = gs_clock.now;
+    gs_member.seat = NULL;
     gs_decide_nothing_more();
     gs_end_stalls(GS_MAX_THREADS);
 }

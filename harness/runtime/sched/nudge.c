@@ -21,6 +21,8 @@
 #define TIGHT_LOOP_BYTES 128
 #define TIGHT_LOOP_LIMIT (100 * GS_MILLISECOND)
 #define COMPUTATION_LIMIT (2 * GS_SECOND)
+/* After it, other processes go on beside a computation. They may mean to end it at a timeout. */
+#define LONGEST_TURN_WITHOUT_POINT GS_SECOND
 #define REAL_TIME_LIMIT (10 * GS_MILLISECOND)     /* replaces both where a run cannot repeat exactly anyway */
 #define SHORTEST_TIMED_STEP (50 * GS_MILLISECOND) /* No timer goes off in a shorter one, so those repeat. */
 
@@ -85,8 +87,9 @@ static void attend_to_sleep(struct gs_thread *self, const struct gs_interrupted_
 }
 
 static void give_way(struct gs_thread *self, bool all_spin) {
-    if ((all_spin || TAILQ_EMPTY(&gs_sched.runnable)) && gs_sched.next_deadline != GS_FOREVER &&
-        !gs_has_relatives())
+    bool is_alone =
+        gs_member.seat ? !gs_has_family() && !gs.channel->family.has_outsiders : !gs_has_relatives();
+    if ((all_spin || TAILQ_EMPTY(&gs_sched.runnable)) && gs_sched.next_deadline != GS_FOREVER && is_alone)
         gs_clock_skip(gs_sched.next_deadline > gs_clock.now ? gs_sched.next_deadline - gs_clock.now : 0);
     gs_sched.io_happened = true;
     gs.channel->tally.spins++;
@@ -138,6 +141,10 @@ static void attend_to_computation(struct gs_thread *self, uint64_t time) {
         gs_warn(GS_WARN_UNCONTROLLED, "a thread computed or spun for long without a scheduling point; the "
                                       "others went on beside it, and such a run may not repeat exactly");
         gs_let_loose(self, true);
+    } else if (gs_has_family() && length > LONGEST_TURN_WITHOUT_POINT) {
+        gs_set_busy(self, true);
+        gs_family_step_aside();
+        gs_set_busy(self, false);
     }
 }
 

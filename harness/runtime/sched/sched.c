@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define QUANTUM (5 * GS_MILLISECOND) /* CPython's own switch interval */
 /* A thread is taken to spin after SPIN_REPEATS points in a row among the last SPIN_PLACES places. A lower
  * count ends a real spin sooner, but mistakes more working loops for spins. */
 #define SPIN_REPEATS 512
@@ -88,7 +87,9 @@ void gs_sched_after_fork(void) {
     self->children = self->forks = 0;
     memset(self->counts, 0, sizeof self->counts);
     gs_clock_after_fork();
-    self->used = 0;
+    self->used = self->stalled_at = 0;
+    self->last_point = (struct gs_override){0};
+    self->next_point = NULL;
     reset_queues(self);
     gs.channel->tally.threads++;
     gs_log_thread(self, NULL, "child");
@@ -133,6 +134,7 @@ static void make_running(struct gs_thread *next) {
     TAILQ_REMOVE(&gs_sched.runnable, next, in_queue);
     gs_sched.runnable_ungated -= !next->gated;
     next->state = GS_RUNNING;
+    atomic_store_explicit(&gs.process->stuck, false, memory_order_relaxed);
     gs_sched.epoch++;
     gs_sched.repeats = 0;
     atomic_store_explicit(&gs.process->contended, gs_contended(), memory_order_relaxed);
@@ -155,7 +157,7 @@ void gs_switch_to(struct gs_thread *self, struct gs_thread *next, bool park) {
         return;
     self->used += gs_clock.now - gs_clock.asleep - gs_sched.turn_began;
     gs_sched.turn_began = gs_clock.now - gs_clock.asleep;
-    if (gs.running && !gs.is_child)
+    if (gs.running && !gs_runs_apart())
         gs.channel->tally.schedule = gs_mix(gs.channel->tally.schedule + self->place, next->id);
     if (gs.settings.trace)
         gs_trace(self, GS_MARK_SWITCH, NULL, next->id);
@@ -195,10 +197,10 @@ void gs_pass_turn(struct gs_thread *self, bool park) {
 static void advance(enum gs_event event) {
     gs_sched.steps++;
     gs_show_progress();
-    bool timing = gs_contended();
+    bool timing = gs_contended_here() || (gs_member.is_awaited && gs_has_family());
     gs_clock_advance(timing && gs.running && gs.settings.step_cost ? gs_charge_for(gs.settings.step_cost)
                                                                    : cost_of(event));
-    if (timing && (gs.is_child || (gs.plan.calibrate && !gs.settings.step_cost)))
+    if (timing && (gs_runs_apart() || (gs_is_profiled() && !gs.settings.step_cost)))
         gs_measure_step();
     bool poll = gs_sched.io_happened || gs_sched.steps % POLL_INTERVAL == 0 ||
                 atomic_load_explicit(&gs_sched.has_news, memory_order_relaxed);
@@ -225,7 +227,7 @@ static bool must_give_way(const struct gs_moment *moment) {
     if (moment->event == GS_EV_YIELD || moment->event == GS_EV_SPIN || gs_sched.repeats >= SPIN_REPEATS)
         return true;
     uint64_t *last = &last_fair_turn[moment->rival->gated];
-    if (gs_clock.now - moment->rival->since < QUANTUM || gs_clock.now - *last < QUANTUM)
+    if (gs_clock.now - moment->rival->since < GS_QUANTUM || gs_clock.now - *last < GS_QUANTUM)
         return false;
     *last = gs_clock.now;
     return true;
@@ -235,10 +237,31 @@ static void stall(struct gs_thread *self, uint64_t length) {
     struct gs_wait wait = {.kind = GS_WAIT_STALL, .deadline = gs_clock.now + length};
     GS_ASSERT(length <= gs.settings.max_stall - gs_sched.stalled);
     gs_sched.stalled += length;
+    self->stalled_at = gs.channel->log_size;
     if (wait.deadline > gs_sched.stalled_until)
         gs_sched.stalled_until = wait.deadline;
     gs_enter_wait(self, &wait);
     gs_switch_to(self, await_any(), true);
+}
+
+static void remember_point(const struct gs_moment *moment) {
+    struct gs_thread *self = moment->self;
+    self->last_point = (struct gs_override){
+        .thread = self->id, .event = moment->event, .count = moment->count, .site = moment->site};
+    if (self->next_point)
+        *self->next_point = self->last_point;
+    self->next_point = NULL;
+}
+
+/* Offers the turn to the other processes, by the same rules as to other threads. */
+static void mind_family(enum gs_event event) {
+    bool spins = gs_sched.repeats >= SPIN_REPEATS;
+    bool yields = event == GS_EV_YIELD || event == GS_EV_SPIN || spins;
+    if (!gs_has_family() || (!yields && gs_clock.now < gs_member.due))
+        return;
+    if (spins && !gs_oldest_that_can_run())
+        gs_sched.repeats = 0;
+    gs_family_give_way(spins || event == GS_EV_SPIN);
 }
 
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller) {
@@ -249,6 +272,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     GS_ASSERT(self == gs_self && self->state == GS_RUNNING);
     gs_set_busy(self, true);
     GS_TELL_OBSERVER(pause);
+    if (gs_member.seat && !gs_has_family_turn())
+        gs_family_give_way(false);
     advance(event);
     if (gs_sched.locate)
         gs_sched.locate(self);
@@ -265,6 +290,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     gs_sched.hint = GS_NO_HINT;
     count_repeats(moment.place);
     self->place = moment.place;
+    if (gs.plan.file_log || gs_member.calibrates)
+        remember_point(&moment);
     self->retries = 0;
     self->reentered = false;
     struct gs_thread *owed = gs_sched.owed;
@@ -295,6 +322,8 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
             gs_switch_to(self, choice.next, true);
         }
     }
+    if (gs_member.seat)
+        mind_family(event);
     GS_TELL_OBSERVER(resume, self);
     gs_set_busy(self, false);
     *self->error = saved_errno;

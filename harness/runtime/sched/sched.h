@@ -13,13 +13,17 @@
 #define GS_SCHED_H
 
 #include "runtime/sched/clock.h"
+#include "runtime/sched/family.h"
 #include "runtime/sched/observer.h"
 #include "runtime/sched/thread.h"
+
+#define GS_QUANTUM (5 * GS_MILLISECOND) /* CPython's own switch interval */
 
 enum gs_hint {
     GS_NO_HINT,
     GS_HINT_DYING,      /* a tracked object has reference count 0 */
     GS_HINT_COLLECTING, /* the thread is in a finalizer, in the middle of whatever set off the collection */
+    GS_HINT_SHARED,     /* the point is about a semaphore that processes share */
 };
 struct gs_moment;
 
@@ -208,10 +212,20 @@ static inline bool gs_can_run(const struct gs_thread *thread) {
     return !thread->gated || !gs_sched.gate_holder || gs_sched.gate_holder == thread;
 }
 
-/* Whether a thread other than the running one could go on, now or by itself later. */
-static inline bool gs_contended(void) {
+/* Whether a thread of this process, other than the running one, could go on now or by itself later. */
+static inline bool gs_contended_here(void) {
     return !TAILQ_EMPTY(&gs_sched.runnable) || gs_sched.next_deadline != GS_FOREVER ||
            !TAILQ_EMPTY(&gs_sched.polled) || gs_sched.loose || gs_sched.sampling;
+}
+
+/* The same for the threads of all processes that take turns. */
+static inline bool gs_contended(void) {
+    return gs_contended_here() || gs_has_family();
+}
+
+/* Whether another thread could see what the running one does between two system calls. */
+static inline bool gs_is_watched(void) {
+    return gs_contended_here() || (gs_member.shares_memory && gs_has_family());
 }
 
 /* Whether the calling thread is one that takes turns, though it may not have the turn just now. */

@@ -33,6 +33,7 @@ struct gs_wait {
      * the waiter is blocked. */
     bool (*is_over)(const struct gs_wait *wait);
     enum gs_reach (*reach)(const struct gs_wait *wait);
+    uint32_t (*owner)(const struct gs_wait *wait); /* of what processes share: a thread's id, or 0 */
     long detail[2];
     const void *data;
 };
@@ -65,6 +66,11 @@ struct gs_thread {
     uint64_t spun_in_vain_until; /* the step that ended its last turn in which a spin got nowhere */
     uint64_t counts[GS_EV_COUNT];
     uint32_t cursors[GS_EV_COUNT]; /* the next given override of each kind */
+
+    /* For the log of accesses to files: its last point, a record's field that is waiting for the next, and
+     * the size of the log when its last stall began. */
+    struct gs_override last_point, *next_point;
+    uint32_t stalled_at;
 
     /* Only with an observer: its last point, and as the argument the stop that it has in view, or 0. */
     struct gs_override stop;

@@ -3,8 +3,8 @@
  *
  * So while another thread waits, run 1 keeps virtual time from falling behind the processor time. If run 1
  * had to move the clock for that, it reports what a typical step took. The supervisor makes that the cost of
- * such a step in every run, so that runs are repeatable again. A child process reports nothing, and only
- * keeps its clock up with its processor time. */
+ * such a step in every run, so that runs are repeatable again. A child that takes no turns with the others
+ * reports nothing, and only keeps its clock up with its processor time. */
 #include "runtime/sched/sched.h"
 
 #define SAMPLE_STEPS 16                   /* steps from one reading of the processor clock to the next */
@@ -38,6 +38,10 @@ static uint64_t typical_cost(void) {
 
 static bool a_sleep_ends_next(void) {
     const struct gs_thread *first = TAILQ_FIRST(&gs_sched.timers);
+    struct gs_outlook others =
+        gs_has_family() ? gs_family_outlook() : (struct gs_outlook){.deadline = GS_FOREVER};
+    if (others.deadline < gs_sched.next_deadline)
+        return others.first == GS_WAIT_SLEEP;
     return first && first->wait->kind == GS_WAIT_SLEEP;
 }
 
@@ -63,9 +67,9 @@ __attribute__((noinline)) static void take_sample(void) {
     if (lag > (int64_t)LAG_ALLOWED) {
         /* If steps are quick and no sleep is due, leave the clock alone. The reported cost would be the usual
          * one, and the supervisor would repeat run 1 for nothing. */
-        if (gs.is_child || typical_cost() != USUAL_COST || a_sleep_ends_next()) {
+        if (gs_runs_apart() || typical_cost() != USUAL_COST || a_sleep_ends_next()) {
             gs_clock_advance(lag - LAG_ALLOWED);
-            if (gs.plan.calibrate)
+            if (gs_is_profiled())
                 gs.channel->profile.step_cost = typical_cost();
         }
         lag = LAG_ALLOWED;
@@ -98,7 +102,7 @@ static uint64_t measure_reading(void) {
     behind += missing;
     used_before = used;
     now_before = gs_clock.now + cost;
-    if (cost && gs.plan.calibrate)
+    if (cost && gs_is_profiled())
         gs.channel->profile.reading_cost = 1ull << (63 - __builtin_clzll(behind / readings | 1));
     return cost;
 }
@@ -111,7 +115,7 @@ uint64_t gs_cost_of_reading(void) {
     }
     if (!gs.running || gs.settings.real_time || ++gs_self->readings_in_a_row < READINGS_OF_A_LOOP)
         return USUAL_READING_COST;
-    if (gs.is_child || (gs.plan.calibrate && !gs.settings.reading_cost))
+    if (gs_runs_apart() || (gs_is_profiled() && !gs.settings.reading_cost))
         return USUAL_READING_COST + measure_reading();
     return USUAL_READING_COST + gs.settings.reading_cost;
 }

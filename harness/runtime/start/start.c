@@ -19,6 +19,7 @@ static bool join_as_child(void) {
         if (!gs.settings.no_follow)
             gs_warn(GS_WARN_UNCONTROLLED, "child processes past the first %d run uncontrolled",
                     GS_MAX_PROCESSES - 1);
+        gs_seat_give_up();
         return false;
     }
     gs.is_child = true;
@@ -34,10 +35,18 @@ void gs_after_fork(void) {
     GS_TELL_OBSERVER(before_fork); /* in case the fork went past our wrappers */
     gs_observer = NULL;
     *gs.not_forked = 1;
+    bool was_busy = gs_self && gs_set_busy(gs_self, true);
+    if (gs_self && gs_member.seat)
+        gs_seat_take(gs_seat_for_child);
+    else
+        gs_member.seat = NULL;
+    gs_seat_for_child = NULL;
     if (gs_self && join_as_child()) {
         gs.plan.calibrate = false;
         gs_sched_after_fork();
         gs_decide_after_fork();
+        gs_seat_settle_in();
+        gs_set_busy(gs_self, was_busy);
     } else {
         gs_self = NULL;
     }
@@ -76,6 +85,7 @@ __attribute__((constructor)) static void start(void) {
     atomic_compare_exchange_strong(&gs.process->pid, &nobody, pid);
     bool has_python = gs_python_find(NULL);
     char path[GS_PATH_MAX] = "0";
+    gs_seat_take_after_exec(has_python || gs.process->pid == pid);
     if (gs.process->pid != pid && !(has_python && join_as_child()))
         return;
     if (gs.is_child || gs.channel->started)
@@ -99,6 +109,7 @@ __attribute__((constructor)) static void start(void) {
     if (gs.channel->started) {
         gs_perturb_malloc();
         gs_begin_run();
+        gs_seat_settle_in();
     }
 }
 
@@ -112,4 +123,5 @@ __attribute__((destructor)) static void finish(void) {
     gs_reach_milestone(GS_AT_END);
     gs_point(self, GS_EV_EXIT, NULL, NULL);
     gs_sockets_before_end();
+    gs_seat_announce_end();
 }

@@ -1,5 +1,6 @@
 /* What every seeded strategy does beside its own choices. These rules aim at three moments that no profile
- * shows: an object that is being destroyed, a finalizer, and the end of the program. */
+ * shows: an object that is being destroyed, a finalizer, and the end of the program. They also interleave
+ * processes, among which a strategy cannot choose. */
 #include "runtime/sched/strategies/strategy.h"
 
 #define DYING_STALL (2 * GS_MILLISECOND)       /* long enough for another thread to reach an allocation */
@@ -9,7 +10,19 @@
 #define FINALIZER_ODDS 7
 #define ENDING_ODDS 15
 #define SPARE_DYING_ODDS 4 /* One in so many points with a dying object is left to the strategy. */
+/* One run in so many leaves the order of processes to the strategy's own stalls. Each of the others stalls a
+ * process at a spot's first visit one time in n, with n up to PROCESS_ODDS, and at later visits more seldom.
+ */
+#define UNMIXED_ODDS 3
+#define PROCESS_ODDS 63
+#define FRESH_VISITS 4 /* the chance falls after each so many visits */
+#define COUNTERS 256   /* spots with the same hash share a counter of visits */
+/* Such a stall lets the other processes make from one system call to some thousands. */
+#define SHORTEST_PROCESS_STALL GS_MICROSECOND
+#define LONGEST_PROCESS_STALL (4 * GS_MILLISECOND)
 
+static uint64_t process_odds; /* 0 if processes are not stalled at random */
+static uint32_t visits[COUNTERS];
 static uint64_t finalizer_odds; /* one in so many points in a finalizer stalls; 0 for none */
 /* Once the program is ending, one in so many points switches; 0 leaves that to the strategy. */
 static uint64_t ending_odds;
@@ -17,6 +30,14 @@ static uint64_t ending_odds;
 static void begin(void) {
     gs_collect_policy_begin();
     finalizer_odds = gs_one_in(2) ? gs_log_uniform(FINALIZER_ODDS) : 0;
+    /* All processes must come to the same odds, and a program with one must not lose a draw to them. */
+    uint64_t bits = gs_mix(gs.plan.seed, UNMIXED_ODDS);
+    process_odds = bits % UNMIXED_ODDS ? 2 + ((bits >> 8) % PROCESS_ODDS >> (bits >> 32) % 4) : 0;
+}
+
+static bool stalls_process(const struct gs_moment *moment) {
+    return process_odds && gs_has_family() && gs_others_may_notice(moment) &&
+           gs_one_in(process_odds * (1 + visits[(moment->spot >> 8) % COUNTERS]++ / FRESH_VISITS));
 }
 
 static bool override(const struct gs_moment *moment, struct gs_choice *choice) {
@@ -29,6 +50,9 @@ static bool override(const struct gs_moment *moment, struct gs_choice *choice) {
                gs_one_in(finalizer_odds)) {
         finalizer_odds++;
         choice->stall = FINALIZER_STALL;
+    } else if (stalls_process(moment)) {
+        choice->stall =
+            SHORTEST_PROCESS_STALL * gs_log_uniform(LONGEST_PROCESS_STALL / SHORTEST_PROCESS_STALL);
     } else if (ending_odds && moment->event != GS_EV_BLOCK) {
         if (gs_one_in(ending_odds))
             choice->next = gs_random_thread(moment);

@@ -1,0 +1,67 @@
+"""One turn and one clock for all processes of a run."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from .settings import PROGRAMS, SEARCH_RUNS
+
+RACES, DEADLOCKS, LIVES = (PROGRAMS / f"processes/{name}.py" for name in ["races", "deadlocks", "lives"])
+FILE_OF = {
+    "remove_twice": "state",
+    "lost_update": "state",
+    "removed_lock": "state.lock",
+    "create_table": "state.db",
+}
+
+
+def assert_exact(stress, failure):
+    assert json.loads(Path(failure["replay"]).read_text())["run"]["attempts"] == 1
+    stress.assert_replays(failure, times=2)
+
+
+@pytest.mark.parametrize(
+    ("race", "method"),
+    [(race, "fork") for race in FILE_OF]
+    + [pytest.param("remove_twice", method, marks=pytest.mark.slow) for method in ["spawn", "forkserver"]],
+)
+def test_a_race_on_a_file_is_found_and_named(stress, race, method):
+    failure = stress.search(RACES, race, method, runs=60).assert_found("exception")
+    verified = [Path(conflict["what"]).name for conflict in failure["conflicts"] if conflict["verified"]]
+    assert FILE_OF[race] in verified
+    assert_exact(stress, failure)
+
+
+def test_a_childs_exception_is_in_the_report(stress):
+    outcome = stress.search(RACES, "remove_twice", "fork", runs=5)
+    assert "FileNotFoundError" in outcome.assert_found("exception")["summary"]
+    assert "raises FileNotFoundError, and exits with status 1" in outcome.output
+
+
+def test_a_race_on_shared_memory_is_found(stress):
+    failure = stress.search(RACES, "shared_value", "fork", runs=SEARCH_RUNS).assert_found("exception")
+    assert_exact(stress, failure)
+
+
+@pytest.mark.parametrize("race", [*FILE_OF, "shared_value"])
+@pytest.mark.parametrize("runs", [16, pytest.param(400, marks=pytest.mark.slow)])
+def test_the_corrected_twin_is_clean(stress, race, runs):
+    stress.search(RACES, race, "fork", "fixed", runs=runs).assert_clean(runs)
+
+
+@pytest.mark.parametrize("name", ["semaphores", "files", "join_with_lock"])
+def test_a_cycle_spans_processes(stress, name):
+    failure = stress.search(DEADLOCKS, name, runs=SEARCH_RUNS).assert_found("deadlock")
+    assert "2 processes wait for each other" in failure["summary"]
+    assert_exact(stress, failure)
+
+
+@pytest.mark.parametrize(
+    "name", ["one_clock", "killed", "stopped", "daemonised", "other_programs", "record_lock_cycle"]
+)
+def test_no_child_keeps_the_turn_or_survives(stress, name):
+    outcome = stress.search(LIVES, name, runs=8)
+    outcome.assert_clean(8)
+    assert "setting" not in [note["kind"] for note in outcome.target["notes"]]
+    assert not stress.survivors()
