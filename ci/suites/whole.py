@@ -113,7 +113,14 @@ class Checkout:
         junit.unlink(missing_ok=True)
         shutil.rmtree(self.source / ".pytest_cache", ignore_errors=True)
         environment = {**os.environ, "PYTHONPATH": str(ROOT / "harness/python")}
-        words = [self.python, "-m", "pytest", *self.package.arguments.split(), f"--junitxml={junit}", *options]
+        words = [
+            self.python,
+            "-m",
+            "pytest",
+            *self.package.arguments.split(),
+            f"--junitxml={junit}",
+            *options,
+        ]
         began = time.monotonic()
         with (self.folder / f"{side}.log").open("wb") as log:
             subprocess.run(words, cwd=self.source, env=environment, stdout=log, stderr=subprocess.STDOUT)
@@ -125,7 +132,9 @@ class Checkout:
 
     def compare(self) -> bool:
         """Prints a row of the table, and a line for each outcome that differs."""
-        self.pytest("collect", "--collect-only")  # This compiles the files, for which neither side should pay.
+        self.pytest(
+            "collect", "--collect-only"
+        )  # This compiles the files, for which neither side should pay.
         plain, result = self.pytest("plain"), self.folder / "result.json"
         stressed = self.pytest("stressed", "-pgilstress.pytest_plugin", "--stress", f"--stress-json={result}")
         targets = json.loads(result.read_bytes())["targets"]
@@ -151,15 +160,21 @@ class Checkout:
 
 def main() -> int:
     parser = argparse.ArgumentParser("ci/whole-suites", description=__doc__)
-    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)} (default: all)")
-    parser.add_argument("--out", type=Path, default=Path("stress-out/whole-suites"), help="for the environments and logs")
+    parser.add_argument(
+        "packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)} (default: all)"
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("stress-out/whole-suites"), help="for the environments and logs"
+    )
     options = parser.parse_args()
     for name in set(options.packages) - set(PACKAGES):
         parser.error(f"there is no package {name}")
     checkouts = [Checkout(name, options.out.resolve()) for name in options.packages or PACKAGES]
     for checkout in checkouts:
         checkout.prepare()
-    print("| Suite | Tests | Plain | Stressed | Limit | Tests with runs | Runs | Added race | Other differences |")
+    print(
+        "| Suite | Tests | Plain | Stressed | Limit | Searched | Runs | Added race | Other differences |"
+    )
     print("|---" * 9 + "|", flush=True)
     return 0 if all([checkout.compare() for checkout in checkouts]) else 1
 

@@ -77,6 +77,43 @@ def test_thread_started_before_the_snapshot_lives_in_every_run(stress, write):
     stress.search(script, runs=20).assert_clean(20)
 
 
+def test_event_loop_and_pipe_are_made_anew_for_each_run(stress, write):
+    script = write(
+        "script.py",
+        """
+import asyncio, os, socket
+
+loop = asyncio.new_event_loop()
+loop.call_soon_threadsafe(int)
+reader, writer = os.pipe()
+duplicate = os.dup(writer)
+os.write(writer, b"before")
+os.set_blocking(reader, False)
+near, far = socket.socketpair()
+near.send(b"before")
+# gilstress: snapshot
+assert loop.run_until_complete(loop.run_in_executor(None, pow, 2, 5)) == 32
+os.write(duplicate, b" after")
+assert os.read(reader, 100) == b"before after" and not os.get_blocking(reader)
+assert far.recv(100) == b"before" and not far.get_inheritable()
+os.write(writer, b"left over")
+near.send(b"left over")
+far.shutdown(socket.SHUT_RDWR)
+""",
+    )
+    outcome = stress.search(script, runs=10)
+    outcome.assert_clean(10)
+    assert outcome.target["why_cold"] is None
+
+
+@pytest.mark.parametrize(
+    "set_up", ["os.close(os.pipe()[1])", "ends = socket.socketpair(); ends[0].shutdown(socket.SHUT_WR)"]
+)
+def test_a_pair_that_cannot_be_made_anew_makes_runs_cold(stress, write, set_up):
+    script = write("script.py", f"import os, socket\n{set_up}\n# gilstress: snapshot\n")
+    assert "a pipe or socket is open" in stress.search(script, runs=1).target["why_cold"]
+
+
 def test_epoll_and_log_file_leave_runs_forked(stress, write):
     script = write(
         "script.py",

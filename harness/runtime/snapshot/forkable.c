@@ -15,6 +15,7 @@
 
 #define MAX_FILES 256 /* open files whose offsets can be put back for each run */
 #define NAME_SIZE 300 /* bytes of a file's name that fit in the message */
+#define PIPE_OR_SOCKET "a pipe or socket is open"
 #define MAPS_SIZE (16 << 20)
 #define MEMORY_DEVICES 1 /* the major number of /dev/null, /dev/zero and /dev/urandom */
 
@@ -52,8 +53,11 @@ static void inspect_descriptor(int fd, void *unused) {
     if (fd <= STDERR_FILENO || gs_syscall(SYS_fstat, fd, &file) != 0 || S_ISDIR(file.st_mode) ||
         (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES) || gs_keep_event_descriptor(fd))
         return;
-    if (!S_ISREG(file.st_mode)) {
-        note_descriptor(fd, S_ISCHR(file.st_mode) ? "a device is open" : "a pipe or socket is open");
+    if (S_ISCHR(file.st_mode)) {
+        note_descriptor(fd, "a device is open");
+    } else if (!S_ISREG(file.st_mode)) {
+        if (!gs_keep_end_of_pair(fd))
+            note_descriptor(fd, PIPE_OR_SOCKET);
     } else if (file_count == MAX_FILES) {
         note_obstacle("more than %d files are open", MAX_FILES);
     } else {
@@ -102,6 +106,7 @@ const char *gs_why_not_forkable(void) {
     *obstacle = 0;
     file_count = 0;
     gs_forget_event_descriptors();
+    gs_forget_pairs();
     gs_for_each_number("/proc/self/task", inspect_task, NULL);
     if (*gs_thread_tid(gs_self) != gs.process->pid)
         return note_obstacle("the snapshot point is not on the main thread");
@@ -109,6 +114,9 @@ const char *gs_why_not_forkable(void) {
         return note_obstacle("a child process is running");
     inspect_mappings();
     gs_for_each_number("/proc/self/fd", inspect_descriptor, NULL);
+    int lone_end = gs_end_without_partner();
+    if (lone_end >= 0)
+        note_descriptor(lone_end, PIPE_OR_SOCKET);
     return *obstacle ? obstacle : NULL;
 }
 

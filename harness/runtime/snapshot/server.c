@@ -101,6 +101,7 @@ static bool serve(struct gs_thread *self) {
         gs.channel->run_status = status;
     }
     *gs.not_forked = 1;
+    gs_renew_pairs();
     gs_renew_event_descriptors();
     gs_mark_dormant(tid);
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);

@@ -29,6 +29,15 @@ bool gs_keep_event_descriptor(int fd);
 /* Call it in a fresh fork. */
 void gs_renew_event_descriptors(void);
 
+/* pairs.c */
+void gs_forget_pairs(void);
+/* Notes one end of a pipe or a socket pair. Returns false if a run could not be given the descriptor anew. */
+bool gs_keep_end_of_pair(int fd);
+/* A descriptor that has been noted and whose other end has not, or -1. */
+int gs_end_without_partner(void);
+/* Call it in a fresh fork, before an epoll is renewed that may watch them. */
+void gs_renew_pairs(void);
+
 /* revive.c */
 void gs_prepare_revival(void);
 /* Marks all other threads as dormant. Call it in a fresh fork, where the caller is the only kernel thread. */
