@@ -55,7 +55,7 @@ PACKAGES = {
     "zstandard": Package("0.26.0", requires="cffi"),
     "wrapt": Package("2.5.2"),
     "filelock": Package(
-        "3.32.7", requires="covdefaults pytest-asyncio pytest-cov pytest-mock pytest-timeout virtualenv"
+        "3.20.3", requires="covdefaults pytest-asyncio pytest-cov pytest-mock pytest-timeout virtualenv"
     ),
     "janus": Package("2.1.1", requires="pytest-asyncio pytest-benchmark pytest-cov"),
     "multidict": Package(
@@ -114,7 +114,7 @@ class Checkout:
         shutil.rmtree(self.source / ".pytest_cache", ignore_errors=True)
         environment = {**os.environ, "PYTHONPATH": str(ROOT / "harness/python")}
         words = [
-            self.python,
+            str(self.python),
             "-m",
             "pytest",
             *self.package.arguments.split(),
@@ -172,9 +172,7 @@ def main() -> int:
     checkouts = [Checkout(name, options.out.resolve()) for name in options.packages or PACKAGES]
     for checkout in checkouts:
         checkout.prepare()
-    print(
-        "| Suite | Tests | Plain | Stressed | Limit | Searched | Runs | Added race | Other differences |"
-    )
+    print("| Suite | Tests | Plain | Stressed | Limit | Searched | Runs | Added race | Other differences |")
     print("|---" * 9 + "|", flush=True)
     return 0 if all([checkout.compare() for checkout in checkouts]) else 1
 

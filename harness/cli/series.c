@@ -2,8 +2,8 @@
  * The pytest plugin is the only caller, and its series.py is the other end.
  *
  * Each line of standard input is a JSON object that asks for one campaign at the program's next snapshot. The
- * answer is a result file on one line. A series only detects failures. It makes no replays, since a new
- * process could not repeat the way by which the template came to its state. */
+ * answer is a result file on one line. A series only detects failures. It saves their schedules as they
+ * happened, but those are no replays: a new process could not repeat how the template came to its state. */
 #include "cli/cli.h"
 
 #include <stdlib.h>

@@ -32,6 +32,8 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
                                           .first_run = plan_run(search, 1).plan};
     if (search->excuses_delays && !failure->finding.ignored && needs_a_delay(failure, worker))
         return FAILURE_NEEDS_DELAY;
+    if (search->template && !failure->finding.ignored)
+        save_failure(failure, campaign->target, search->out);
     if (failure->finding.ignored || search->only_detect)
         return FAILURE_STANDS;
     circumstances.first_run.calibrate = false;

@@ -57,7 +57,7 @@ def test_most_runs_start_at_the_first_thread(stress, write, tmp_path):
     [
         HEAVY_START.replace("20000", "10") + HARMLESS,
         HEAVY_START.replace("with open", "# gilstress: snapshot\nwith open") + HARMLESS,
-        HEAVY_START + "pipe = os.pipe()\n" + HARMLESS,
+        HEAVY_START + "os.close(os.pipe()[1])\n" + HARMLESS,
     ],
     ids=["nothing to save", "the user chose the place", "not forkable there"],
 )

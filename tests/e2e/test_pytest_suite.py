@@ -116,14 +116,23 @@ def test_a_race_is_found_behind_an_earlier_test(suite):
 ready = []
 def test_prepares(): ready.append(1)
 
-def test_race():
+def test_race(monkeypatch):
     assert ready
-    race()
+    lazy = Lazy()
+    def work():
+        for _ in range(30): Lazy().get()
+        lazy.get()
+    thread = threading.Thread(target=work)
+    thread.start()
+    work()
+    thread.join()
+    assert lazy.made == 1
 """,
     )
     session = suite("--stress", AMPLE, "--stress-finalize=never")
     failure = session.failure("test_race")
     assert failure["confirmed"] and not failure["unstressed"] and "assert 2 == 1" in failure["summary"]
+    assert failure["first_run"] == 2  # Its own pytest was handed the schedule that failed in the series.
     assert "The earlier tests of its file ran first" in session.output
     assert session.outcomes["test_prepares"] == "passed"
     assert list(suite.temporary.iterdir()) == []

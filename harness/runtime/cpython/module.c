@@ -10,10 +10,22 @@
                           __attribute__((unused)) void *c)
 #define ARGUMENT(index) py.PyTuple_GetItem(arguments, index)
 
+static uint64_t next_count;
+
+/* count_from(number): at the next call of snapshot() in this run, the caller's counts of events jump to the
+ * number. So a series can tell what the counts would be if the snapshot had been taken at that call. */
+FUNCTION(count_from) {
+    next_count = py.PyLong_AsLong(ARGUMENT(0));
+    return py.PyBool_FromLong(true);
+}
+
 /* snapshot(): whether this is a run, and not the template of a series that goes on to its next snapshot. */
 FUNCTION(snapshot) {
     gs_refund_runner_depth();
     gs_python_hooks.snapshot();
+    for (int event = 0; next_count && gs_known() && event < GS_EV_COUNT; event++)
+        gs_self->counts[event] = next_count;
+    next_count = 0;
     return py.PyBool_FromLong(gs.running);
 }
 
@@ -104,6 +116,7 @@ FUNCTION(point) {
 static PyMethodDef functions[] = {
     {"snapshot", snapshot, METH_VARARGS, NULL},
     {"defer", defer, METH_VARARGS, NULL},
+    {"count_from", count_from, METH_VARARGS, NULL},
     {"can_fork", can_fork, METH_VARARGS, NULL},
     {"refuse", refuse, METH_VARARGS, NULL},
     {"fail", fail, METH_VARARGS, NULL},

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import hashlib
+import math
 import os
 import statistics
 import time
@@ -17,6 +18,7 @@ from typing import Any
 import pytest
 
 from . import signs
+from .pinned import SeenInSeries
 from .settings import STARTED
 from .subject import Subject
 
@@ -67,9 +69,9 @@ class Candidate:
         self.after_earlier = False  # It needs the earlier tests of its file.
         self.is_alone = False  # It needs a pytest of its own.
         self.is_suspect = False  # A run of it has failed.
-        self.to_confirm: dict[str, Any] | None = (
-            None  # the target of that turn, until its own pytest has looked
-        )
+        # The target of that turn, and the run's schedule, until its own pytest has looked.
+        self.to_confirm: dict[str, Any] | None = None
+        self.schedule: SeenInSeries | None = None
         self.target: dict[str, Any] | None = None  # the sum of its turns, as in the result file
         self.notes: list[str] = []
         self.unsearched = ""  # why, if it has had no search to speak of
@@ -85,12 +87,15 @@ class Clock:
     def __init__(self, given: float | None) -> None:
         self.given = given
         self.deadline = 0.0
-        self.is_cancelled = self.has_failure = False
+        self.is_cancelled = False
+        self.most_for_failure = FOR_FIRST_FAILURE
 
     def end_plain_run(self, tests: list[Candidate]) -> None:
         threaded = sum(test.subject.threads > 1 for test in tests)
         default = TIMES_PLAIN * (time.monotonic() - STARTED) + ADDED_SECONDS
         default += min(SECONDS_PER_THREADED_TEST * threaded, MOST_FOR_THREADS)
+        if threaded:  # A port expects failures, and one must not take the time of the other tests.
+            self.most_for_failure = math.inf
         self.deadline = STARTED + (self.given or default) - CLEANUP_SECONDS
 
     def seconds_left(self) -> float:
@@ -99,8 +104,8 @@ class Clock:
     def extend(self, seconds: float) -> None:
         """The default budget grows by the time that it takes to explain a failure."""
         if not self.given:
-            self.deadline += seconds if self.has_failure else min(seconds, FOR_FIRST_FAILURE)
-        self.has_failure = True
+            self.deadline += min(seconds, self.most_for_failure)
+        self.most_for_failure = math.inf
 
     def enough_runs(self, test: Candidate) -> int | None:
         if self.given:

@@ -1,7 +1,8 @@
 """A replay file that is kept with a test.
 
 Only its schedule is used. The test, the interpreter, the folder and the environment are those of this pytest,
-so the file serves in any checkout, and after the test is moved or renamed.
+so the file serves in any checkout, and after the test is moved or renamed. The schedule of a run that has
+failed in a series reaches a pytest of the test's own in the same way.
 """
 
 from __future__ import annotations
@@ -13,7 +14,9 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .command import CannotTest
-from .request import MODULE, MOST_THREADS, Request
+from .request import BODY_COUNT, MODULE, MOST_THREADS, Request
+
+MAIN_THREAD = "0"  # its creation path
 
 
 class Pinned:
@@ -44,10 +47,8 @@ class Pinned:
         except (LookupError, TypeError, ValueError, AttributeError):
             raise CannotTest(f'the replay file {self.path} is damaged: its "target" is wrong') from None
 
-    @contextlib.contextmanager
-    def adapted(self, request: Request, settings: dict[str, Any], scratch: Path) -> Iterator[str]:
-        """Gives a copy whose target is this request. An error about the copy names the file."""
-        target = {
+    def target_for(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
+        return {
             "kind": "module",
             "words": [MODULE, *request.words()],
             "threads": -1,
@@ -57,7 +58,11 @@ class Pinned:
             "environment": None,
             "order": [],
         }
-        document = {**self.document, "target": target}
+
+    @contextlib.contextmanager
+    def adapted(self, request: Request, settings: dict[str, Any], scratch: Path) -> Iterator[str]:
+        """Gives a copy whose target is this request. An error about the copy names the file."""
+        document = {**self.document, "target": self.target_for(request, settings)}
         if isinstance(document.get("world"), dict):
             given: dict[str, Any] = {
                 name: settings[name] for name in ("real_time", "no_follow") if name in settings
@@ -71,3 +76,19 @@ class Pinned:
             yield str(copy)
         except CannotTest as error:
             raise CannotTest(str(error).replace(str(copy), str(self.path))) from None
+
+
+class SeenInSeries(Pinned):
+    """Leaves out what the main thread was forced to do before the body, where the snapshot now is."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, [Path()])
+        self.document["overrides"] = [
+            {**each, "count": each["count"] % BODY_COUNT}
+            for each in self.document["overrides"]
+            if each["count"] > BODY_COUNT or each["thread"] != MAIN_THREAD
+        ]
+        self.document["checks"] = []
+
+    def target_for(self, request: Request, settings: dict[str, Any]) -> dict[str, Any]:
+        return {**self.document["target"], "words": [MODULE, *request.words()]}

@@ -15,6 +15,7 @@ import pytest
 MODULE = "gilstress.pytest_plugin"
 MOST_THREADS = 1024
 ALL_FIXTURES = "all"
+BODY_COUNT = 2**40  # In a series' run, the main thread's counts of events go on from this at the test's body.
 
 SKIPPED = "the test is skipped: "
 XFAILED = "the test fails as expected: "

@@ -16,7 +16,7 @@ import pytest
 
 from . import command
 from .command import Answer
-from .pinned import Pinned
+from .pinned import Pinned, SeenInSeries
 from .request import ALL_FIXTURES, EARLIER, MODULE, Request
 from .settings import IMPORTS_FROM_CWD, as_arguments
 from .subject import Subject
@@ -120,7 +120,8 @@ class Search:
 
     def needs_real_clock(self, program: str, answer: Answer) -> bool:
         """A test that compares its clock with the times of files may fail only on the virtual clock."""
-        if self.pinned or "real_time" in self.settings or not answer.failures:
+        has_own_clock = self.pinned and not isinstance(self.pinned, SeenInSeries)
+        if has_own_clock or "real_time" in self.settings or not answer.failures:
             return False
         if not all(each["unstressed"] and each["kind"] == "exception" for each in answer.failures):
             return False

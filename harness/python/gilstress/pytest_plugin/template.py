@@ -20,7 +20,7 @@ import pytest
 from .. import runner, snapshot
 from . import effects
 from .inner import Inner, earlier_than
-from .request import NOT_COLLECTED, Request, name_in_file
+from .request import BODY_COUNT, NOT_COLLECTED, Request, name_in_file
 
 
 class MovedOn(Exception):
@@ -107,6 +107,11 @@ class Template(Inner):
             raise MovedOn
         self.running = True
         self.catch_exceptions()
+
+    def begin_run(self) -> None:
+        """The run has begun already. This is where a pytest of the test's own would take its snapshot."""
+        runner.engine().count_from(BODY_COUNT)
+        snapshot()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:

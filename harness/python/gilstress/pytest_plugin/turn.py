@@ -14,6 +14,7 @@ import pytest
 from . import signs
 from .budget import SHORTEST_TURN, Candidate, Clock, promise_of
 from .command import Answer, CannotTest
+from .pinned import SeenInSeries
 from .request import SKIPPED, XFAILED, Request
 from .search import AFTER_EARLIER, Search, cause
 from .series import Order, Series
@@ -33,6 +34,7 @@ GRACE = (
 PROBE_RUNS = 12  # run 1 and a lap of the strategies, to see whether any schedule passes
 # To find a failure again gets this many times the runs and the time that it took, within these bounds.
 CONFIRM_TIMES, CONFIRM_RUNS, CONFIRM_SECONDS = 20, 500, (5.0, 60.0)
+FEWEST_CONFIRM_RUNS = 4  # that there must be time for; the second has the schedule that failed
 CONFIRM_SHARE = 0.125  # of the time that is left, at most, since the failure may not come again
 ALONE_HANDICAP = 2.0  # seconds, about what it takes to start a pytest under control
 ADDED_UP = ("runs", "seconds", "finalized_runs", "native_runs", "schedules", "choices")
@@ -129,7 +131,7 @@ class Turn:
                 test.target, {**target, "failures": []}
             )  # The budget has cut this run short.
         elif failures or (target["warnings"] and self.given.get("strict")):
-            test.to_confirm = target
+            self.suspect(target)
         elif target["skipped"]:
             if self.seconds_left() > 0:
                 self.refused(target["skipped"])
@@ -142,6 +144,11 @@ class Turn:
             )
             test.unsearched = NO_CHOICE if has_no_choice else ""
             test.is_open = not has_no_choice and test.runs < (most_runs or ANY_NUMBER)
+
+    def suspect(self, target: dict[str, Any]) -> None:
+        self.test.to_confirm = target
+        saved = [each["replay"] for each in failures_of(target) if each["replay"]]
+        self.test.schedule = SeenInSeries(saved[0]) if saved else None
 
     def refused(self, refusal: str) -> None:
         reason = "skips or xfails under control" if refusal.startswith((SKIPPED, XFAILED)) else refusal
@@ -166,7 +173,7 @@ class Turn:
             return
         some_pass = sum(each["count"] for each in target["failures"]) < target["runs"]
         if some_pass or test.thread_died or (test.subject.threads > 1 and self.passes(series, threads=1)):
-            test.to_confirm = target
+            self.suspect(target)
         elif (
             test.subject.has_earlier
             and not test.after_earlier
@@ -175,7 +182,7 @@ class Turn:
             test.after_earlier = True
             test.notes.append(AFTER_EARLIER)
         elif failure["kind"] not in ("exception", "deadlock", "hang", "exit"):
-            test.to_confirm = target
+            self.suspect(target)
         else:
             test.is_alone = True
             test.handicap += ALONE_HANDICAP
@@ -185,7 +192,7 @@ class Turn:
     def search(self, **limits: Any) -> tuple[Search, Answer] | None:
         given = {**self.given, "seed": self.seed, "jobs": 1, **limits}
         given.pop("shard", None)
-        search = Search(self.config, self.test.subject, given, after_earlier=self.test.after_earlier)
+        search = Search(self.config, self.test.subject, given, self.test.schedule, self.test.after_earlier)
         search.is_cancelled, search.may_need_earlier = lambda: self.clock.is_cancelled, False
         try:
             answer = search.run(self.program)
@@ -212,13 +219,11 @@ class Turn:
         test, began = self.test, time.monotonic()
         test.is_open, test.is_suspect = False, True
         seconds = CONFIRM_TIMES * (test.seconds + target["seconds"])
+        least = max(CONFIRM_SECONDS[0], FEWEST_CONFIRM_RUNS * target["seconds"] / max(target["runs"], 1))
+        test.target = add_up(test.target, {**target, "failures": []})
         found = self.search(
-            runs=max(CONFIRM_RUNS, CONFIRM_TIMES * (test.runs + target["runs"])),
-            time=min(
-                max(seconds, CONFIRM_SECONDS[0]),
-                CONFIRM_SECONDS[1],
-                max(self.seconds_left() * CONFIRM_SHARE, CONFIRM_SECONDS[0]),
-            ),
+            runs=max(CONFIRM_RUNS, CONFIRM_TIMES * test.runs),
+            time=max(least, min(seconds, CONFIRM_SECONDS[1], self.seconds_left() * CONFIRM_SHARE)),
         )
         if found and is_from_being_alone(found[1], target):
             found[0].discard_files(found[1])
@@ -237,6 +242,6 @@ class Turn:
         test = self.test
         test.unsearched = ""
         test.notes += search.notes
-        test.target = answer.target if answer.status else add_up(test.target, answer.target)
+        test.target = add_up(test.target, answer.target)
         if answer.status:
             self.failed, test.is_suspect = (search, answer), True
