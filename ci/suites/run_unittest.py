@@ -15,10 +15,15 @@ def flatten(suite: Union[unittest.TestSuite, unittest.TestCase]) -> Iterator[uni
             yield from flatten(part)
 
 
-outcomes.enter_scratch_folder()
-tests = flatten(unittest.defaultTestLoader.loadTestsFromName(sys.argv[1]))
-chosen = unittest.TestSuite(test for test in tests if not outcomes.is_excluded(test.id()))
-result = unittest.TextTestRunner(verbosity=2).run(chosen)
-assert result.testsRun > 0
-for test, details in result.failures + result.errors:
-    outcomes.record_failure(test.id(), details)
+def main() -> None:
+    outcomes.enter_scratch_folder()
+    tests = flatten(unittest.defaultTestLoader.loadTestsFromName(sys.argv[1]))
+    chosen = unittest.TestSuite(test for test in tests if not outcomes.is_excluded(test.id()))
+    result = unittest.TextTestRunner(verbosity=2).run(chosen)
+    assert result.testsRun > 0
+    for test, details in result.failures + result.errors:
+        outcomes.record_failure(test.id(), details)
+
+
+if __name__ == "__main__":  # The children that multiprocessing spawns import this file.
+    main()

@@ -91,6 +91,7 @@ struct gs_tally {
     _Atomic uint32_t threads, execs, hidden_waits, spins;
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
+    uint8_t has_loop;     /* A thread has waited as an event loop does. */
     uint8_t observed;     /* the access log is this run's */
     uint8_t other_builds; /* a bit for each of the plan's instructions whose library is another build */
     /* The run waited for something that is not under control, so it may not repeat exactly. */

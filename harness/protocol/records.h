@@ -281,6 +281,7 @@ enum gs_use_kind {
     GS_USE_LOCKS,  /* no use: the locks that the thread holds have changed */
     GS_USE_FORCED, /* no use: the override whose index is in `key` has taken effect */
     GS_USE_HALTED, /* no use: the thread waits for a lock, which the thread in `key` holds */
+    GS_USE_TASK,   /* no use: those that follow are by the task whose number is in `key`, or by none for 0 */
     GS_USE_KINDS
 };
 

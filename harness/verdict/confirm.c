@@ -77,6 +77,7 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .drew_entropy = outcome->channel->drew_entropy,
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
         .has_family = outcome->channel->family.used != 0,
+        .has_loop = outcome->channel->tally.has_loop,
         .has_python = *outcome->channel->python_version,
         .at_limit = outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
     /* Such a failure may never come again, so it is explained now from this run. */
@@ -239,6 +240,8 @@ static void explain_race(const struct control *control) {
                          extension_frame(&finding->conflicts->accesses[1].stack));
     if (!is_explained && failure->has_python)
         explain_python_race(finding, control->worker, control->schedule, short_limits(failure));
+    if (!finding->conflict_count && failure->has_python && failure->has_loop)
+        explain_task_race(finding, control->worker, control->schedule, short_limits(failure));
     show_race(finding);
 }
 

@@ -17,6 +17,7 @@ struct failure {
     bool drew_entropy;
     bool may_be_race_in_set_up; /* it came with threads before the snapshot, where no schedule applies */
     bool has_python;
+    bool has_loop;   /* an event loop */
     bool has_family; /* its processes took turns */
 };
 
@@ -110,6 +111,9 @@ void count_visits(struct worker *worker, struct schedule *schedule, struct limit
 /* file_races.c: gives the finding its conflicts, and a cause from them, if its stalls reorder uses of a file.
  */
 void explain_file_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                       struct limits limits);
+/* task_races.c: the same, if its delays reorder the tasks of an event loop. */
+void explain_task_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                        struct limits limits);
 /* races.c: gives the finding its conflicts, and a cause from them, if its schedule preempts native code. */
 void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,

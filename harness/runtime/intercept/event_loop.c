@@ -132,6 +132,7 @@ static bool is_over(const struct gs_wait *wait) {
 enum gs_loop_state gs_delay_loop(struct gs_thread *self, const struct gs_loop *loop, uint64_t deadline) {
     if (!gs.running || (loop->epoll < 0 && loop->count < 2) || self->state != GS_RUNNING)
         return GS_LOOP_GOES_ON;
+    gs.channel->tally.has_loop = true;
     uint32_t retries = self->retries;
     uint64_t length = gs_decide_delay(self, GS_EV_WAKE), due;
     struct gs_wait stall = {.kind = GS_WAIT_STALL, .deadline = gs_clock.now + length, .interruptible = true};

@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
 from . import things
 from .instructions import translate
+from .tasks import Tasks
 from .things import CALL, ITERATE, MISSING, READ, TEST, UNKNOWN, WHOLE, WRITE, is_a
 
 TYPE_CHECKING = False
@@ -67,6 +68,7 @@ class Shadow:
         self.tables: dict[int, tuple[object, Any]] = {}
         self.frames: dict[int, Frame] = {}
         self.names: dict[tuple[int, int], str] = {}  # by the identities of an object and its class
+        self.tasks = Tasks(log)
         self.own = Frame()
         self.frame: Any = None
 
@@ -82,6 +84,8 @@ class Shadow:
             if caller and caller.awaited is frame.f_code and caller.stack:
                 caller.stack[-1] = (value, caller.stack[-1][1])
             return
+        if event == ENTERS:
+            self.tasks.enter(frame)
         if not own or event == ENTERS:
             own = self.frames[id(frame)] = Frame()
         own.awaited = own.read_back = own.item = None
@@ -110,6 +114,7 @@ class Shadow:
             self.log(kind, id(container), things.hash_of(key), name, value, True)
 
     def record(self, kind: int, identity: int, key: int, name: str, value: str) -> None:
+        self.tasks.announce(self.frame)
         self.log(kind, identity, key, name, value, False)
 
     def pop(self) -> Slot:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 READ, TEST, ITERATE, WRITE, CALL = range(5)  # as enum gs_use_kind
+TASK = 8  # likewise
 WHOLE = 0  # the key of a use of a whole object
 
 UNKNOWN = object()  # a value that we could not follow
