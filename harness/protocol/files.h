@@ -9,6 +9,7 @@
     X(LOOK, false, "looks for")    \
     X(OPEN, false, "opens")        \
     X(READ, false, "reads")        \
+    X(LIST, false, "lists")        \
     X(LOCK, false, "locks")        \
     X(UNLOCK, false, "unlocks")    \
     X(CREATE, true, "creates")     \
@@ -32,6 +33,9 @@ struct gs_file_record {
     gs_ref path;         /* text; absolute, with no link among its folders */
     gs_ref stack;        /* only under GS_LOG_FILES_WITH_STACKS */
     uint32_t stalled_at; /* the size of the log when the thread's last stall began, or 0 */
+    /* Hashes of the Python stack: of all of it, and of the user's own part with the function that it calls.
+     */
+    uint32_t call, users_call;
     /* The thread's last point before the call, and its first after it; all zero if there is none. They force
      * nothing as they stand. */
     struct gs_override before, after;

@@ -13,10 +13,14 @@
 #define TRY_EVERY 2     /* After those, one run in so many is a try. It has no common factor with GS_LAP. */
 #define FIRST_SHARE 3   /* The first stall of a pair gets the time for stalls divided by this. */
 
-/* Lower is likelier. Acting on what one has just seen is the usual race. A process that only starts and joins
- * the others seldom races with them. */
+/* Lower is likelier. Acting on what one has just seen is the usual race, and so is one between two calls into
+ * a library that guards each by itself. Inside one call of native code, such as a database's, a race is least
+ * likely. A process that only starts and joins the others seldom races with them. */
 static unsigned rank_of(const struct file_access *access) {
-    unsigned kind = access->follows_look ? 0 : changes_file(access) ? 1 : 2;
+    unsigned kind = !access->starts_call                                ? 4
+                    : access->follows_look                              ? 0
+                    : changes_file(access) || access->starts_users_call ? 1
+                                                                        : 2;
     return 2 * access->visit + kind + (access->record.head.process ? 0 : 2);
 }
 

@@ -240,6 +240,9 @@ static void explain_race(const struct control *control) {
                          extension_frame(&finding->conflicts->accesses[1].stack));
     if (!is_explained && failure->has_python)
         explain_python_race(finding, control->worker, control->schedule, short_limits(failure));
+    if (!finding->conflict_count && !failure->has_family && control->schedule->count &&
+        finding->cause_is_general)
+        explain_file_race(finding, control->worker, control->schedule, short_limits(failure));
     if (!finding->conflict_count && failure->has_python && failure->has_loop)
         explain_task_race(finding, control->worker, control->schedule, short_limits(failure));
     show_race(finding);

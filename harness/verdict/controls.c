@@ -14,7 +14,8 @@
 #define LONGEST_REAL_SLEEP 30.0 /* seconds; a run that sleeps for longer is not tried on the real clock */
 /* Seconds more than the failure took. Without the scheduler, nothing proves that a loop is endless. */
 #define ENDLESS_MARGIN 0.7
-#define LONGEST_PLAIN_HANG 10.0     /* seconds that a hung program gets without the scheduler */
+#define DEADLOCK_MARGIN 3.0     /* likewise; nor does anything show that processes wait only for each other */
+#define LONGEST_PLAIN_HANG 10.0 /* seconds that a hung program gets without the scheduler */
 #define OTHER_SCHEDULES_OF_A_HANG 2 /* Each of these takes a whole timeout. */
 #define SLEEP_ALLOWANCE 2 /* on the real clock, a run gets this many times its sleeps as extra time */
 
@@ -52,6 +53,10 @@ static enum trial try_cold(const struct control *control, struct gs_settings set
         limits.timeout = LONGEST_PLAIN_HANG;
     else if (control->failure->finding.is_endless && settings.chaos)
         limits.timeout = ENDLESS_MARGIN + control->failure->seconds;
+    else if (control->failure->finding.kind == GS_FAIL_DEADLOCK && control->failure->has_family &&
+             settings.chaos)
+        limits.timeout =
+            DEADLOCK_MARGIN + SLEEP_ALLOWANCE * (control->failure->seconds + control->failure->skipped);
     else if (sleeps && !control->circumstances->timeout_is_given && !control->failure->timed_out)
         limits.timeout += SLEEP_ALLOWANCE * control->failure->skipped;
     settings.cold = true;

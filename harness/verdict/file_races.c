@@ -4,19 +4,20 @@
  * with the stall just before one of them, and passes with the stall just after it, then it matters that
  * another thread touches that file first. That is a verified conflict.
  *
- * A failure that needs nothing forced gets a stall added, and is the mirror image: the run passes with the
- * stall just before the access, and fails with the stall just after it. */
+ * If no stall can be moved so, as when nothing is forced, one is added. That is the mirror image: the run
+ * passes with the stall just before the access, and fails with the stall just after it. */
 #include "analysis/explain.h"
 #include "analysis/story/file_story.h"
 #include "verdict/verdict.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_STALLS 3 /* A schedule with more overrides has no single cause. */
 #define MOST_SUSPECTS 256
 #define MOST_THREADS_TRIED 3 /* with a stall that is added */
-#define PATIENCE 2.0         /* seconds of experiments for one failure, */
-#define FEWEST_TRIALS 12     /* or longer for as long as they have made fewer runs than this */
+#define PATIENCE 2.0         /* seconds of experiments with one stall, */
+#define FEWEST_TRIALS 16     /* or longer for as long as they have made fewer runs than this */
 
 struct experiment {
     struct finding *finding;
@@ -27,6 +28,7 @@ struct experiment {
     double deadline;
     unsigned trials;
     char *cause;
+    size_t last_sentences; /* where those on the last conflict begin in `cause` */
 };
 
 static bool adds_stall(const struct experiment *experiment) {
@@ -110,36 +112,56 @@ static const struct file_access *find_edge(struct experiment *experiment,
     return high < suspects->count ? &suspects->items[high] : NULL;
 }
 
-/* Makes the run fail again with the stall beside the suspect, and reports what that run shows. */
-static void report(struct experiment *experiment, const struct file_access *suspect, bool verified) {
+/* Of two stalls that reorder uses of one file, the earlier mostly just sets the scene for the later. */
+static void forget_earlier_race(struct experiment *experiment) {
+    struct finding *finding = experiment->finding;
+    struct conflict_view *last = &finding->conflicts[finding->conflict_count - 1];
+    if (finding->conflict_count < 2 || strcmp(base_name(last[-1].what), base_name(last->what)) != 0)
+        return;
+    conflict_view_free(&last[-1]);
+    last[-1] = *last;
+    finding->conflict_count--;
+    if (experiment->cause)
+        experiment->cause[experiment->last_sentences] = 0;
+}
+
+/* Makes the run fail again with the stall beside the suspect, and reports what that run shows. Returns false
+ * if it shows nothing, as when it fails in another way. */
+static bool report(struct experiment *experiment, const struct file_access *suspect, bool verified) {
     const struct gs_override *point = &suspect->record.before;
     bool added = adds_stall(experiment);
     struct file_accesses accesses =
         accesses_with_stall_at(experiment, added ? suspect->record.after : *point, GS_LOG_FILES_WITH_STACKS);
-    for (size_t i = 0; i < accesses.count; i++) {
+    const struct file_access *other = NULL;
+    for (size_t i = 0; i < accesses.count && !other; i++) {
         const struct file_access *own = &accesses.items[i];
         const struct gs_override *before = &own->record.before;
-        if (before->thread != point->thread || before->event != point->event || before->count != point->count)
-            continue;
-        const struct file_access *other = (added ? next_conflict_of : overtaker_of)(&accesses, own);
-        if (!other)
+        if (before->thread != point->thread || before->event != point->event ||
+            before->count != point->count ||
+            !(other = (added ? next_conflict_of : overtaker_of)(&accesses, own)))
             continue;
         AUTO_FREE char *sentences = add_file_conflict(experiment->finding, experiment->worker->channel,
                                                       &accesses, own, other, verified);
+        forget_earlier_race(experiment);
+        experiment->last_sentences = experiment->cause ? strlen(experiment->cause) : 0;
         if (verified)
             extend(&experiment->cause, "%s ", sentences);
-        break;
     }
     free(accesses.items);
+    return other != NULL;
 }
 
 static void move_stall(struct experiment *experiment) {
     struct gs_override stall = experiment->schedule->overrides[experiment->stall];
+    experiment->trials = 0;
+    experiment->deadline = seconds_now() + PATIENCE;
     struct file_accesses accesses = accesses_with_stall_at(experiment, stall, GS_LOG_FILES);
     struct file_accesses suspects = suspects_of(experiment, &accesses, stall.thread);
-    const struct file_access *edge = find_edge(experiment, &suspects);
-    if (edge || (suspects.count && !has_time(experiment) && !interrupted))
-        report(experiment, edge ? edge : suspects.items, edge != NULL);
+    const struct file_access *edge = suspects.items ? find_edge(experiment, &suspects) : NULL;
+    if (edge && !report(experiment, edge, true))
+        report(experiment, suspects.items, suspects.items->file == edge->file);
+    else if (!edge && suspects.count && !has_time(experiment) && !interrupted)
+        report(experiment, suspects.items, false);
     free(suspects.items);
     free(accesses.items);
 }
@@ -176,15 +198,15 @@ void explain_file_race(struct finding *finding, struct worker *worker, const str
     if (schedule->count > MOST_STALLS)
         return;
     struct experiment experiment = {finding, worker, limits, schedule, .deadline = seconds_now() + PATIENCE};
-    if (!schedule->count)
-        add_stall(&experiment);
     for (; experiment.stall < schedule->count && !interrupted; experiment.stall++)
         if (schedule->overrides[experiment.stall].action == GS_STALL)
             move_stall(&experiment);
-    if (experiment.cause) {
+    if (!finding->conflict_count)
+        add_stall(&experiment);
+    AUTO_FREE char *sentences = experiment.cause;
+    if (sentences && *sentences) {
         free(finding->cause);
-        finding->cause = format("%sIn the other order the failure is gone.", experiment.cause);
+        finding->cause = format("%sIn the other order the failure is gone.", sentences);
         finding->cause_is_general = false;
-        free(experiment.cause);
     }
 }

@@ -12,7 +12,7 @@
 /* Runs the schedule with that length for the stall at `index`, or without that override for 0. */
 static struct outcome run_with_delay(struct shadowed *shadowed, size_t index, uint64_t length, bool records) {
     struct gs_override *override = &shadowed->schedule.overrides[index];
-    struct gs_shadow shadow = {.thread = records ? shadowed->schedule.overrides->thread : 0, .brief_from = 1};
+    struct gs_shadow shadow = {.thread = records ? gs_thread_id("0") : 0, .brief_from = 1};
     override->argument = length;
     return run_moved(shadowed, length ? SIZE_MAX : index, 0, shadow);
 }
@@ -42,8 +42,10 @@ static void compare_runs(struct finding *finding, struct shadowed *shadowed, siz
             break;
     }
     struct outcome outcome = run_with_delay(shadowed, index, failing_length, true);
-    struct uses failing = fails_with(&outcome, shadowed->signature) ? uses_of(outcome.channel) : (struct uses){0};
-    if (has_tasks(&failing) && (outcome = run_with_delay(shadowed, index, passing_length, true), passes(&outcome))) {
+    struct uses failing =
+        fails_with(&outcome, shadowed->signature) ? uses_of(outcome.channel) : (struct uses){0};
+    if (has_tasks(&failing) &&
+        (outcome = run_with_delay(shadowed, index, passing_length, true), passes(&outcome))) {
         struct uses passing = uses_of(outcome.channel);
         explain_tasks(finding, &failing, &passing);
         uses_free(&passing);

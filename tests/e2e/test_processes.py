@@ -13,6 +13,7 @@ FILE_OF = {
     "lost_update": "state",
     "removed_lock": "state.lock",
     "create_table": "state.db",
+    "stale_row": "state.db",
 }
 
 
@@ -23,7 +24,8 @@ def assert_exact(stress, failure):
 
 @pytest.mark.parametrize(
     ("race", "method"),
-    [(race, "fork") for race in FILE_OF]
+    [(race, "fork") for race in FILE_OF if race != "stale_row"]
+    + [pytest.param("stale_row", "fork", marks=pytest.mark.slow)]
     + [pytest.param("remove_twice", method, marks=pytest.mark.slow) for method in ["spawn", "forkserver"]],
 )
 def test_a_race_on_a_file_is_found_and_named(stress, race, method):
@@ -31,6 +33,16 @@ def test_a_race_on_a_file_is_found_and_named(stress, race, method):
     verified = [Path(conflict["what"]).name for conflict in failure["conflicts"] if conflict["verified"]]
     assert FILE_OF[race] in verified
     assert_exact(stress, failure)
+
+
+def test_a_race_in_a_database_is_told_by_its_statements(stress):
+    failure = stress.search(RACES, "stale_row", "fork", runs=60).assert_found("exception")
+    lines = RACES.read_text().splitlines()
+    numbers = [
+        int(access["where"].split()[0].split(":")[1]) for access in failure["conflicts"][0]["accesses"]
+    ]
+    assert "select count" in lines[numbers[0] - 1]
+    assert "update totals" in lines[numbers[1] - 1]
 
 
 def test_a_childs_exception_is_in_the_report(stress):
@@ -65,3 +77,17 @@ def test_no_child_keeps_the_turn_or_survives(stress, name):
     outcome.assert_clean(8)
     assert "setting" not in [note["kind"] for note in outcome.target["notes"]]
     assert not stress.survivors()
+
+
+@pytest.mark.slow
+def test_a_join_before_the_read_is_told_as_a_full_pipe(stress):
+    failure = stress.search(DEADLOCKS, "join_before_read", runs=2).assert_found("deadlock")
+    assert "waits for room in a pipe that nobody reads" in " ".join(failure["explanation"].split())
+
+
+def test_a_child_of_the_set_up_leaves_the_clock_virtual(stress, write):
+    write("finder.py", "import subprocess\nsubprocess.run(['true'])\n")
+    program = write("waits.py", "import finder, os, select\nselect.select([os.pipe()[0]], [], [], 3600)\n")
+    outcome = stress.search("--timeout", "20", program, runs=3)
+    outcome.assert_clean(3)
+    assert not {"setting", "unsearched"} & {note["kind"] for note in outcome.target["notes"]}

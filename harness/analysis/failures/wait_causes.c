@@ -125,7 +125,7 @@ static char *cause_from_holder(struct failed_run *run, const struct wait_graph *
                                const struct waiter *waiter) {
     const struct waiter *holder = blocker_of(graph, waiter);
     if (!holder || holder == waiter || !waiter->for_good || !holder->for_good || waiter->inferred ||
-        waiter->kind == GS_WAIT_JOIN || waiter->kind == GS_WAIT_GIL ||
+        waits_for_end(waiter) || waiter->kind == GS_WAIT_GIL ||
         (holder->owner && holder->kind != GS_WAIT_JOIN))
         return NULL;
     AUTO_FREE char *lock = lock_in_words(run, waiter), *owner = thread_name(run, waiter->owner);
@@ -138,6 +138,27 @@ static char *cause_from_holder(struct failed_run *run, const struct wait_graph *
                       ? "Release it before the wait, or close such objects yourself, so that no "
                         "collection is left to."
                       : "Release it before the wait.");
+}
+
+/* A parent waits for its child's end before it reads what the child sends. */
+static char *cause_from_full_pipe(struct failed_run *run, const struct wait_graph *graph,
+                                  const struct waiter *parent) {
+    const struct waiter *child = parent->kind == GS_WAIT_CHILD ? blocker_of(graph, parent) : NULL;
+    for (const struct waiter *writer = graph->waiters; child && writer < graph->waiters + graph->count;
+         writer++) {
+        if (writer->dump->head.process != child->dump->head.process || writer->kind != GS_WAIT_IO ||
+            !writer->for_good || !is_in_function(run, writer, "write"))
+            continue;
+        AUTO_FREE char *name = thread_name(run, parent->dump->thread),
+                       *other = thread_name(run, parent->owner);
+        AUTO_FREE char *here = place_of_waiter(run, parent), *there = place_of_waiter(run, writer);
+        show_thread(run, writer->dump->thread);
+        return format(
+            "%s waits for the end of %s at %s, while that process waits for room in a pipe that nobody "
+            "reads, at %s. Read all that it sends before waiting for its end.",
+            name, other, here, there);
+    }
+    return NULL;
 }
 
 static char *cause_from_orders(struct failed_run *run, const struct wait_graph *graph) {
@@ -163,6 +184,8 @@ static char *cause_without_cycle(struct failed_run *run, const struct wait_graph
             cause = cause_from_fork(run, waiter);
     for (const struct waiter *waiter = graph->waiters; waiter < end && !cause; waiter++)
         cause = cause_from_holder(run, graph, waiter);
+    for (const struct waiter *waiter = graph->waiters; waiter < end && !cause; waiter++)
+        cause = cause_from_full_pipe(run, graph, waiter);
     if (cause || !spinner)
         return cause ? cause : cause_from_forced_events(run);
     AUTO_FREE char *place = place_of_waiter(run, spinner);

@@ -9,10 +9,14 @@
 
 struct file_access {
     struct gs_file_record record;
-    size_t file;       /* equal for accesses to one path */
-    bool conflicts;    /* Another thread touches the file too, and one of the two changes it. */
-    bool follows_look; /* It changes a file at which its thread has just looked. */
-    unsigned visit;    /* how many like it the thread has made before, at the same site */
+    size_t file;            /* equal for accesses to one path */
+    size_t folder;          /* the `file` of the folder that it is in */
+    bool is_companion;      /* It is really to a journal or index that SQLite keeps beside `file`. */
+    bool starts_call;       /* It is the first conflicting one of a call from Python, */
+    bool starts_users_call; /* and this of a call by the user's own code. */
+    bool conflicts;         /* Another thread touches the file too, and one of the two changes it. */
+    bool follows_look;      /* It changes a file at which its thread has just looked. */
+    unsigned visit;         /* how many like it the thread has made before, at the same site */
 };
 
 /* In the order of the run. */
@@ -31,6 +35,16 @@ const char *file_verb(const struct file_access *access);
 const struct file_access *overtaker_of(const struct file_accesses *accesses, const struct file_access *own);
 const struct file_access *next_conflict_of(const struct file_accesses *accesses,
                                            const struct file_access *own);
+
+/* Uses of a file of which the second rests on a look that another thread's change has made stale. */
+struct stale_look {
+    const struct file_access *look, *change, *use;
+};
+/* The first of those that spans one of the two accesses and is between their threads; else all NULL. */
+struct stale_look stale_look_around(const struct file_accesses *accesses, const struct file_access *one,
+                                    const struct file_access *other);
+/* The caller frees it. */
+char *path_of_access(const struct gs_channel *channel, const struct file_access *access);
 
 /* The log holds a path anew for each access, so its offset gives the order of the run. */
 static inline bool comes_before(const struct file_access *a, const struct file_access *b) {

@@ -59,7 +59,7 @@ char *library_of(const struct frame *frame) {
 bool is_plumbing(const struct frame *frame) {
     return !frame->own && frame->file &&
            (ends_with(frame->file, "/threading.py") || ends_with(frame->file, "/queue.py") ||
-            strstr(frame->file, "/concurrent/futures/"));
+            strstr(frame->file, "/concurrent/futures/") || ends_with(frame->file, "/asyncio/base_events.py"));
 }
 
 /* The one lock that a line takes, or NULL. */

@@ -24,8 +24,8 @@ struct task_uses {
     size_t count;
 };
 
-/* `last` is a use, `other` another task's use of the same thing before it, and `first` the previous one by the
- * task of `last`. `first` is NULL if the shape is that of a read after a write. */
+/* `last` is a use, `other` another task's use of the same thing before it, and `first` the previous one by
+ * the task of `last`. `first` is NULL if the shape is that of a read after a write. */
 struct shape {
     const struct task_use *first, *other, *last;
     bool is_missed; /* Only the passing run has the write, and `last` is the read that comes without it. */
@@ -165,19 +165,26 @@ static struct shapes differences(const struct task_uses *failing, const struct t
 
 /* Tasks that run the same function are numbered in the order of their starts. */
 static char *name_task(const struct task_use *use) {
-    const struct uses *uses = use->uses;
-    const char *function = name_of(uses, use->task);
-    uint64_t place = 1, counted = 0;
-    bool has_twin = false;
-    for (size_t i = 0; i < uses->count; i++) {
-        use_ref mark = uses->items[i];
-        if (mark->kind != GS_USE_TASK || mark->key <= counted || strcmp(name_of(uses, mark), function) != 0)
+    struct {
+        uint64_t *items;
+        size_t count;
+    } twins = {0};
+    const char *function = name_of(use->uses, use->task);
+    size_t place = 1;
+    for (size_t i = 0; i < use->uses->count; i++) {
+        use_ref mark = use->uses->items[i];
+        if (mark->kind != GS_USE_TASK || !mark->key || strcmp(name_of(use->uses, mark), function) != 0)
             continue;
-        counted = mark->key;
-        has_twin |= mark->key != use->task->key;
-        place += mark->key < use->task->key;
+        size_t known = 0;
+        while (known < twins.count && twins.items[known] != mark->key)
+            known++;
+        if (known == twins.count) {
+            *APPEND(twins.items, twins.count) = mark->key;
+            place += mark->key < use->task->key;
+        }
     }
-    return has_twin ? format("task %s-%lu", function, place) : format("task %s", function);
+    free(twins.items);
+    return twins.count > 1 ? format("task %s-%zu", function, place) : format("task %s", function);
 }
 
 static void name_after_task(char **thread, const struct task_use *use) {
@@ -204,10 +211,12 @@ static enum race_kind kind_of(const struct shape *shape) {
     if (shape->last->use->kind == GS_USE_ITERATE)
         return RACE_CHANGED_IN_LOOP;
     const char *value = value_of(first->uses, first->use);
-    if (first->use->kind == GS_USE_TEST || (!writes(first) && (ends_with(value, "missing") || strcmp(value, "None") == 0)))
+    if (first->use->kind == GS_USE_TEST ||
+        (!writes(first) && (ends_with(value, "missing") || strcmp(value, "None") == 0)))
         return RACE_CHECK_THEN_ACT;
-    return !writes(first) && writes(shape->last) && first->use->key && shape->last->use->key ? RACE_LOST_UPDATE
-                                                                                           : RACE_OTHER;
+    return !writes(first) && writes(shape->last) && first->use->key && shape->last->use->key
+               ? RACE_LOST_UPDATE
+               : RACE_OTHER;
 }
 
 static char *explain_gap(struct finding *finding, const struct shape *shape) {
@@ -218,12 +227,14 @@ static char *explain_gap(struct finding *finding, const struct shape *shape) {
     add_task_step(finding, shape->first, false);
     add_task_step(finding, shape->other, false);
     add_task_step(finding, shape->last, false);
-    char *cause = format(
-        "%s %s %s at %s, waits, and %s it at %s. While it waits, %s %s it at %s. With less delay that does not "
-        "come in between, and the failure is gone. Wait for nothing between the two, or hold one of the event "
-        "loop's locks over both.",
-        first.thread, access_verbs[first.kind], finding->conflicts->what, first.where, access_verbs[last->kind],
-        last->where, other->thread, access_verbs[other->kind], other->where);
+    char *cause =
+        format("%s %s %s at %s, waits, and %s it at %s. While it waits, %s %s it at %s. With less delay that "
+               "does not "
+               "come in between, and the failure is gone. Wait for nothing between the two, or hold one of "
+               "the event "
+               "loop's locks over both.",
+               first.thread, access_verbs[first.kind], finding->conflicts->what, first.where,
+               access_verbs[last->kind], last->where, other->thread, access_verbs[other->kind], other->where);
     conflict_view_free(&(struct conflict_view){.accesses = {first}});
     return cause;
 }
@@ -232,10 +243,11 @@ static char *explain_order(struct finding *finding, const struct shape *shape) {
     const struct access_view *first = &finding->conflicts->accesses[0], *second = first + 1;
     add_task_step(finding, shape->is_missed ? shape->last : shape->other, false);
     add_task_step(finding, shape->is_missed ? shape->other : shape->last, shape->is_missed);
-    return format("%s %s %s at %s before %s %s it at %s. With less delay they come in the other order, and the "
-                  "failure is gone. Make the one wait for the other, with an event or by awaiting it.",
-                  first->thread, access_verbs[first->kind], finding->conflicts->what, first->where,
-                  second->thread, access_verbs[second->kind], second->where);
+    return format(
+        "%s %s %s at %s before %s %s it at %s. With less delay they come in the other order, and the "
+        "failure is gone. Make the one wait for the other, with an event or by awaiting it.",
+        first->thread, access_verbs[first->kind], finding->conflicts->what, first->where, second->thread,
+        access_verbs[second->kind], second->where);
 }
 
 void explain_tasks(struct finding *finding, const struct uses *failing, const struct uses *passing) {
@@ -244,7 +256,8 @@ void explain_tasks(struct finding *finding, const struct uses *failing, const st
     for (size_t i = 0; i < found.count && i < MOST_CONFLICTS; i++) {
         const struct shape *shape = &found.items[i];
         struct conflict_view *conflict = APPEND(finding->conflicts, finding->conflict_count);
-        *conflict = (struct conflict_view){.what = printable(thing_of(shape->last)), .verified = found.count == 1};
+        *conflict =
+            (struct conflict_view){.what = printable(thing_of(shape->last)), .verified = found.count == 1};
         conflict->accesses[shape->is_missed] = view_of(shape->other);
         conflict->accesses[!shape->is_missed] = view_of(shape->last);
     }

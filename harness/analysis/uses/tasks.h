@@ -4,8 +4,8 @@
 
 #include "analysis/uses/uses.h"
 
-/* Gives the finding the conflicts whose order differs between the two runs. If they are all on one thing, that
- * is verified and becomes the cause. */
+/* Gives the finding the conflicts whose order differs between the two runs. If they are all on one thing,
+ * that is verified and becomes the cause. */
 void explain_tasks(struct finding *finding, const struct uses *failing, const struct uses *passing);
 
 #endif

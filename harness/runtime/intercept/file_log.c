@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#define FRAMES_SIZE 16384   /* bytes */
 #define MOST_ACCESSES 20000 /* of one process, which keeps the log and its analysis small */
 
 /* The path that a descriptor was opened by. Returns false for a pipe, a socket and the like. */
@@ -55,6 +56,21 @@ static bool is_of_no_interest(const char *path) {
            (strncmp(path, "/dev/", 5) == 0 && strncmp(path, "/dev/shm/", 9) != 0);
 }
 
+static void hash_calls(const struct gs_thread *self, struct gs_file_record *record) {
+    static char frames[FRAMES_SIZE];
+    gs_sched_hooks.write_frames(self, frames, sizeof frames);
+    record->call = record->users_call = (uint32_t)gs_mix(gs_hash_text(frames), self->site);
+    uint64_t callee = 0;
+    for (char *rest = frames, *file; (file = strsep(&rest, "\t")) && rest;) {
+        if (gs_is_own_python_file(gs.channel, file) && !strstr(file, "-packages/") && *file != '<') {
+            record->users_call = (uint32_t)gs_mix(gs_hash_text(rest), callee);
+            return;
+        }
+        strsep(&rest, "\t"); /* the line */
+        callee = rest ? gs_hash_text(strsep(&rest, "\n")) : 0;
+    }
+}
+
 void gs_log_file(int folder, const char *name, enum gs_file_operation operation) {
     static char path[PATH_MAX]; /* The calling thread has the turn, and may have little stack. */
     static unsigned count;
@@ -71,8 +87,13 @@ void gs_log_file(int folder, const char *name, enum gs_file_operation operation)
         gs_ref text = gs_log_text(path);
         struct gs_file_record *record = gs_log_add(GS_REC_FILE, sizeof *record);
         if (record) {
-            *record = (struct gs_file_record){record->head,     operation,        text, stack,
-                                              self->stalled_at, self->last_point, {0}};
+            *record = (struct gs_file_record){.head = record->head,
+                                              .operation = operation,
+                                              .path = text,
+                                              .stack = stack,
+                                              .stalled_at = self->stalled_at,
+                                              .before = self->last_point};
+            hash_calls(self, record);
             self->next_point = &record->after;
         }
         count++;

@@ -18,7 +18,8 @@ WRAP(int, access, (const char *path, int mode), (path, mode), AT_FDCWD, path, LO
 WRAP(int, faccessat, (int folder, const char *path, int mode, int flags), (folder, path, mode, flags),
      folder, path, LOOK)
 WRAP(ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size), AT_FDCWD, path, READ)
-WRAP(DIR *, opendir, (const char *path), (path), AT_FDCWD, path, READ)
+WRAP(DIR *, opendir, (const char *path), (path), AT_FDCWD, path, LIST)
+WRAP(DIR *, fdopendir, (int fd), (fd), fd, NULL, LIST)
 WRAP(int, unlink, (const char *path), (path), AT_FDCWD, path, REMOVE)
 WRAP(int, unlinkat, (int folder, const char *path, int flags), (folder, path, flags), folder, path, REMOVE)
 WRAP(int, remove, (const char *path), (path), AT_FDCWD, path, REMOVE)

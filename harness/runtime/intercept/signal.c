@@ -1,7 +1,7 @@
 /* Signals. The program's handlers run behind a trampoline, which tells the scheduler that a parked thread's
  * wait was interrupted. A fatal signal that the program leaves at its default goes to the crash detector.
  * The program sees only its own dispositions, and cannot block the nudge or the signal of a breakpoint. */
-#include "runtime/intercept/intercept.h"
+#include "runtime/intercept/file_log.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -160,9 +160,17 @@ void gs_signals_init(void) {
     installed = true;
 }
 
+/* Whether another process may race to send the signal before its handler is there. */
+static bool is_sent_by_others(int signal) {
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGUSR1 ||
+           signal == SIGUSR2;
+}
+
 GS_EXPORT int sigaction(int signal, const struct sigaction *action, struct sigaction *old) {
     if (!installed || signal <= 0 || signal >= NSIG || gs_real_sigaction(signal, NULL, NULL) != 0)
         return gs_real_sigaction(signal, action, old);
+    if (action && is_sent_by_others(signal))
+        gs_file_point();
     struct sigaction before = programs[signal];
     if (action)
         programs[signal] = *action;

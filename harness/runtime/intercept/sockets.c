@@ -1,6 +1,8 @@
 /* Binding, listening and connecting. These calls show which sockets are inside the run. */
 #include "runtime/intercept/sockets.h"
 
+#include "runtime/intercept/file_log.h"
+
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -61,6 +63,7 @@ static struct gs_socket *list_with_name(int fd) {
 }
 
 GS_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG given, socklen_t size) {
+    gs_file_point();
     int result = GS_REAL(bind)(fd, given, size);
     if (!gs_follows_sockets() || (result != 0 && errno != EADDRINUSE))
         return result;
@@ -77,6 +80,7 @@ GS_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG given, socklen_t size) {
 /* The kernel drops a connection that finds the backlog full, and tries it again after a real second. Our
  * stalls would often cause that, so the backlog is as long as it can be. */
 GS_EXPORT int listen(int fd, int backlog) {
+    gs_file_point();
     bool is_ours = gs_follows_sockets();
     bool lengthen = is_ours && gs_time_is_virtual() && backlog >= SMALLEST_USUAL_BACKLOG && gs_is_tcp(fd);
     int result = GS_REAL(listen)(fd, lengthen && backlog < SOMAXCONN ? SOMAXCONN : backlog);

@@ -85,6 +85,8 @@ enum gs_fate gs_fate_of(pid_t pid);
 void gs_await_end(pid_t pid);
 /* Waits until a process without the turn has handled its signals, or has died of them. */
 enum gs_fate gs_await_signals(pid_t pid);
+/* Call it at the snapshot. Children that the set-up has started and seen end are of no concern to a run. */
+void gs_forget_ended_children(void);
 /* Whether a live process of the run is not under control. Unless `thorough`, only if one is expected. */
 bool gs_has_outsiders(bool thorough);
 

@@ -102,9 +102,11 @@ static bool put_off_deadlock(void) {
                 gs_end_wait(thread, GS_WOKEN);
         }
     }
+    if (gs_real_time() >= end)
+        return false;
     gs_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = LONGEST_NAP});
     gs_show_progress();
-    return gs_real_time() < end;
+    return true;
 }
 
 static bool end_a_stall_early(void) {

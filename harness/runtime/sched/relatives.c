@@ -88,33 +88,45 @@ static void note_outsider(pid_t pid) {
                 (int)strcspn(name, "\n"), name);
 }
 
-/* The root is a subreaper, so a process that has daemonised is still among its descendants. */
-static bool finds_outsider(void) {
-    walk.pids[0] = gs.channel->family.root;
+/* Returns a live process that is not under control, 0 if there is none, or -1 if the kernel lists no
+ * children. The root is a subreaper, so a process that has daemonised is still among its descendants. */
+static pid_t find_outsider(pid_t root) {
+    walk.pids[0] = root;
     walk.count = 1;
     for (size_t i = 0; i < walk.count; i++) {
         char tasks[32];
         walk.parent = walk.pids[i];
-        if (i && !gs_seat_of(walk.parent) && gs_fate_of(walk.parent) != GS_FATE_ENDED) {
-            note_outsider(walk.parent);
-            return true;
-        }
+        if (i && walk.parent != gs.process->pid && !gs_seat_of(walk.parent) &&
+            gs_fate_of(walk.parent) != GS_FATE_ENDED)
+            return walk.parent;
         snprintf(tasks, sizeof tasks, "/proc/%d/task", walk.parent);
         gs_for_each_number(tasks, add_children, NULL);
     }
-    return walk.count == 1; /* This process was not found, so the kernel lists no children. */
+    return walk.count == 1 ? -1 : 0;
+}
+
+/* One walk can miss a process whose parent ends meanwhile. */
+static pid_t find_outsider_for_certain(pid_t root) {
+    pid_t pid = find_outsider(root);
+    return pid ? pid : find_outsider(root);
+}
+
+void gs_forget_ended_children(void) {
+    if (gs.spawned && gs.settings.revision >= GS_FIRST_FAMILY_REVISION &&
+        !find_outsider_for_certain((pid_t)gs_syscall(SYS_getppid)))
+        gs.spawned = false;
 }
 
 bool gs_has_outsiders(bool thorough) {
     struct gs_family *family = &gs.channel->family;
     if (!family->has_outsiders && !thorough)
         return false;
-    /* One walk can miss a process whose parent ends meanwhile. */
-    for (int walks = 0; walks < 2; walks++)
-        if (finds_outsider()) {
-            family->has_outsiders = true;
-            return true;
-        }
+    pid_t outsider = find_outsider_for_certain(family->root);
+    if (outsider) {
+        note_outsider(outsider);
+        family->has_outsiders = true;
+        return true;
+    }
     /* What the last of them did before it ended may have ended a wait. */
     if (!atomic_exchange(&family->has_outsiders, false))
         return false;

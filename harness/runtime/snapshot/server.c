@@ -122,6 +122,7 @@ void gs_snapshot(void) {
 
     gs_set_busy(self, true);
     gs_perturb_malloc();
+    gs_forget_ended_children();
     const char *obstacle = gs.settings.cold ? "" : gs_why_not_forkable();
     if (obstacle)
         snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", obstacle);

@@ -45,4 +45,12 @@ def join_with_lock() -> None:
         worker.join()
 
 
+def join_before_read() -> None:
+    queue = context.Queue()
+    worker = context.Process(target=queue.put, args=(bytes(1 << 20),))
+    worker.start()
+    worker.join()
+    queue.get()
+
+
 globals()[sys.argv[1]]()

@@ -55,6 +55,22 @@ def create_table(path: Path, _: Any) -> None:
         database.commit()
 
 
+def stale_row(path: Path, _: Any) -> None:
+    with contextlib.closing(sqlite3.connect(f"{path}.db", isolation_level=None)) as database:
+        if FIXED:
+            database.execute("begin immediate")
+        (count,) = database.execute("select count from totals").fetchall()[0]
+        database.execute("update totals set count = ?", (count + 1,))
+        database.commit()
+
+
+def total(path: Path) -> int:
+    with contextlib.closing(sqlite3.connect(f"{path}.db", isolation_level=None)) as database:
+        database.execute("pragma journal_mode = wal")
+        database.execute("create table if not exists totals as select 0 as count")
+        return int(database.execute("select count from totals").fetchall()[0][0])
+
+
 def shared_value(_: Path, value: Any) -> None:
     with value.get_lock() if FIXED else contextlib.nullcontext():
         value.value += 1
@@ -66,6 +82,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "state")
         path.write_text("0")
+        assert work is not stale_row or total(path) == 0
         workers = [context.Process(target=work, args=(path, value)) for _ in range(2)]
         for worker in workers:
             worker.start()
@@ -74,6 +91,7 @@ def main() -> None:
         assert [worker.exitcode for worker in workers] == [0, 0]
         assert work is not lost_update or path.read_text() == "2"
         assert work is not removed_lock or path.read_text() == "4"
+        assert work is not stale_row or total(path) == 2
         assert value is None or value.value == 2
 
 

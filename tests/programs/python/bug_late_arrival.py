@@ -1,5 +1,5 @@
 # expect: exception
-# mentions: late
+# mentions: task handle-2 reads made at bug_late_arrival.py:12 in handle, waits, and writes it
 """Two clients come 10 ms apart, so only a delay lets both find that there is no connection yet."""
 
 import asyncio

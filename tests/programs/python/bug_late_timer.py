@@ -1,5 +1,5 @@
 # expect: exception
-# mentions: wakes late
+# mentions: task use reads steps at bug_late_timer.py:18 in use before task prepare writes it
 """Two short sleeps end before one long one, unless the loop wakes late from the first."""
 
 import asyncio
