@@ -157,13 +157,15 @@ static void move_stall(struct experiment *experiment) {
     experiment->deadline = seconds_now() + PATIENCE;
     struct file_accesses accesses = accesses_with_stall_at(experiment, stall, GS_LOG_FILES);
     struct file_accesses suspects = suspects_of(experiment, &accesses, stall.thread);
-    const struct file_access *edge = suspects.items ? find_edge(experiment, &suspects) : NULL;
+    free(accesses.items);
+    if (!suspects.items)
+        return;
+    const struct file_access *edge = find_edge(experiment, &suspects);
     if (edge && !report(experiment, edge, true))
         report(experiment, suspects.items, suspects.items->file == edge->file);
-    else if (!edge && suspects.count && !has_time(experiment) && !interrupted)
+    else if (!edge && !has_time(experiment) && !interrupted)
         report(experiment, suspects.items, false);
     free(suspects.items);
-    free(accesses.items);
 }
 
 static void add_stall_to(struct experiment *experiment, const struct file_accesses *accesses,
