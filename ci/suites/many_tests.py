@@ -47,7 +47,9 @@ def measure(folder: Path, budget: str) -> int:
         (folder / f"test_{number}.py").write_text("import gilstress, threading\n" + tests)
     words = ["-m", "pytest", "-qq", "-pgilstress.pytest_plugin", "--stress", f"--stress-budget={budget}"]
     environment = {**os.environ, "PYTHONPATH": sys.path[0]}
-    process = subprocess.Popen([sys.executable, *words], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *words], cwd=folder, env=environment, stdout=subprocess.DEVNULL
+    )
     print("plain", "searched", "guard", "pytest", "command", "reaper", "template", sep="\t")
     while process.poll() is None:
         sizes = [megabytes(pid) for pid in family_of(process.pid)[:5]]

@@ -116,6 +116,8 @@ struct gs_channel {
     char python_version[16];
     char refusal[1024];
     char why_cold[384];
+    bool
+        is_spent; /* A run has changed a file that the template holds, so there may be no more forks of it. */
     char packages[1024]; /* the folder that holds our Python package */
     char decoder[1024];  /* the path of the Zydis library */
     /* The standard library's folder for each interpreter, with its slash. */

@@ -81,7 +81,9 @@ bool calibrate(struct campaign *campaign, struct target *target) {
                                 !search->settings.cold && search->mode != MODE_CHAOS &&
                                 !outcome.channel->tally.outside && !outcome.channel->family.used &&
                                 is_worth_starting_late(campaign->profile);
-    campaign->deadline = search->seconds ? seconds_now() - outcome.seconds + search->seconds : 1e300;
+    /* A series makes run 1 again in each of its short campaigns, and each must get further than that. */
+    double used = search->template ? 0 : outcome.seconds;
+    campaign->deadline = search->seconds ? seconds_now() - used + search->seconds : 1e300;
     if (!search->limits.timeout && outcome.ending == ENDED_BY_ITSELF)
         limits.timeout = timeout_after(outcome.seconds);
     search->limits = limits;

@@ -73,7 +73,8 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .seconds = outcome->seconds,
         .skipped = (double)outcome->channel->tally.skipped / 1e9,
         .timed_out = outcome->ending == ENDED_TIMEOUT,
-        .was_cold = worker->settings.cold || *outcome->channel->why_cold || !outcome->channel->started,
+        .was_cold = worker->settings.cold || (*outcome->channel->why_cold && !outcome->channel->is_spent) ||
+                    !outcome->channel->started,
         .drew_entropy = outcome->channel->drew_entropy,
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
         .has_family = outcome->channel->family.used != 0,

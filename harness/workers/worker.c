@@ -241,6 +241,8 @@ static struct outcome await(struct worker *worker, enum gs_state state, struct l
     if (channel->state != GS_READY)
         worker_stop(worker);
     outcome.status = worker->reaper ? channel->run_status : channel->program_status;
+    if (channel->is_spent)
+        worker_stop(worker);
     return outcome;
 }
 

@@ -276,10 +276,13 @@ def test_clean_says_when_few_runs_were_made(stress, write):
     assert stress.search(script, runs=30).target["notes"] == []
 
 
+WRITES_JOURNAL = "import journal\nprint(file=journal.file, flush=True)\n"
+
+
 @pytest.mark.parametrize("mode", ["controlled", "chaos"])
 def test_cold_runs_name_their_cause(stress, write, mode):
     write("journal.py", "file = open('journal.txt', 'w+')\n")
-    outcome = stress.search("--mode", mode, write("main.py", "import journal\n"), runs=2)
+    outcome = stress.search("--mode", mode, write("main.py", WRITES_JOURNAL), runs=2)
     (note,) = notes(outcome, "cold")
     assert "journal.txt" in note
     assert "journal.txt" in outcome.target["why_cold"]

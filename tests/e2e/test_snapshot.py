@@ -114,6 +114,25 @@ def test_a_pair_that_cannot_be_made_anew_makes_runs_cold(stress, write, set_up):
     assert "a pipe or socket is open" in stress.search(script, runs=1).target["why_cold"]
 
 
+@pytest.mark.parametrize(
+    ("set_up", "body", "is_cold"),
+    [
+        ("", "", False),
+        ("", "file.seek(0); file.write(b'later')", True),
+        ("", "fcntl.flock(file, fcntl.LOCK_EX)", True),
+        ("fcntl.flock(file, fcntl.LOCK_EX)", "fcntl.flock(file, fcntl.LOCK_UN)", True),
+    ],
+    ids=["read", "written", "left locked", "locked in set-up"],
+)
+def test_open_file_allows_forks_until_it_is_changed(stress, write, set_up, body, is_cold):
+    opening = "import fcntl\nfile = open('data', 'w+b', buffering=0)\nfile.write(b'first')\nfile.seek(0)\n"
+    check = "assert file.read() == b'first'\n"
+    script = write("script.py", f"{opening}{set_up}\n# gilstress: snapshot\n{check}{body}\n")
+    outcome = stress.search(script, runs=4)
+    outcome.assert_clean(4)
+    assert ("open for reading and writing" in (outcome.target["why_cold"] or "")) == is_cold
+
+
 def test_epoll_and_log_file_leave_runs_forked(stress, write):
     script = write(
         "script.py",

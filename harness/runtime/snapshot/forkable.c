@@ -16,12 +16,17 @@
 #define MAX_FILES 256 /* open files whose offsets can be put back for each run */
 #define NAME_SIZE 300 /* bytes of a file's name that fit in the message */
 #define PIPE_OR_SOCKET "a pipe or socket is open"
+#define LISTING_SIZE 512    /* bytes of /proc/self/fdinfo, which reach the first lock */
+#define CLOCK_TICK 10000000 /* nanoseconds in which all changes to files may get the same time */
 #define MAPS_SIZE (16 << 20)
 #define MEMORY_DEVICES 1 /* the major number of /dev/null, /dev/zero and /dev/urandom */
 
 static struct {
     int fd;
+    bool is_watched; /* It is open for reading and writing, and forks may go on only while it stays the same.
+                      */
     off_t offset;
+    struct timespec changed;
 } files[MAX_FILES];
 static size_t file_count;
 
@@ -47,8 +52,13 @@ static void note_descriptor(int fd, const char *why) {
     note_obstacle("%s (descriptor %d: %s)", why, fd, name);
 }
 
-static void inspect_descriptor(int fd, void *unused) {
-    (void)unused;
+static bool holds_a_lock(int fd) {
+    char path[48], listing[LISTING_SIZE];
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    return !gs_read_file(path, listing, sizeof listing) || strstr(listing, "\nlock:");
+}
+
+static void inspect_descriptor(int fd, void *may_watch) {
     struct stat file;
     if (fd <= STDERR_FILENO || gs_syscall(SYS_fstat, fd, &file) != 0 || S_ISDIR(file.st_mode) ||
         (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES) || gs_keep_event_descriptor(fd))
@@ -63,8 +73,11 @@ static void inspect_descriptor(int fd, void *unused) {
     } else {
         /* A file that is only appended to is a log, which a new process would find as the last run left it
          * too. */
-        if ((gs_syscall(SYS_fcntl, fd, F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR)
+        bool can_change = (gs_syscall(SYS_fcntl, fd, F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
+        if (can_change && (!*(bool *)may_watch || holds_a_lock(fd)))
             note_descriptor(fd, "a file is open for reading and writing");
+        files[file_count].is_watched = can_change;
+        files[file_count].changed = file.st_ctim;
         files[file_count].fd = fd;
         files[file_count++].offset = gs_syscall(SYS_lseek, fd, 0, SEEK_CUR);
     }
@@ -102,7 +115,7 @@ static void inspect_task(int tid, void *unused) {
                   name, *library.dli_fname ? ", in " : "", NAME_SIZE, basename(library.dli_fname));
 }
 
-const char *gs_why_not_forkable(void) {
+static const char *find_obstacle(bool may_watch) {
     *obstacle = 0;
     file_count = 0;
     gs_forget_event_descriptors();
@@ -113,10 +126,37 @@ const char *gs_why_not_forkable(void) {
     if (gs_has_relatives())
         return note_obstacle("a child process is running");
     inspect_mappings();
-    gs_for_each_number("/proc/self/fd", inspect_descriptor, NULL);
+    gs_for_each_number("/proc/self/fd", inspect_descriptor, &may_watch);
     int lone_end = gs_end_without_partner();
     if (lone_end >= 0)
         note_descriptor(lone_end, PIPE_OR_SOCKET);
+    return *obstacle ? obstacle : NULL;
+}
+
+const char *gs_why_not_forkable(void) {
+    return find_obstacle(false);
+}
+
+const char *gs_begin_watching_files(void) {
+    const char *found = find_obstacle(true);
+    for (size_t i = 0; i < file_count && !found; i++)
+        if (files[i].is_watched) {
+            gs_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = CLOCK_TICK});
+            break;
+        }
+    return found;
+}
+
+const char *gs_which_file_changed(void) {
+    for (size_t i = 0; i < file_count; i++) {
+        struct stat now = {0};
+        if (!files[i].is_watched)
+            continue;
+        gs_syscall(SYS_fstat, files[i].fd, &now);
+        if (now.st_ctim.tv_sec != files[i].changed.tv_sec ||
+            now.st_ctim.tv_nsec != files[i].changed.tv_nsec || holds_a_lock(files[i].fd))
+            note_descriptor(files[i].fd, "a file that runs change is open for reading and writing");
+    }
     return *obstacle ? obstacle : NULL;
 }
 

@@ -99,6 +99,10 @@ static bool serve(struct gs_thread *self) {
             continue;
         end_leftovers();
         gs.channel->run_status = status;
+        const char *changed = gs_which_file_changed();
+        if (changed)
+            snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", changed);
+        gs.channel->is_spent = changed != NULL;
     }
     *gs.not_forked = 1;
     gs_renew_pairs();
@@ -123,7 +127,9 @@ void gs_snapshot(void) {
     gs_set_busy(self, true);
     gs_perturb_malloc();
     gs_forget_ended_children();
-    const char *obstacle = gs.settings.cold ? "" : gs_why_not_forkable();
+    const char *obstacle = gs.settings.cold   ? ""
+                           : gs.settings.late ? gs_why_not_forkable()
+                                              : gs_begin_watching_files();
     if (obstacle)
         snprintf(gs.channel->why_cold, sizeof gs.channel->why_cold, "%s", obstacle);
     if (obstacle ? await_start() : serve(self))

@@ -17,6 +17,11 @@ void gs_begin_run(void);
 /* forkable.c */
 /* Why a fork of this process would not be a true copy, or NULL. Notes the offsets of open files. */
 const char *gs_why_not_forkable(void);
+/* The same, but a file that is open for reading and writing is no obstacle unless it is locked. Many programs
+ * open a database in their set-up that the runs never write to. */
+const char *gs_begin_watching_files(void);
+/* Names such a file if it has been changed or locked since, and else gives NULL. */
+const char *gs_which_file_changed(void);
 /* Puts back the offsets of open files. Forks share them, so a run would otherwise find them where the last
  * run left them. */
 void gs_rewind_files(void);

@@ -46,6 +46,7 @@ LEAST_NOVELTY = 0.1  # The share of runs with a new schedule is a factor of the 
 FUNCTION_SHARE, FILE_SHARE = 0.5, 0.05
 EDITED_AFTER = 60  # seconds by which a file is newer than most, if it was edited and not just checked out
 SHORTEST_TURN, LONGEST_FIRST_TURN, LONGEST_TURN = 0.1, 2.0, 60.0  # seconds
+RUNS_IN_A_TURN = 4  # at least, after the first turn, since each begins with a run that forces nothing
 HEAD_START = 0.5  # seconds that a changed test has before those that the cache knows
 
 
@@ -181,6 +182,7 @@ class Budget:
     def begin_turn(self, chosen: Candidate, seconds_left: float) -> None:
         share = seconds_left * chosen.weight / sum(each.weight for each in self.candidates if each.is_open)
         length = 2 * chosen.turn_length or min(share / 2, LONGEST_FIRST_TURN)
+        length = max(length, RUNS_IN_A_TURN * chosen.seconds / chosen.runs if chosen.runs else 0)
         chosen.turn_length = max(SHORTEST_TURN, min(length, LONGEST_TURN, seconds_left))
         chosen.is_busy = True
 

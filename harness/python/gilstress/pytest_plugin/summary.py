@@ -32,7 +32,10 @@ def printable(text: str) -> str:
 def remarks(target: dict[str, Any]) -> list[str]:
     found = [f"Warning: {warning['kind']}: {warning['summary']}" for warning in target["warnings"]]
     found += [f"Ignored: {failure['fingerprint']}" for failure in target["failures"] if failure["ignored"]]
-    found += [DELAYED if NEEDS_DELAY in note["summary"] else note["summary"] for note in target["notes"]]
+    notes = [
+        note["summary"] for note in target["notes"] if note["kind"] != "one-thread"
+    ]  # It has a line above.
+    found += [DELAYED if NEEDS_DELAY in note else note for note in notes]
     if any(not failure["ignored"] for failure in target["failures"]):
         found = [remark for remark in found if remark != DELAYED]
     if target["why_cold"] and not any(note["kind"] == "cold" for note in target["notes"]):

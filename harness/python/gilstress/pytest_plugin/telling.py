@@ -62,7 +62,7 @@ class Progress:
     def show(self, seconds_left: float) -> None:
         if not self.terminal or time.monotonic() < self.due:
             return
-        begun, runs = sum(test.turns > 0 for test in self.tests), sum(test.runs for test in self.tests)
+        begun, runs = sum(test.turn_length > 0 for test in self.tests), sum(test.runs for test in self.tests)
         line = (
             f"gilstress: searching {counted(len(self.tests), 'test')}:"
             f" {begun} begun, {counted(runs, 'run')}, {max(seconds_left, 0):.0f} s left"

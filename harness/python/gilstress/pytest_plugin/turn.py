@@ -120,6 +120,9 @@ class Turn:
         self.start_up_seconds = time.monotonic() - began
         if self.seconds_left() <= 0:
             return
+        if not test.runs and 2 * test.plain_seconds > self.seconds_left() + GRACE:
+            self.give_up(f"{TOO_SLOW}, as two runs would take longer than what was left of the budget")
+            return
         target = self.ask(series, most_runs - test.runs if most_runs else ANY_NUMBER)
         if not target:
             return
