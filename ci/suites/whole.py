@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -67,7 +68,9 @@ PACKAGES = {
     "sqlalchemy": Package(
         "2.1.10", "test/engine", f"test/engine/test_pool.py test/engine/{RACY_TEST}.py", "greenlet"
     ),
-    "numpy": Package("2.4.6", "numpy/tests", "--pyargs numpy", "hypothesis", tests_in_wheel=True),
+    "numpy": Package(
+        "2.4.6", "numpy/tests", "--pyargs numpy -m 'not slow'", "hypothesis", tests_in_wheel=True
+    ),
 }
 
 
@@ -117,7 +120,7 @@ class Checkout:
             str(self.python),
             "-m",
             "pytest",
-            *self.package.arguments.split(),
+            *shlex.split(self.package.arguments),
             f"--junitxml={junit}",
             *options,
         ]

@@ -108,6 +108,14 @@ def test_skips(): pytest.skip()
     assert "4 tests not searched: the budget ended first" in session.output
 
 
+def test_the_timer_thread_of_a_plugin_is_not_the_tests(suite):
+    body = "@pytest.mark.parametrize('n', range(50))\ndef test_serial(n): time.sleep(0.001)\n"
+    suite.write("test_it.py", THREADS + body + "def test_thread(): together(int)\n")
+    session = suite("--stress", NONE_LEFT, "--override-ini=faulthandler_timeout=90")
+    assert "50 tests not searched: nothing to search" in session.output
+    assert session.unsearched["test_thread"] == "the budget ended first"
+
+
 def test_a_race_is_found_behind_an_earlier_test(suite):
     suite.write(
         "test_it.py",

@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 from . import stuck
 from .command import PR_SET_PDEATHSIG, prctl
+from .signs import other_threads
 
 PR_SET_CHILD_SUBREAPER = 36
 FROM_TERMINAL = 0x80  # SI_KERNEL: the child has had such a signal too
@@ -31,12 +32,6 @@ STUCK = "stuck"
 
 folder: str | None = None  # holds the beats and the journal, if there is a guard
 ended: list[int] = []  # the earlier children of the guard, each of which died in a test
-
-
-def other_threads() -> list[int]:
-    return [tid for tid in map(int, os.listdir("/proc/self/task")) if tid != threading.get_native_id()]
-
-
 FIRST_THREADS = other_threads() if "PYTEST_XDIST_WORKER" in os.environ else []
 
 

@@ -15,7 +15,7 @@ from gc import get_objects, get_stats
 from os import listdir
 from resource import RUSAGE_CHILDREN, getrusage
 from threading import active_count, get_native_id
-from time import clock_gettime_ns, process_time_ns, thread_time_ns
+from time import clock_gettime_ns, process_time_ns, sleep, thread_time_ns
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -29,6 +29,7 @@ ANY_THREADS = {THREADS, OLDER_THREADS}
 PROCESSES, FINALIZERS, DESTRUCTORS = "processes", "finalizers", "native destructors"
 
 LEAST_THREAD_TIME = 2000  # nanoseconds; to start a thread takes longer, and the clocks' error is smaller
+TIMER_LOOKS, TIMER_PAUSE = 200, 0.0001  # the pause is in seconds
 FINALIZER_NAMES = {"__del__", "finalize"}
 MOST_TYPES = 4096  # whose sign is remembered; a suite may make new ones without end
 # There the collector has no young generation, and listing all objects would take longer than a test.
@@ -70,20 +71,35 @@ def times_of(tids: list[int]) -> dict[int, int]:
     return times
 
 
+def other_threads() -> list[int]:
+    with contextlib.suppress(OSError):  # A test may have used up the descriptors.
+        return [tid for tid in map(int, listdir("/proc/self/task")) if tid != get_native_id()]
+    return []
+
+
 class Signs:
     def __init__(self, background: list[int]) -> None:
         self.background = background  # the kernel ids of threads that are xdist's
         self.types: dict[int, tuple[weakref.ref[type], str | None]] = {}
         self.seen: set[int] = set()  # young objects that earlier tests have left
+        self.before_hooks: list[int] = []
+        self.timers: set[int] = set()  # threads that plugins have started for this test, as faulthandler does
+
+    def before_plugins(self) -> None:
+        """Waits for the last test's timers to end, since an ending thread looks like one of the test's."""
+        for _ in range(TIMER_LOOKS):
+            self.before_hooks = other_threads()
+            if self.timers.isdisjoint(self.before_hooks):
+                break
+            sleep(TIMER_PAUSE)
 
     def begin(self) -> None:
         self.began = process_time_ns()
         self.children = getrusage(RUSAGE_CHILDREN)
         self.collections = get_stats()[0]["collections"]
         self.python_threads = active_count()
-        self.older: list[int] = []
-        with contextlib.suppress(OSError):  # A test may have used up the descriptors.
-            self.older = [tid for tid in map(int, listdir("/proc/self/task")) if tid != get_native_id()]
+        self.older = other_threads()
+        self.timers = set(self.older).difference(self.before_hooks)
         # What the process has used beyond the threads that it has now was used by threads that have ended, or
         # later by new ones. The order of the readings makes this an upper bound, and that in found() a lower.
         self.times = times_of(self.older)
@@ -103,7 +119,9 @@ class Signs:
         total, times = process_time_ns(), times_of(self.older)
         if total - sum(times.values()) - thread_time_ns() - self.rest > LEAST_THREAD_TIME:
             signs.add(THREADS)
-        elif any(used != self.times.get(tid) for tid, used in times.items() if tid not in self.background):
+        elif any(
+            times[tid] != self.times.get(tid) for tid in times.keys() - {*self.background, *self.timers}
+        ):
             signs.add(OLDER_THREADS)
         if getrusage(RUSAGE_CHILDREN).ru_minflt != self.children.ru_minflt:
             signs.add(PROCESSES)

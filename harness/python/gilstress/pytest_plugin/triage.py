@@ -48,8 +48,9 @@ class Triage:
         self.thread_died = False
         threads.add_fixtures(config, 1)
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self.signs.before_plugins()
         self.subject = subject_of(item, self.given, item.path in self.files) if self.applies(item) else None
         self.files.add(item.path)
         if self.beat and self.subject:
