@@ -68,8 +68,13 @@ PACKAGES = {
     "sqlalchemy": Package(
         "2.1.10", "test/engine", f"test/engine/test_pool.py test/engine/{RACY_TEST}.py", "greenlet"
     ),
+    # The tests of f2py need Meson and a Fortran compiler.
     "numpy": Package(
-        "2.4.6", "numpy/tests", "--pyargs numpy -m 'not slow'", "hypothesis", tests_in_wheel=True
+        "2.4.6",
+        "numpy/tests",
+        "--pyargs numpy -m 'not slow' --ignore-glob=*/f2py/*",
+        "hypothesis",
+        tests_in_wheel=True,
     ),
 }
 
@@ -135,9 +140,8 @@ class Checkout:
 
     def compare(self) -> bool:
         """Prints a row of the table, and a line for each outcome that differs."""
-        self.pytest(
-            "collect", "--collect-only"
-        )  # This compiles the files, for which neither side should pay.
+        # This compiles the files, for which neither side should pay.
+        self.pytest("collect", "--collect-only")
         plain, result = self.pytest("plain"), self.folder / "result.json"
         stressed = self.pytest("stressed", "-pgilstress.pytest_plugin", "--stress", f"--stress-json={result}")
         targets = json.loads(result.read_bytes())["targets"]

@@ -147,11 +147,11 @@ def test_race(monkeypatch):
 
 
 def test_a_crash_fails_only_its_test(suite):
-    suite.write("test_a.py", "def test_once(): open('once', 'x').close()\n")
+    suite.write("test_a.py", "def test_once(): open('once', 'x').close()\ndef test_fails(): 1 / 0\n")
     suite.write("test_b.py", DIE)
     session = suite("--stress", "-k", "not deadlock")
     assert session.failure("test_crash")["kind"] == "crash"
-    assert "1 failed, 3 passed" in session.output
+    assert "2 failed, 3 passed" in session.output
     assert list(suite.temporary.iterdir()) == []
 
 

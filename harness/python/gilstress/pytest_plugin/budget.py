@@ -70,6 +70,7 @@ class Candidate:
         self.after_earlier = False  # It needs the earlier tests of its file.
         self.is_alone = False  # It needs a pytest of its own.
         self.is_suspect = False  # A run of it has failed.
+        self.unrepeated = 0  # how often its own pytest has not repeated such a failure
         # The target of that turn, and the run's schedule, until its own pytest has looked.
         self.to_confirm: dict[str, Any] | None = None
         self.schedule: SeenInSeries | None = None

@@ -88,9 +88,8 @@ def start(words: list[str], directory: Path, stdin: Any, stderr: Any) -> subproc
         stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=stderr,
-        preexec_fn=prctl(
-            PR_SET_PDEATHSIG, signal.SIGTERM
-        ),  # so that it does not search on if pytest is killed
+        # It must not search on if pytest is killed.
+        preexec_fn=prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
     )
 
 

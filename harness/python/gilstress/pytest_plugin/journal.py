@@ -53,6 +53,8 @@ class Journal:
                 else:
                     remaining.append(item)
             session.items[:] = remaining
+            # pytest would take the failures that have just been reported for errors of the collection.
+            self.config.option.continue_on_collection_errors = True
         self.file = (self.folder / f"{own_pid}.journal").open("wb", buffering=0)
 
     def close(self) -> None:

@@ -91,9 +91,8 @@ class Triage:
         if self.subject.threads > 1:
             found = sorted({*found, signs.THREADS})
         if self.given.get("gc_threshold") or self.given.get("finalize") == "always":
-            found = found or [
-                signs.FINALIZERS
-            ]  # These two settings are about what the plain run cannot show.
+            # These two settings are about what the plain run cannot show.
+            found = found or [signs.FINALIZERS]
         if found:
             report.gilstress_candidate = {
                 "subject": list(self.subject),

@@ -22,20 +22,21 @@ from .series import Order, Series
 NO_BUDGET = "the budget ended first"
 TOO_SLOW = "too slow"
 NO_CHOICE = "nothing to interleave, as no two threads could run at once"
+UNREPEATED = "A run failed, but a search of the test alone did not repeat that, so it is not counted: "
 
 ANY_NUMBER = 2**62  # of runs
 SEED_STEP = 1_000_003  # between a test's turns, so that nearby seeds of the user's share none
 EXITS_FROM_TURN = 2  # The interpreter's exit takes as long as many runs, so the first turns leave it out.
 # A run's timeout is this many seconds, or so many times what the test has taken plainly or in all its turns.
 SHORTEST_TIMEOUT, TIMES_PLAIN, TIMES_SPENT = 2.0, 20, 4
-GRACE = (
-    1.5  # seconds past the budget in which a run can end, so that the series can still tear down its fixtures
-)
+# Seconds past the budget in which a run can end, so that the series can still tear down its fixtures.
+GRACE = 1.5
 PROBE_RUNS = 12  # run 1 and a lap of the strategies, to see whether any schedule passes
 # To find a failure again gets this many times the runs and the time that it took, within these bounds.
 CONFIRM_TIMES, CONFIRM_RUNS, CONFIRM_SECONDS = 20, 500, (5.0, 60.0)
 FEWEST_CONFIRM_RUNS = 4  # that there must be time for; the second has the schedule that failed
-CONFIRM_SHARE = 0.125  # of the time that is left, at most, since the failure may not come again
+MOST_UNREPEATED = 3  # failures, after which a test is searched no more
+CONFIRM_SHARE = 0.25  # of the time that is left, at most, since the failure may not come again
 ALONE_HANDICAP = 2.0  # seconds, about what it takes to start a pytest under control
 ADDED_UP = ("runs", "seconds", "finalized_runs", "native_runs", "schedules", "choices")
 LARGEST = ("threads", "collection_sites", "native_conflicts", "native_conflicts_tried")
@@ -130,9 +131,8 @@ class Turn:
         if failures and failures[0]["first_run"] <= 1:
             self.after_first_run_failed(series, failures[0])
         elif failures and failures[0]["kind"] == "hang" and self.seconds_left() <= 0:
-            test.target = add_up(
-                test.target, {**target, "failures": []}
-            )  # The budget has cut this run short.
+            # The budget has cut this run short.
+            test.target = add_up(test.target, {**target, "failures": []})
         elif failures or (target["warnings"] and self.given.get("strict")):
             self.suspect(target)
         elif target["skipped"]:
@@ -228,6 +228,7 @@ class Turn:
             runs=max(CONFIRM_RUNS, CONFIRM_TIMES * test.runs),
             time=max(least, min(seconds, CONFIRM_SECONDS[1], self.seconds_left() * CONFIRM_SHARE)),
         )
+        test.schedule = None
         if found and is_from_being_alone(found[1], target):
             found[0].discard_files(found[1])
             self.give_up(f"a run failed, but a pytest of its own fails in another way ({cause(found[1])})")
@@ -235,11 +236,18 @@ class Turn:
             self.settle(*found)
         if self.failed:
             self.clock.extend(time.monotonic() - began)
-        elif found and failures_of(target) and not found[1].target["failures"]:
-            test.notes.append(
-                "A run failed, but a search of the test alone did not repeat that, so it is not counted: "
-                + cause(Answer(1, "", target))
-            )
+        elif found and failures_of(target) and not found[1].target["failures"] and not test.unsearched:
+            self.after_no_repeat(target)
+
+    def after_no_repeat(self, target: dict[str, Any]) -> None:
+        """The search goes on, since the next failure may repeat better. A hang was only a slow run."""
+        test = self.test
+        test.unrepeated += 1
+        test.is_open = test.unrepeated < MOST_UNREPEATED
+        if failures_of(target)[0]["kind"] == "hang" and test.is_open:
+            test.is_suspect = False
+        else:
+            test.notes.append(UNREPEATED + cause(Answer(1, "", target)))
 
     def settle(self, search: Search, answer: Answer) -> None:
         test = self.test
@@ -248,3 +256,4 @@ class Turn:
         test.target = add_up(test.target, answer.target)
         if answer.status:
             self.failed, test.is_suspect = (search, answer), True
+            test.notes = [note for note in test.notes if not note.startswith(UNREPEATED)]
