@@ -72,7 +72,7 @@ PACKAGES = {
     "numpy": Package(
         "2.4.6",
         "numpy/tests",
-        "--pyargs numpy -m 'not slow' --ignore-glob=*/f2py/*",
+        "--pyargs numpy -m 'not slow' --ignore-glob=/*/f2py/*",
         "hypothesis",
         tests_in_wheel=True,
     ),

@@ -123,6 +123,7 @@ def test_a_race_is_found_behind_an_earlier_test(suite):
         + """
 ready = []
 def test_prepares(): ready.append(1)
+def test_left_out(): open("ran", "w").close()
 
 def test_race(monkeypatch):
     assert ready
@@ -137,7 +138,8 @@ def test_race(monkeypatch):
     assert lazy.made == 1
 """,
     )
-    session = suite("--stress", AMPLE, "--stress-finalize=never")
+    session = suite("--stress", AMPLE, "--stress-finalize=never", "-k", "not left_out")
+    assert not (suite.folder / "ran").exists()
     failure = session.failure("test_race")
     assert failure["confirmed"] and not failure["unstressed"] and "assert 2 == 1" in failure["summary"]
     assert failure["first_run"] == 2  # Its own pytest was handed the schedule that failed in the series.
@@ -198,6 +200,20 @@ def test_deaths_and_races_with_and_without_xdist(suite, workers):
     kinds = {name: session.failure(name)["kind"] for name in session.messages}
     assert kinds == {"test_race": "exception", "test_crash": "crash", "test_deadlock": "deadlock"}
     assert "3 failed, 2 passed" in session.output
+
+
+@pytest.mark.slow
+def test_a_file_that_runs_leave_behind_fails_no_test(suite):
+    body = """
+def test_it():
+    together(int)
+    with open("count", "a") as file:
+        file.write("x")
+        assert file.tell() < 6
+"""
+    suite.write("test_it.py", THREADS + body)
+    session = suite("--stress", AMPLE)
+    assert session.status == 0 and "leave behind" in session.unsearched["test_it"]
 
 
 @pytest.mark.slow

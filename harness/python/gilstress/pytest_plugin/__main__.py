@@ -25,6 +25,7 @@ class Collected:
 
     def __init__(self) -> None:
         self.items: list[pytest.Item] = []
+        self.selected: set[pytest.Item] = set()
         self.errors: list[str] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -35,6 +36,14 @@ class Collected:
             self.errors.append(report.longreprtext.strip().rpartition("\n")[2])
 
 
+def is_named(item: pytest.Item, arguments: list[str]) -> bool:
+    """False if the command line names other tests of the item's file, and not this one."""
+    split = [argument.partition("::") for argument in arguments]
+    names = [name for file, _, name in split if os.path.abspath(file) == str(item.path)]
+    own = name_in_file(item) + "::"
+    return not names or any(not name or own.startswith((f"{name}::", f"{name}[")) for name in names)
+
+
 def collect(request: Request, inner: Inner, files: list[str]) -> Collected:
     collected = Collected()
     try:
@@ -43,7 +52,7 @@ def collect(request: Request, inner: Inner, files: list[str]) -> Collected:
         )
         inner.reports_unraisable = config.pluginmanager.has_plugin("unraisableexception")
         confine.apply(config)
-        config.args = list(map(os.path.abspath, files))
+        arguments, config.args = config.args, list(map(os.path.abspath, files))
         session = pytest.Session.from_config(config)
         session.exitstatus = pytest.ExitCode.OK
         config._do_configure()
@@ -54,6 +63,7 @@ def collect(request: Request, inner: Inner, files: list[str]) -> Collected:
         runner.refuse(runner.CANNOT_TEST, f"pytest does not start on {sys.executable}: {error}")
     # A plugin may make new items in the place of those that were collected.
     collected.items += sorted(set(session.items) - set(collected.items), key=session.items.index)
+    collected.selected = {item for item in session.items if is_named(item, arguments)}
     return collected
 
 
@@ -68,7 +78,7 @@ def run_one_test(request: Request) -> None:
     if request.after_earlier:
         if request.snapshot_before == ALL_FIXTURES:
             inner.begin_run()
-        inner.run_earlier(earlier_than(item, collected.items), item)
+        inner.run_earlier(earlier_than(item, collected.items, collected.selected), item)
     item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
     inner.conclude()
     # The exit would wait for a thread that a plugin started, and means to stop in one of these hooks.
@@ -89,7 +99,8 @@ def main() -> None:
         from .template import Template
 
         template = Template(request)
-        template.serve(collect(request, template, template.files()).items)
+        collected = collect(request, template, template.files())
+        template.serve(collected.items, collected.selected)
     else:
         run_one_test(request)
 

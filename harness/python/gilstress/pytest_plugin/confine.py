@@ -1,5 +1,5 @@
 """The inner pytest gets the user's own arguments and configuration, since fixtures may depend on any of them.
-This module undoes the options that select tests, write reports, or would get between the test and gilstress.
+This module undoes the options that share out tests, write reports, or get between the test and gilstress.
 """
 
 from __future__ import annotations
@@ -14,10 +14,9 @@ from .request import MODULE
 
 # By the names that argparse gives them. Those of plugins that are not installed do no harm.
 OPTIONS: dict[str, Any] = {
-    # One test runs, whatever was selected.
-    **dict.fromkeys(("keyword", "markexpr"), ""),
+    # These select by what the outer pytest remembers, or share the tests out.
     **dict.fromkeys(("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "pyargs"), False),
-    **dict.fromkeys(("deselect", "splits", "group", "numprocesses"), None),
+    **dict.fromkeys(("splits", "group", "numprocesses"), None),
     "dist": "no",
     "tx": [],
     # The outer pytest's files are its own.

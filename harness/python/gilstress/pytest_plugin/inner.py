@@ -41,8 +41,9 @@ def ignores_thread_exceptions() -> bool:
     return next((rule[0] for rule in warnings.filters if rule[2] is category), None) == "ignore"
 
 
-def earlier_than(item: Any, items: list[Any]) -> list[Any]:
-    return [each for each in items[: items.index(item)] if each.path == item.path]
+def earlier_than(item: Any, items: list[Any], selected: set[Any]) -> list[Any]:
+    """A test that the user has left out must not run here either."""
+    return [each for each in items[: items.index(item)] if each.path == item.path and each in selected]
 
 
 class Inner:

@@ -46,7 +46,7 @@ class Template(Inner):
     def files(self) -> list[str]:
         return list(json.loads((self.folder / "files.json").read_bytes()))
 
-    def serve(self, items: list[Any]) -> None:
+    def serve(self, items: list[Any], selected: set[Any]) -> None:
         """Returns only in a run that has passed, and is to go through the interpreter's exit."""
         by_name = {(str(item.path), name_in_file(item)): item for item in items}
         self.could_fork = runner.engine().can_fork()
@@ -64,9 +64,11 @@ class Template(Inner):
                 continue
             self.request = self.request._replace(threads=threads)
             item.config.option.gilstress_threads = threads
-            earlier = (
-                [each for each in earlier_than(item, items) if each not in have_run] if after_earlier else []
-            )
+            earlier = earlier_than(item, items, selected) if after_earlier else []
+            if item.cls and item.parent not in item.session._setupstate.stack:
+                # The class is set up anew, and so loses what its tests have left.
+                have_run -= {each for each in earlier if each.parent is item.parent}
+            earlier = [each for each in earlier if each not in have_run]
             have_run.update(earlier)
             self.tear_down(item, until=(*earlier, item)[0])
             self.run_earlier(earlier, item)
@@ -90,7 +92,9 @@ class Template(Inner):
                     item._request.getfixturevalue(name)
         except (Exception, pytest.fail.Exception, pytest.skip.Exception):
             return False
-        return bool(runner.engine().can_fork() or not self.could_fork)
+        # An event loop that is running on another thread would notice that it is in a new process.
+        may_have_loop = threading.active_count() > 1 and effects.what_is_held()
+        return bool((runner.engine().can_fork() and not may_have_loop) or not self.could_fork)
 
     def set_up(self, item: Any) -> None:
         """Stands in for the item's setup(), so that plugins have prepared for the test as they always do."""

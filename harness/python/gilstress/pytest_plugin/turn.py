@@ -16,13 +16,15 @@ from .budget import SHORTEST_TURN, Candidate, Clock, promise_of
 from .command import Answer, CannotTest
 from .pinned import SeenInSeries
 from .request import SKIPPED, XFAILED, Request
-from .search import AFTER_EARLIER, Search, cause
+from .search import AFTER_EARLIER, Search, cause, may_be_a_leak
 from .series import Order, Series
 
 NO_BUDGET = "the budget ended first"
 TOO_SLOW = "too slow"
 NO_CHOICE = "nothing to interleave, as no two threads could run at once"
+NOT_REPEATABLE = "its outcome depends on more than the schedule, such as on a file that runs leave behind"
 UNREPEATED = "A run failed, but a search of the test alone did not repeat that, so it is not counted: "
+MILD = ("exception", "deadlock", "hang", "exit")  # the failures that a missing or a left file can cause
 
 ANY_NUMBER = 2**62  # of runs
 SEED_STEP = 1_000_003  # between a test's turns, so that nearby seeds of the user's share none
@@ -65,6 +67,16 @@ def is_from_being_alone(answer: Answer, seen: dict[str, Any]) -> bool:
         each["phase"] == "import" or (each["unstressed"] and each["signature"] not in signatures)
         for each in answer.failures
         if each["kind"] == "exception"
+    )
+
+
+def is_from_earlier_runs(answer: Answer, seen: dict[str, Any]) -> bool:
+    """Whether the outcome changes from one run to the next although the schedule is the same."""
+    passed_at_first = all(failure["first_run"] > 1 for failure in seen["failures"])
+    return (
+        may_be_a_leak(answer)
+        and answer.failures[0]["kind"] in MILD
+        or any(passed_at_first and each["unstressed"] and each["kind"] in MILD for each in answer.failures)
     )
 
 
@@ -184,7 +196,7 @@ class Turn:
         ):
             test.after_earlier = True
             test.notes.append(AFTER_EARLIER)
-        elif failure["kind"] not in ("exception", "deadlock", "hang", "exit"):
+        elif failure["kind"] not in MILD:
             self.suspect(target)
         else:
             test.is_alone = True
@@ -232,6 +244,9 @@ class Turn:
         if found and is_from_being_alone(found[1], target):
             found[0].discard_files(found[1])
             self.give_up(f"a run failed, but a pytest of its own fails in another way ({cause(found[1])})")
+        elif found and is_from_earlier_runs(found[1], target):
+            found[0].discard_files(found[1])
+            self.give_up(f"{NOT_REPEATABLE} ({cause(found[1])})")
         elif found:
             self.settle(*found)
         if self.failed:
