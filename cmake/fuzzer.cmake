@@ -7,6 +7,7 @@ if(NOT LIBFUZZER)
   return()
 endif()
 
-add_executable(gilstress-fuzz-schedule fuzz/schedule.c fuzz/client.c fuzz/arguments.c fuzz/mutator.c)
+add_executable(gilstress-fuzz-schedule fuzz/schedule.c fuzz/client.c fuzz/arguments.c fuzz/mutator.c fuzz/unit.c
+                                      fuzz/comparisons.c)
 # The library by its full name is there without a C++ compiler.
 target_link_libraries(gilstress-fuzz-schedule PRIVATE ${LIBFUZZER} supervisor -l:libstdc++.so.6 m)

@@ -17,7 +17,7 @@ find_library(ZYDIS Zydis REQUIRED)
 file(GLOB COMMON CONFIGURE_DEPENDS ${HARNESS}/common/*.c)
 
 # These two are not instrumented: all of their coverage comes from the program under test.
-add_library(client OBJECT client.c arguments.c mutator.c ${COMMON})
+add_library(client OBJECT client.c arguments.c mutator.c unit.c comparisons.c ${COMMON})
 target_link_libraries(client PUBLIC PkgConfig::LIBRARIES)
 foreach(name schedule lifecycle)
   add_executable(gilstress-fuzz-${name} ${name}.c)

@@ -86,17 +86,21 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
      * input. */
     if (!await_feedback())
         leave_unless_failed();
+    takes_data = feedback.takes_data;
     return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct gs_input input = input_from(data, size);
-    if (send(link_socket, &input, sizeof input, MSG_NOSIGNAL) < 0 || !await_feedback()) {
+    static struct gs_fuzz_request unit;
+    read_unit(&unit, data, size);
+    if (send(link_socket, &unit, size_of_unit(&unit), MSG_NOSIGNAL) < 0 || !await_feedback()) {
         leave_unless_failed();
         abort();
     }
     memcpy(counters, feedback.counters, sizeof counters);
     counters[0] = 1; /* libFuzzer gives up on a target that shows it no coverage at all */
-    learn_places(&input, &feedback);
+    forget_last_witness();
+    learn_places(&unit, &feedback);
+    learn_comparisons(&unit, &feedback);
     return 0;
 }

@@ -2,7 +2,8 @@
  *
  * A rule for a place behind a rare event is of use only beside the rules that bring that event about, and
  * libFuzzer's choice from a large corpus would seldom pair them. So each place keeps the simplest input that
- * has reached it, and half of all mutations add a rule to that input, at a place that has had few tries. */
+ * has reached it, and most mutations add a rule to that input, at a likely place that has had few tries.
+ * For a harness, others change the data and keep the rules. */
 #include "client.h"
 #include "protocol/schedule.h"
 
@@ -10,8 +11,8 @@
 
 #define MOST_PLACES 32768 /* places past this are not remembered */
 #define INDEX_SLOTS (2 * MOST_PLACES)
-#define CANDIDATES 64 /* random places that least_tried_place() compares, in place of a full scan */
-#define ARGUMENTS 32  /* the values that the five bits of a rule's argument hold */
+#define CANDIDATES 2048 /* places in a row that least_tried_place() compares */
+#define ARGUMENTS 32    /* the values that the five bits of a rule's argument hold */
 /* One in so many mutations takes each of these less usual forms. Lower odds try more kinds of schedule, and
  * take runs away from the usual form: a rule for one visit of one thread to one known place. */
 #define COLLECT_AT_POINT_ODDS 16
@@ -20,52 +21,39 @@
 #define WHOLE_RUN_RULE_ODDS 16
 #define SHARE_OF_PLACES_ODDS 8
 #define RAW_BYTES_ODDS 8
+#define UNAIMED_ODDS 4
+#define RULES_WITHOUT_THREADS_ODDS \
+    8 /* While a harness has shown no thread, most mutations are of its data. */
 #define ANOTHER_RULE_ODDS 4
 #define CROSS_OVER_ODDS 4
 #define VISIT_REACH 3 /* an adjusted visit lies below the old one plus this */
 
 static struct known_place {
     struct gs_sighting sighting; /* with the most visits of any run */
-    struct gs_input witness;
+    struct witness *witness;
     uint64_t witness_cost; /* its rules, and the events that they forced */
     uint64_t runs, tries;  /* that have passed it, and that were aimed at it */
 } places[MOST_PLACES];
 static uint32_t place_count;
 static uint32_t place_index[INDEX_SLOTS]; /* from 1; 0 for a free slot */
-static bool wants_operations, blind;
+static bool wants_operations, blind, has_threads;
+static struct gs_input seed_in_hand; /* from the ordinary search */
 static uint64_t random_state;
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
-
-static uint64_t below(uint64_t limit) {
+uint64_t below(uint64_t limit) {
     return (random_state = gs_mix(random_state, 0)) % limit;
 }
 
-static bool one_in(uint64_t n) {
+bool one_in(uint64_t n) {
     return below(n) == 0;
-}
-
-struct gs_input input_from(const uint8_t *data, size_t size) {
-    struct gs_input input = {0};
-    size_t whole = size / sizeof *input.rules;
-    input.count = whole < GS_MAX_RULES ? whole : GS_MAX_RULES;
-    if (input.count)
-        memcpy(input.rules, data, input.count * sizeof *input.rules);
-    return input;
-}
-
-static size_t write_input(const struct gs_input *input, uint8_t *data, size_t most) {
-    size_t room = most / sizeof *input->rules;
-    size_t size = (input->count < room ? input->count : room) * sizeof *input->rules;
-    memcpy(data, input->rules, size);
-    return size;
 }
 
 static uint64_t key_of(const struct gs_sighting *sighting) {
     return (uint64_t)sighting->place << 16 | sighting->thread << 8 | sighting->allocates;
 }
 
-static void learn_place(const struct gs_input *input, uint64_t cost, const struct gs_sighting *sighting) {
+static void learn_place(const struct gs_fuzz_request *unit, uint64_t cost,
+                        const struct gs_sighting *sighting) {
     size_t slot = gs_mix(key_of(sighting), 0) % INDEX_SLOTS;
     while (place_index[slot] && key_of(&places[place_index[slot] - 1].sighting) != key_of(sighting))
         slot = (slot + 1) % INDEX_SLOTS;
@@ -77,20 +65,23 @@ static void learn_place(const struct gs_input *input, uint64_t cost, const struc
     /* The newer of two equally simple inputs wins, since the older may reach the place in a state from which
      * no failure follows. */
     if (!known->runs || cost <= known->witness_cost) {
-        known->witness = *input;
+        keep_witness(&known->witness, unit);
         known->witness_cost = cost;
     }
     if (sighting->visits >= known->sighting.visits)
         known->sighting = *sighting;
     known->runs++;
+    has_threads |= !sighting->allocates;
 }
 
-void learn_places(const struct gs_input *input, const struct gs_feedback *feedback) {
+void learn_places(const struct gs_fuzz_request *unit, const struct gs_feedback *feedback) {
+    if (feedback->seed.count)
+        seed_in_hand = feedback->seed;
     blind |= feedback->blind;
     wants_operations |= feedback->wants_operations;
     for (size_t i = 0; i < GS_SIGHTINGS; i++)
         if (feedback->sightings[i].place && feedback->sightings[i].visits)
-            learn_place(input, (uint64_t)input->count + feedback->forced, &feedback->sightings[i]);
+            learn_place(unit, (uint64_t)unit->input.count + feedback->forced, &feedback->sightings[i]);
 }
 
 static struct gs_rule rule_at(const struct gs_sighting *sighting) {
@@ -114,29 +105,35 @@ static struct gs_rule new_rule(void) {
     return rule_at(&places[below(place_count)].sighting);
 }
 
-/* A place that few runs pass gets more tries before it counts as explored. */
+/* A likely place, or one that few runs pass, gets more tries before it counts as explored. */
 static double exploration_of(const struct known_place *known) {
-    return (double)(known->tries + 1) * (double)(known->tries + 1) * (double)known->runs;
+    double tries = (double)(known->tries + 1) / (known->sighting.weight + 1);
+    return tries * tries * (double)known->runs;
 }
 
 static struct known_place *least_tried_place(void) {
-    struct known_place *least = &places[below(place_count)];
-    for (int i = 0; i < CANDIDATES; i++) {
-        struct known_place *candidate = &places[below(place_count)];
+    size_t start = below(place_count);
+    struct known_place *least = &places[start];
+    for (size_t i = 1; i < CANDIDATES && i < place_count; i++) {
+        struct known_place *candidate = &places[(start + i) % place_count];
         least = exploration_of(candidate) < exploration_of(least) ? candidate : least;
     }
     return least;
 }
 
+/* A rule and its detail stay together. */
 static void insert_rule(struct gs_input *input, struct gs_rule rule) {
     input->count -= input->count == GS_MAX_RULES;
     size_t at = below(input->count + 1);
+    at += at < input->count && gs_is_detail(&input->rules[at]);
     memmove(&input->rules[at + 1], &input->rules[at], (input->count++ - at) * sizeof rule);
     input->rules[at] = rule;
 }
 
 static void remove_rule(struct gs_input *input, struct gs_rule *rule) {
-    memmove(rule, rule + 1, (&input->rules[--input->count] - rule) * sizeof *rule);
+    do
+        memmove(rule, rule + 1, (&input->rules[--input->count] - rule) * sizeof *rule);
+    while (rule < input->rules + input->count && gs_is_detail(rule));
 }
 
 static void adjust_rule(struct gs_rule *rule) {
@@ -148,42 +145,65 @@ static void adjust_rule(struct gs_rule *rule) {
         rule->visit = below(rule->visit + VISIT_REACH);
 }
 
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
-    struct gs_input input = input_from(data, size);
-    random_state = seed;
-    struct gs_rule *rule = &input.rules[below(input.count + !input.count)];
-    /* If libFuzzer allows no more bytes than the input has, as under -minimize_crash, no rule can be
-     * added. */
-    bool full = (input.count + 1) * sizeof *rule > most;
-    if (!full && !blind && place_count && one_in(2)) {
+static void mutate_rules(struct gs_fuzz_request *unit, bool is_full) {
+    struct gs_input *input = &unit->input;
+    struct gs_rule *rule = &input->rules[below(input->count + !input->count)];
+    if (!is_full && !blind && place_count && !one_in(wants_operations ? 2 : UNAIMED_ODDS)) {
         struct known_place *known = least_tried_place();
         known->tries++;
-        input = known->witness;
-        insert_rule(&input, rule_at(&known->sighting));
-    } else if (!input.count || (!full && one_in(2))) {
+        read_witness(known->witness, unit);
+        insert_rule(input, rule_at(&known->sighting));
+    } else if (!input->count || (!is_full && one_in(2))) {
         do
-            insert_rule(&input, new_rule());
+            insert_rule(input, new_rule());
         while (one_in(ANOTHER_RULE_ODDS));
-    } else if (input.count > 1 && one_in(2)) {
-        remove_rule(&input, rule);
+    } else if (input->count > 1 && one_in(2)) {
+        remove_rule(input, rule);
     } else if (one_in(2)) {
         adjust_rule(rule);
     } else {
         *rule = new_rule();
     }
-    return write_input(&input, data, most);
+}
+
+/* Data that needs no rules is worth more, since plain Atheris can use it. */
+static void mutate_data(struct gs_fuzz_request *unit, size_t most) {
+    if (one_in(2) && aim_at_comparison(unit, most))
+        return;
+    unit->input.count = one_in(2) ? 0 : unit->input.count;
+    unit->data.size =
+        LLVMFuzzerMutate(unit->data.bytes, unit->data.size < most ? unit->data.size : most, most);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t most, unsigned seed) {
+    static struct gs_fuzz_request unit;
+    read_unit(&unit, bytes, size);
+    random_state = seed;
+    if (seed_in_hand.count) {
+        unit.input = seed_in_hand;
+        seed_in_hand.count = 0;
+    } else if (takes_data && !one_in(has_threads ? 2 : RULES_WITHOUT_THREADS_ODDS)) {
+        mutate_data(&unit, room_for_data(most));
+    } else {
+        /* If libFuzzer allows no more bytes than the input has, as under -minimize_crash, no rule can be
+         * added. */
+        mutate_rules(&unit, size + sizeof(struct gs_rule) > most);
+    }
+    return write_unit(&unit, bytes, most);
 }
 
 /* libFuzzer would cross over in every other mutation, which is too often. When this function returns nothing,
  * libFuzzer mutates instead. */
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
                                  size_t second_size, uint8_t *data, size_t most, unsigned seed) {
-    struct gs_input input = input_from(first, first_size), donor = input_from(second, second_size);
+    static struct gs_fuzz_request unit, donor;
+    read_unit(&unit, first, first_size);
+    read_unit(&donor, second, second_size);
     random_state = seed;
-    if (!donor.count || !one_in(CROSS_OVER_ODDS))
+    if (!donor.input.count || !one_in(CROSS_OVER_ODDS))
         return 0;
-    for (uint32_t i = 0, certain = below(donor.count); i < donor.count; i++)
-        if (i == certain || one_in(2))
-            insert_rule(&input, donor.rules[i]);
-    return write_input(&input, data, most);
+    for (uint32_t i = 0, certain = below(donor.input.count); i < donor.input.count; i++)
+        if ((i == certain || one_in(2)) && !gs_is_detail(&donor.input.rules[i]))
+            insert_rule(&unit.input, donor.input.rules[i]);
+    return write_unit(&unit, data, most);
 }

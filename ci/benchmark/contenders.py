@@ -24,6 +24,7 @@ class Contender:
     strategy: str | None = None
     trials: int = 3
     mode: str | None = None  # gilstress's, if not the default
+    release: str | None = None  # the commit of an earlier gilstress
     package: Package | None = None
     stopped_by: frozenset[Obstacle] = frozenset()
     restarts: bool = False  # each run is a new process
@@ -48,6 +49,7 @@ CONTENDERS = [
     Contender("frontrun-random", "on_frontrun", "random", package=FRONTRUN, stopped_by=ANY_TRACER),
     Contender("interleave-random", "on_interleave", "random", package=INTERLEAVE, stopped_by=USER_CODE_ONLY),
     Contender("interleave-pct", "on_interleave", "pct", package=INTERLEAVE, stopped_by=USER_CODE_ONLY),
+    Contender(f"{OURS}-b38dd2b", release="b38dd2b"),
     Contender(f"{OURS}-starve", strategy="starve"),
     Contender(f"{OURS}-pos", strategy="pos"),
     Contender(f"{OURS}-pct", strategy="pct"),

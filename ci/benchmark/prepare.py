@@ -142,8 +142,23 @@ def build(subject: Subject) -> None:
     make(subject.folder / ".made", digest.hexdigest(), afresh)
 
 
+def stress_command(release: str | None) -> Path:
+    """That of this checkout, or of an earlier release from its history."""
+    if not release:
+        return ROOT / "stress"
+    folder = BUILD / "releases" / release
+
+    def unpack() -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        call("git", "archive", "--output", folder / "source.tar", release)
+        shutil.unpack_archive(folder / "source.tar", folder)
+
+    make(folder / ".made", release, unpack)
+    return folder / "stress"
+
+
 @functools.lru_cache(maxsize=None)
-def warm_up(subject: Subject) -> None:
+def warm_up(subject: Subject, release: str | None = None) -> None:
     """One unstressed run, in which gilstress builds the scenario and the caches fill."""
     options = ["--runs", 1, "--jobs", 1, "--expect", "any", "--out", STRESS_OUT]
-    call(ROOT / "stress", *options, *stress_target(subject))
+    call(stress_command(release), *options, *stress_target(subject))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .contenders import Contender
-from .prepare import STRESS_OUT, Unavailable, build, python_for, stress_target, warm_up
+from .prepare import STRESS_OUT, Unavailable, build, python_for, stress_command, stress_target, warm_up
 from .processes import output_of
-from .programs import BUILD, HERE, ROOT, Program, Subject
+from .programs import BUILD, HERE, Program, Subject
 from .watch import CONFIRMATION, TWIN_CONFIRMATION, Launch, Verdict, Watch
 
 GRACE = 60  # seconds past the budget, for confirming and shrinking
@@ -31,7 +31,7 @@ class Ours(Pairing):
         super().__init__(program, contender, budget, jobs)
         if not program.buggy.is_scenario:
             build(program.buggy)
-        warm_up(program.buggy)
+        warm_up(program.buggy, contender.release)
 
     def trial(self, number: int) -> dict[str, Any]:
         result = STRESS_OUT / "result.json"
@@ -40,7 +40,7 @@ class Ours(Pairing):
         options += ["--out", STRESS_OUT, "--json", result]
         options += ["--strategy", self.contender.strategy] if self.contender.strategy else []
         options += ["--mode", self.contender.mode] if self.contender.mode else []
-        command = [ROOT / "stress", *options, *stress_target(self.program.buggy)]
+        command = [stress_command(self.contender.release), *options, *stress_target(self.program.buggy)]
         start = time.monotonic()
         status, output = output_of(command, BUILD, {}, self.budget + GRACE)
         wall = time.monotonic() - start

@@ -89,9 +89,15 @@ def conformance_jobs() -> Iterator[Job]:
         yield Job(f"conformance/{name}", conformance=number, python=name)
 
 
+def harness_job() -> Job:
+    script, python = ROOT / "fuzz/harness.py", importlib.import_module("e2e.interpreters").find("system")
+    case = cases.Version(script, "system", (cases.ATHERIS,), (), ())
+    return Job("fuzz/harness", [str(script), "--fixed"], fuzzer="harness", case=case, python=python)
+
+
 def all_jobs() -> list[Job]:
     """Those that expect a failure come first: they end on finding it, and leave their time to the rest."""
     fuzzers = [Job(f"fuzz/{name}", fuzzer=name) for name in ("lifecycle", "readers")]
-    jobs = [*scenario_jobs(), *case_jobs(), *fuzzers]
+    jobs = [*scenario_jobs(), *case_jobs(), *fuzzers, harness_job()]
     ordered = sorted(jobs, key=lambda job: (job.expect != "failure", job.fuzzer is not None))
     return [*ordered, *conformance_jobs()]

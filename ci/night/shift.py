@@ -88,15 +88,24 @@ class Shift:
             ignored,
         ]
 
+    def interpreter_options(self, job: Job) -> list[object] | None:
+        """None if the job's packages cannot be installed."""
+        try:
+            return (
+                ["--python", cases.with_packages(job.python, job.case.python, job.case.requires)]
+                if job.case
+                else []
+            )
+        except subprocess.CalledProcessError as error:
+            with open(self.file(job, "log"), "a", encoding="utf-8") as log:
+                print(error, file=log)
+            return None
+
     def search(self, job: Job, seconds: int) -> int:
-        variables, options = {}, self.stress_options(job)
-        if job.case:
-            try:
-                options += ["--python", cases.with_packages(job.python, job.case.python, job.case.requires)]
-            except subprocess.CalledProcessError as error:
-                with open(self.file(job, "log"), "a", encoding="utf-8") as log:
-                    print(error, file=log)
-                return CANNOT_TEST
+        interpreter = self.interpreter_options(job)
+        if interpreter is None:
+            return CANNOT_TEST
+        variables, options = {}, [*self.stress_options(job), *interpreter]
         if job.case and job.case.sources:
             folder = self.file(job, "modules")
             folder.mkdir(exist_ok=True)
@@ -121,14 +130,17 @@ class Shift:
                 shutil.copy(path, corpus)
         seed = 1 + (self.options.seed * self.shards + self.shard) % (2**31 - 1)
         binary: list[object] = [ROOT / "fuzz/run", job.fuzzer, f"-artifact_prefix={self.file(job, '')}"]
-        if job.fuzzer == "schedule":
+        interpreter = self.interpreter_options(job)
+        if interpreter is None:
+            return CANNOT_TEST
+        if job.fuzzer in ("schedule", "harness"):
             command = [ROOT / "stress", "fuzz", "--corpus", corpus, "--time", seconds, "--seed", seed]
-            command += [*self.jobs(), *self.stress_options(job), *job.target]
+            command += [*self.jobs(), *self.stress_options(job), *interpreter, *job.target]
         else:
             command = [*binary, f"-max_total_time={seconds}", f"-seed={seed}", corpus]
             command += ["--", *self.stress_options(job)] if job.fuzzer == "lifecycle" else []
         status = self.call(job, command, seconds + GRACE)
-        if status == 0:
+        if status == 0 and job.fuzzer != "harness":
             self.merge_corpus(job, binary, corpus, seconds)
         return status
 

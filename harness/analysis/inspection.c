@@ -31,8 +31,9 @@ static void name_memory(struct failed_run *run, const struct gs_inspection_recor
     offer(what, (struct memory_name){global, has_symbol ? NAMED_EXACTLY : NAMED_BY_LIBRARY});
     if (access->is_indirect)
         return;
-    AUTO_FREE char *field = field_in_reach(run->symbols, run->dump, inspection->memory);
     AUTO_FREE char *type = printable(log_text(run->channel, inspection->type));
+    AUTO_FREE char *field = field_in_reach(
+        run->symbols, run->dump, (struct wanted_memory){inspection->memory, type, inspection->offset});
     if (field)
         offer(what, (struct memory_name){*type ? format("%s of a %s", field, type) : copy_text(field),
                                          NAMED_EXACTLY});

@@ -159,6 +159,7 @@ struct target_result {
     uint64_t runs, finalized_runs, chaos_runs, schedules, choices;
     uint64_t native_runs; /* tries at conflicts in native code, which `runs` does not count */
     unsigned native_conflicts, native_conflicts_tried;
+    unsigned python_conflicts, python_conflicts_tried; /* The latter were tried in both orders. */
     unsigned threads, collection_sites;
     double seconds;
     char *python_version, *why_cold;

@@ -75,6 +75,7 @@ void forget_runs(struct target_result *target) {
         free(target->warnings[--target->warning_count].summary);
     target->runs = target->finalized_runs = target->chaos_runs = target->schedules = target->choices = 0;
     target->native_runs = target->native_conflicts = target->native_conflicts_tried = 0;
+    target->python_conflicts = target->python_conflicts_tried = 0;
     target->range_count = target->collection_sites = 0;
 }
 

@@ -4,6 +4,7 @@
  * itself up, and at its snapshot point sets GS_READY. The supervisor fills `plan` and sets GS_START. Then
  *   - a template forks a run, waits for its end, stores its status and sets GS_READY again; or
  *   - a program that cannot be forked, or is not to be, makes the one run itself ("cold").
+ * A run whose plan has a checkpoint is not forked either. It becomes the template once it gets there.
  * In a series, the supervisor may instead set GS_SETTING_UP, and the program goes on to another snapshot.
  * When the process that the supervisor started has ended, its reaper sets GS_GONE.
  * Whoever changes `state` wakes the futex on it. The program under test can scribble on all of this,
@@ -92,6 +93,7 @@ struct gs_tally {
     _Atomic uint32_t matched; /* given overrides that fitted */
     uint8_t finalized;
     uint8_t has_loop;     /* A thread has waited as an event loop does. */
+    uint8_t held_sides;   /* under GS_STRATEGY_MEET, a bit for each side that was made to come second */
     uint8_t observed;     /* the access log is this run's */
     uint8_t other_builds; /* a bit for each of the plan's instructions whose library is another build */
     /* The run waited for something that is not under control, so it may not repeat exactly. */
@@ -113,6 +115,7 @@ struct gs_channel {
     _Atomic uint8_t wrote_cache;    /* a file was renamed into place, as .pyc files and kernel caches are */
     _Atomic uint8_t refusal_status; /* not 0: the program cannot be tested, and this is our exit status */
     uint8_t free_threaded;
+    uint8_t takes_data; /* The program is a fuzz harness. */
     char python_version[16];
     char refusal[1024];
     char why_cold[384];
@@ -141,7 +144,9 @@ struct gs_channel {
     struct gs_override given[GS_MAX_OVERRIDES]; /* sorted by gs_override_compare() */
     struct gs_override made[GS_MAX_OVERRIDES];  /* every override that took effect, in order */
     _Alignas(8) unsigned char log[GS_LOG_SIZE];
-    struct gs_feedback feedback;   /* touched only under GS_STRATEGY_FUZZ */
+    struct gs_data data;             /* touched only if the plan has `data` */
+    struct gs_watched_spots watched; /* This and the next are touched only if the plan says `feeds_back`. */
+    struct gs_feedback feedback;
     struct gs_access_log accesses; /* touched only if the plan says `observe` */
 };
 

@@ -297,6 +297,9 @@ struct gs_use_record {
     uint64_t object;
     uint64_t key;   /* a hash of the attribute's name or the item's key; 0 for the whole object */
     uint64_t locks; /* a bit for each lock that the thread holds; several locks may share a bit */
+    /* In a survey: the spot of the thread's last point, and of its last one before it took its newest lock.
+     */
+    uint32_t spot, spot_before_lock;
 };
 
 /* A child process has called exit() or _exit() with a status other than 0. */

@@ -80,7 +80,9 @@ struct gs_override {
     X(RANDOM, "random", ".....x...x.")                                                 \
     X(STEER, "steer", "")     /* stalls at the places of a predicted lock inversion */ \
     X(FUZZ, "fuzz", "")       /* follows the rules of the plan's input */              \
-    X(ABREAST, "abreast", "") /* for the runs that log accesses */
+    X(ABREAST, "abreast", "") /* for the runs that log accesses */                     \
+    X(MEET, "meet", "")       /* brings two threads to the two sides of a conflict */  \
+    X(LINGER, "linger", "")   /* holds a thread back until the program is ending */
 #define GS_STRATEGIES(X) X(GIVEN, "given", "") /* only the list in the channel */ GS_OWN_STRATEGIES(X)
 
 enum gs_strategy_id {
@@ -98,6 +100,7 @@ enum gs_observation { GS_OBSERVE_NOTHING, GS_OBSERVE_THREADS, GS_OBSERVE_ALL };
  * In it, an override with the site 0 is found by its count alone. */
 struct gs_shadow {
     bool is_on;
+    bool is_survey; /* It logs the first few uses at each site, whenever there are several threads. */
     uint32_t
         thread; /* not 0: the run logs gs_use_records, once this thread has come to `from` instructions */
     uint64_t from;
@@ -107,14 +110,21 @@ struct gs_shadow {
 
 enum gs_file_log { GS_LOG_NO_FILES, GS_LOG_FILES, GS_LOG_FILES_WITH_STACKS };
 
+/* An event of the default schedule, at which a run can become a template: the thread's nth of that kind. With
+ * the count 0 it is none. */
+struct gs_checkpoint {
+    uint32_t thread, event;
+    uint64_t count;
+};
+
 struct gs_plan {
     uint64_t seed;       /* of the strategy */
     uint64_t entropy;    /* of what getrandom() gives the program */
-    uint64_t round;      /* for GS_STRATEGY_STEER: its lowest bit picks one of the two places */
+    uint64_t round;      /* counts the runs with one aim; its lowest bit picks one side of `focus` */
     uint64_t sweep;      /* where in the profile the first target is, as a fraction of 2^64; 0 for anywhere */
     uint64_t trace_from; /* a trace leaves out the steps before this one */
     uint32_t strategy;
-    uint32_t focus[2];     /* places, for GS_STRATEGY_STEER */
+    uint32_t focus[2];     /* places for GS_STRATEGY_STEER, and spots for GS_STRATEGY_MEET */
     uint32_t gc_threshold; /* collect whenever this many containers are young; 0: the strategy chooses */
     uint32_t watched_free; /* log the stack that frees the Python object with this serial number */
     uint32_t inspected_allocation; /* end an observed run at the allocation with this number, from 1 */
@@ -130,6 +140,9 @@ struct gs_plan {
     uint8_t observe;          /* enum gs_observation; see accesses.h */
     uint8_t idle_stops;       /* a stop has its breakpoint, but its thread goes straight on */
     uint8_t file_log;         /* enum gs_file_log; see files.h */
+    uint8_t feeds_back;       /* fill in the channel's feedback, for a fuzzer */
+    uint32_t data;            /* not 0: the supervisor's number for the bytes that a fuzz harness is given */
+    struct gs_checkpoint checkpoint; /* only for the one run that is to stop there */
     struct gs_hunt hunt;
     struct gs_shadow shadow;
     struct gs_instruction instructions[GS_MAX_INSTRUCTIONS]; /* of the stops; the rest have the offset 0 */
@@ -157,7 +170,17 @@ enum gs_place_class {
 #define GS_PROFILE_SLOTS 32768
 #define GS_PROFILE_CLASS_MAX 3072
 
-enum gs_milestone { GS_AT_START, GS_AT_FIRST_THREAD, GS_AT_FINALIZE, GS_AT_END, GS_MILESTONES };
+#define GS_MOST_LINGERING 256
+
+enum gs_milestone {
+    GS_AT_START,
+    GS_AT_FIRST_THREAD,
+    GS_AFTER_ONE_TIME_WORK, /* a heavy import or compilation has ended */
+    GS_AT_LAST_STRETCH,     /* about a sixth of a long run is left */
+    GS_AT_FINALIZE,
+    GS_AT_END,
+    GS_MILESTONES
+};
 
 /* From the start of a run to a milestone; all 0 if it did not come. */
 struct gs_cost {
@@ -168,14 +191,20 @@ struct gs_cost {
 struct gs_profile {
     /* GS_AT_FIRST_THREAD is filled in only if a snapshot could be taken there. */
     struct gs_cost costs[GS_MILESTONES];
-    uint64_t step_cost;          /* not 0: what gs_settings.step_cost should be */
-    uint64_t reading_cost;       /* the same for gs_settings.reading_cost */
-    uint64_t slept;              /* nanoseconds of virtual time in which no thread ran */
-    uint64_t points;             /* scheduling points in all */
-    uint64_t wake_ups, arrivals; /* the events of those kinds */
-    bool has_rivals;             /* The run had started a second thread by the last of those. */
-    bool has_native_overlap;     /* code outside the interpreter ran without the GIL beside another thread */
+    struct gs_checkpoint checkpoints[GS_MILESTONES]; /* of the two milestones that can have one */
+    uint64_t step_cost;                              /* not 0: what gs_settings.step_cost should be */
+    uint64_t reading_cost;                           /* the same for gs_settings.reading_cost */
+    uint64_t slept;                                  /* nanoseconds of virtual time in which no thread ran */
+    uint64_t points;                                 /* scheduling points in all */
+    uint64_t wake_ups, arrivals;                     /* the events of those kinds */
+    bool has_rivals;         /* The run had started a second thread by the last of those. */
+    bool has_long_timeout;   /* It had one that only the longest of stalls could outlast. */
+    bool has_native_overlap; /* code outside the interpreter ran without the GIL beside another thread */
     bool has_own_threads; /* a Python program has started a thread itself, and not only through a library */
+    /* The slots of the spots that were last passed by threads which outlive the program's main code, the
+     * latest first. */
+    uint32_t lingering_count;
+    uint16_t lingering[GS_MOST_LINGERING];
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_spot {

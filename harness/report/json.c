@@ -173,6 +173,8 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "native_runs", json_integer((json_int_t)target->native_runs));
     json_object_set_new(object, "native_conflicts", json_integer(target->native_conflicts));
     json_object_set_new(object, "native_conflicts_tried", json_integer(target->native_conflicts_tried));
+    json_object_set_new(object, "python_conflicts", json_integer(target->python_conflicts));
+    json_object_set_new(object, "python_conflicts_tried", json_integer(target->python_conflicts_tried));
     json_object_set_new(object, "schedules", json_integer((json_int_t)target->schedules));
     json_object_set_new(object, "threads", json_integer(target->threads));
     json_object_set_new(object, "choices", json_integer((json_int_t)target->choices));

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MOST_NAMED 20 /* shards in one message */
 
@@ -89,10 +90,10 @@ static bool add_target(struct result *merged, struct target_result *part, const 
     target->chaos_runs = sum(target->chaos_runs, part->chaos_runs);
     target->native_runs = sum(target->native_runs, part->native_runs);
     /* Shards have the same conflicts, and their files do not say which each has tried. */
-    if (part->native_conflicts > target->native_conflicts)
-        target->native_conflicts = part->native_conflicts;
-    if (part->native_conflicts_tried > target->native_conflicts_tried)
-        target->native_conflicts_tried = part->native_conflicts_tried;
+    target->native_conflicts = MAX(target->native_conflicts, part->native_conflicts);
+    target->native_conflicts_tried = MAX(target->native_conflicts_tried, part->native_conflicts_tried);
+    target->python_conflicts = MAX(target->python_conflicts, part->python_conflicts);
+    target->python_conflicts_tried = MAX(target->python_conflicts_tried, part->python_conflicts_tried);
     target->schedules = sum(target->schedules, part->schedules);
     target->choices = sum(target->choices, part->choices);
     target->seconds = part->seconds > target->seconds ? part->seconds : target->seconds;

@@ -232,6 +232,8 @@ static void read_target(struct fields *fields, void *owner) {
     target->native_runs = number(fields, "native_runs", false, LARGEST_COUNT);
     target->native_conflicts = number(fields, "native_conflicts", false, INT_MAX);
     target->native_conflicts_tried = number(fields, "native_conflicts_tried", false, INT_MAX);
+    target->python_conflicts = number(fields, "python_conflicts", false, INT_MAX);
+    target->python_conflicts_tried = number(fields, "python_conflicts_tried", false, INT_MAX);
     target->schedules = number(fields, "schedules", false, LARGEST_COUNT);
     target->choices = number(fields, "choices", false, LLONG_MAX);
     target->threads = number(fields, "threads", false, INT_MAX);

@@ -242,6 +242,9 @@ static char *describe_coverage(const struct target_result *target) {
                plural(target->collection_sites), target->finalized_runs, plural(target->finalized_runs));
     if (target->chaos_runs)
         extend(&text, ", %lu in chaos mode", target->chaos_runs);
+    if (target->python_conflicts)
+        extend(&text, "; tried both orders of %u of %u conflict%s", target->python_conflicts_tried,
+               target->python_conflicts, plural(target->python_conflicts));
     if (target->native_conflicts)
         extend(&text, "; tried %u of %u conflict%s in native code, in %lu more run%s",
                target->native_conflicts_tried, target->native_conflicts, plural(target->native_conflicts),

@@ -1,12 +1,12 @@
-/* The runs that every shard makes for itself. Run 1 is the default schedule: it warms caches, and gives the
- * strategies their profile and the other runs their time limit. If much of run 1 came before the first
- * thread, two more runs test whether later runs can start from there. */
+/* Run 1, which every shard makes for itself. It is the default schedule: it warms caches, and gives the
+ * strategies their profile and the other runs their time limit. */
 #include "search/jobs.h"
 
 #include <string.h>
 
 #define SLOWDOWN_ALLOWED 20  /* times run 1; switches and collections can slow a run that much */
 #define SHORTEST_TIMEOUT 5.0 /* seconds, which a busy machine seldom makes a short run take */
+#define MOST_EARLY_JOBS 4    /* More would slow run 1 down, and are wasted if the program cannot be tested. */
 #define ERRORS_SEARCHED 4096 /* bytes from the end of standard error, for ASan's complaint */
 
 /* An extension built with ASan needs that library loaded before all others, and says so. */
@@ -33,12 +33,28 @@ static bool adopt_costs(struct campaign *campaign, const struct gs_profile *prof
     struct gs_settings costs = campaign->jobs->workers[RUN_WHOLE]->settings;
     bool news = (profile->step_cost && !costs.step_cost) || (profile->reading_cost && !costs.reading_cost);
     for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
-        for (int kind = RUN_WHOLE; kind <= RUN_LATE; kind++) {
+        for (int kind = RUN_WHOLE; kind <= RUN_RESUMED; kind++) {
             job->workers[kind]->settings.step_cost = costs.step_cost ? costs.step_cost : profile->step_cost;
             job->workers[kind]->settings.reading_cost =
                 costs.reading_cost ? costs.reading_cost : profile->reading_cost;
         }
     return news;
+}
+
+/* The other jobs' programs set themselves up beside the first. A search that may end with run 1, or whose
+ * runs differ in their set-up, starts each only when it is needed. */
+static void launch_other_jobs(struct campaign *campaign) {
+    const struct search *search = &campaign->search;
+    if (search->mode == MODE_CHAOS || search->runs == 1 || campaign->source->prepare)
+        return;
+    worker_launch(campaign->jobs->workers[RUN_WHOLE]);
+    for (unsigned job = 1; job < search->jobs && job < MOST_EARLY_JOBS; job++)
+        worker_launch(campaign->jobs[job].workers[RUN_WHOLE]);
+}
+
+static void stop_other_jobs(struct campaign *campaign) {
+    for (unsigned job = 1; job < campaign->search.jobs; job++)
+        worker_stop(campaign->jobs[job].workers[RUN_WHOLE]);
 }
 
 bool calibrate(struct campaign *campaign, struct target *target) {
@@ -53,11 +69,19 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     struct schedule schedule = run.schedule;
     struct limits limits = {search->limits.timeout ? search->limits.timeout : FIRST_RUN_LIMIT,
                             search->limits.memory};
+    launch_other_jobs(campaign);
     struct outcome outcome = worker_run(worker, &schedule, limits);
+    /* Their set-up may be what has failed it. */
+    if (outcome_failed(&outcome) && search->jobs > 1 && campaign->jobs[1].workers[RUN_WHOLE]->reaper &&
+        !outcome.channel->started) {
+        stop_other_jobs(campaign);
+        outcome = worker_run(worker, &schedule, limits);
+    }
     /* A process that has filled a cache is not in the state that later ones will be in. That matters to
      * replays, of which a series makes none. */
     if (add_sanitizer(target, &outcome) ||
         (outcome.channel->wrote_cache && !search->template && outcome.ending == ENDED_BY_ITSELF)) {
+        stop_other_jobs(campaign);
         worker_stop(worker);
         outcome = worker_run(worker, &schedule, limits);
     }
@@ -66,6 +90,7 @@ bool calibrate(struct campaign *campaign, struct target *target) {
             worker->channel->settings = worker->settings;
             memset(&worker->channel->profile, 0, sizeof worker->channel->profile);
         } else {
+            stop_other_jobs(campaign);
             worker_stop(worker);
         }
         outcome = worker_run(worker, &schedule, limits);
@@ -73,14 +98,17 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     if (!outcome_is_usable(worker, &outcome, &campaign->result->skipped))
         return false;
 
+    /* Another job's program may have been the one to fill a cache. */
+    for (unsigned job = 1; job < search->jobs; job++)
+        if (campaign->jobs[job].workers[RUN_WHOLE]->channel->wrote_cache)
+            worker_stop(campaign->jobs[job].workers[RUN_WHOLE]);
     *campaign->profile = outcome.channel->profile;
     campaign->native = campaign->source->allows_native_tries ? native_search_new(search, &outcome) : NULL;
     search->finalize_every = finalize_interval(campaign->profile);
     search->file_tries = file_tries_of(&outcome);
-    campaign->late_is_untried = source->allows_late_runs && !search->near && !search->never_late &&
-                                !search->settings.cold && search->mode != MODE_CHAOS &&
-                                !outcome.channel->tally.outside && !outcome.channel->family.used &&
-                                is_worth_starting_late(campaign->profile);
+    search->lingering = search->mode == MODE_CHAOS ? 0 : campaign->profile->lingering_count;
+    search->aim = source->allows_aim ? aim_new(search, &outcome) : NULL;
+    look_for_shortcuts(campaign, &outcome);
     /* A series makes run 1 again in each of its short campaigns, and each must get further than that. */
     double used = search->template ? 0 : outcome.seconds;
     campaign->deadline = search->seconds ? seconds_now() - used + search->seconds : 1e300;
@@ -89,40 +117,8 @@ bool calibrate(struct campaign *campaign, struct target *target) {
     search->limits = limits;
     search->has_passed |= outcome.ending == ENDED_BY_ITSELF && !outcome_failed(&outcome);
     for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
-        job->workers[RUN_WHOLE]->profile = campaign->profile;
+        worker_set_profile(job->workers[RUN_WHOLE], campaign->profile);
     if (search->shard == 0)
         account_for(campaign, &run, outcome);
     return true;
-}
-
-static bool passed(const struct outcome *outcome) {
-    return outcome->ending == ENDED_BY_ITSELF && !outcome_failed(outcome) && outcome->channel->started &&
-           !*outcome->channel->why_cold;
-}
-
-/* With a late snapshot, what the program does before its first thread is done once for many runs. If it made
- * a file there which a run changes or removes, the second of two equal runs differs from the first, and the
- * late snapshot is not used. */
-void try_late_snapshot(struct campaign *campaign) {
-    struct search *search = &campaign->search;
-    struct worker *worker = campaign->jobs->workers[RUN_LATE];
-    struct schedule schedule = plan_run(search, 1);
-    campaign->late_is_untried = false;
-    struct outcome outcome = worker_run(worker, &schedule, search->limits);
-    const struct gs_channel *channel = outcome.channel;
-    uint64_t steps = channel->processes->steps, switches = channel->tally.schedule;
-    if (passed(&outcome)) {
-        *campaign->late_profile = channel->profile;
-        outcome = worker_run(worker, &schedule, search->limits);
-        search->late =
-            passed(&outcome) && channel->processes->steps == steps && channel->tally.schedule == switches;
-    }
-    if (!search->late) {
-        worker_stop(worker);
-        return;
-    }
-    search->finalize_every = finalize_interval(campaign->late_profile);
-    worker->channel->profile = *campaign->late_profile;
-    for (struct job *job = campaign->jobs; job < campaign->jobs + search->jobs; job++)
-        job->workers[RUN_LATE]->profile = campaign->late_profile;
 }

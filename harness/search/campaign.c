@@ -22,14 +22,18 @@ static void show_activity(void *campaign, const char *activity) {
 
 static enum ruling rule_on(struct campaign *campaign, struct failure *failure, struct worker *worker) {
     const struct search *search = &campaign->search;
-    struct circumstances circumstances = {.out = search->out,
-                                          .progress = show_activity,
-                                          .listener = campaign,
-                                          .jobs = search->jobs,
-                                          .timeout_is_given = search->timeout_is_given,
-                                          .has_passed = search->has_passed,
-                                          .can_wait = campaign->unsteady_count < MOST_UNSTEADY,
-                                          .first_run = plan_run(search, 1).plan};
+    struct circumstances circumstances = {
+        .out = search->out,
+        .progress = show_activity,
+        .listener = campaign,
+        .jobs = search->jobs,
+        .resumed = failure->was_resumed ? campaign->jobs->workers[RUN_RESUMED] : NULL,
+        .timeout_is_given = search->timeout_is_given,
+        .has_passed = search->has_passed,
+        .can_wait = campaign->unsteady_count < MOST_UNSTEADY,
+        .first_run = plan_run(search, 1).plan};
+    if (failure->was_resumed && !failure->finding.ignored && !comes_in_a_whole_run(failure, worker))
+        return CURED_BY_WHOLE_RUNS;
     if (search->excuses_delays && !failure->finding.ignored && needs_a_delay(failure, worker))
         return FAILURE_NEEDS_DELAY;
     if (search->template && !failure->finding.ignored)
@@ -115,8 +119,8 @@ static enum sequel search_until_settled(struct campaign *campaign) {
     uint64_t last_number = campaign->search.runs ? campaign->search.runs : UINT64_MAX;
     for (;;) {
         search_on_all_jobs(campaign);
-        if (campaign->late_is_untried && has_more_runs(campaign)) {
-            try_late_snapshot(campaign);
+        if (campaign->has_untried_shortcut && has_more_runs(campaign)) {
+            try_shortcuts(campaign);
             search_on_all_jobs(campaign);
         }
         enum sequel sequel = settle_failures(campaign);
@@ -138,6 +142,7 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
                                 .source = source,
                                 .profile = allocate(sizeof *campaign.profile),
                                 .late_profile = allocate(sizeof *campaign.late_profile),
+                                .resumed_profile = allocate(sizeof *campaign.resumed_profile),
                                 .start = start,
                                 .jobs = allocate(jobs * sizeof *campaign.jobs),
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -160,6 +165,8 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
     drop_unsteady(&campaign);
     free(campaign.search.file_tries.items);
     campaign.search.file_tries = (struct file_tries){0};
+    aim_conclude(campaign.search.aim, result);
+    campaign.search.aim = NULL;
     native_search_conclude(campaign.native, result);
     if (again) {
         double left = campaign.deadline - seconds_now(), least = search->seconds < LEAST_SECONDS_AFTER_CURE
@@ -167,7 +174,6 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
                                                                      : LEAST_SECONDS_AFTER_CURE;
         campaign.search.seconds = search->seconds && left > least ? left : least;
         campaign.search.limits = search->limits;
-        campaign.search.late = false;
         *search = campaign.search;
         forget_runs(result);
     } else {
@@ -185,6 +191,7 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
     free(campaign.jobs);
     free(campaign.profile);
     free(campaign.late_profile);
+    free(campaign.resumed_profile);
     return again;
 }
 

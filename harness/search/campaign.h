@@ -11,10 +11,12 @@
 enum native_races { NATIVE_RACES_UNSTATED, NATIVE_RACES_ON, NATIVE_RACES_OFF };
 enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };
 
-/* A late run starts from a snapshot at the first thread. */
-enum run_kind { RUN_WHOLE, RUN_LATE, RUN_IN_CHAOS, RUN_KINDS };
-/* The first runs of a search are never late, and often go through exit, whatever that costs. */
+/* A late run starts from a snapshot at the first thread, and a resumed one from a checkpoint. */
+enum run_kind { RUN_WHOLE, RUN_LATE, RUN_RESUMED, RUN_IN_CHAOS, RUN_KINDS };
+/* The first runs of a search often go through exit, whatever that costs. They are whole, unless that costs
+ * very much. */
 #define OPENING_RUNS 8
+#define EVENTS_FOR_A_FORK 8000 /* a fork and its page faults take about as long as this many events */
 
 /* The points at which runs stall to aim at races on files, the likeliest first. */
 struct file_tries {
@@ -51,7 +53,12 @@ struct search {
 
     /* Calibration sets these. */
     bool late;
+    unsigned whole_runs;         /* So many come before the first late or resumed one. */
+    unsigned resumes_but_every;  /* not 0: all runs are resumed but for one in so many */
+    enum run_kind kind_of_tries; /* the quickest that leaves out none of the threads' own work */
     unsigned finalize_every;
+    unsigned lingering; /* as in the profile */
+    struct aim *aim;    /* or NULL */
     struct file_tries file_tries;
 };
 
@@ -74,7 +81,8 @@ struct source {
      * more run under the same number, it puts a new schedule into `run` and returns true. That extra run is
      * not observed. */
     bool (*observe)(void *state, const struct search *search, struct run *run, struct outcome *outcome);
-    bool allows_late_runs;
+    bool allows_late_runs; /* and resumed ones */
+    bool allows_aim;
     bool allows_native_tries; /* One that fails is observed too, with the plan that it had. */
 
     /* The next three may be NULL. prepare() comes before run 1, and returns false if the target cannot be
@@ -103,12 +111,25 @@ struct schedule plan_run(const struct search *search, uint64_t number);
 enum run_kind kind_of_run(const struct search *search, uint64_t number);
 /* One in so many runs goes through exit, so that those get a quarter of the time. */
 unsigned finalize_interval(const struct gs_profile *profile);
-bool is_worth_starting_late(const struct gs_profile *profile);
+/* The events of the profile's run, without its exit where that can be left out. */
+uint64_t events_of(const struct gs_profile *profile);
 /* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
 
 /* delays.c: whether the failure is an exception that goes away when its stalls take no time. */
 bool needs_a_delay(const struct failure *failure, struct worker *worker);
+
+/* aim.c: runs that aim at conflicts in Python code. */
+/* NULL if there is nothing to aim at. `first` is run 1. */
+struct aim *aim_new(const struct search *search, const struct outcome *first);
+/* Changes the plan of run `number` if that is to be an aimed one, after making the surveys that are due on
+ * `worker`. Any job may call it, also with a NULL aim. */
+void aim_run(struct aim *aim, struct worker *worker, uint64_t number, struct gs_plan *plan);
+void aim_observe(struct aim *aim, const struct outcome *outcome);
+/* The spots of the first conflicts that were known at that run. */
+void aim_list_spots(struct aim *aim, uint64_t number, struct gs_watched_spots *watched);
+/* Adds its counts to the result, and frees it. */
+void aim_conclude(struct aim *aim, struct target_result *result);
 
 /* file_tries.c */
 struct file_tries file_tries_of(const struct outcome *first_run);

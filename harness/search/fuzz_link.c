@@ -33,27 +33,27 @@ bool build_libfuzzer(struct problem *problem) {
     return status == 0 || refuse(problem, EXIT_CANNOT_TEST, "the libFuzzer target could not be built");
 }
 
-static struct strings command_for(const char *corpus, const struct search *search, unsigned job) {
+static struct strings command_for(const struct strings *corpus, const struct search *search, unsigned job) {
     struct strings command = {0};
-    AUTO_FREE char *binary = resource_path(BINARY), *folder = absolute_path(corpus);
+    AUTO_FREE char *binary = resource_path(BINARY);
     uint64_t seed = gs_mix(gs_mix(search->seed, search->shard), job);
     strings_add(&command, "%s", binary);
     strings_add(&command, "-seed=%lu", seed % INT32_MAX + 1);
     /* Jobs share new inputs by reloading the folder. A single job does not reload, and so stays
      * repeatable. */
     strings_add(&command, "-reload=%d", search->jobs > 1 || search->shards > 1);
-    strings_add(&command, "-artifact_prefix=%s/", folder);
     /* The time limit is the watchdog's. */
     strings_add(&command, "-timeout=0");
     strings_add(&command, "-report_slow_units=%d", INT32_MAX);
     strings_add(&command, "-verbosity=0");
-    strings_add(&command, "%s", folder);
+    strings_add_all(&command, corpus);
     return command;
 }
 
 /* libFuzzer gets a session of its own, so that Ctrl-C does not stop it halfway through a file of the
  * corpus. */
-void link_start(struct fuzz_link *link, const char *corpus, const struct search *search, unsigned job) {
+void link_start(struct fuzz_link *link, const struct strings *corpus, const struct search *search,
+                unsigned job) {
     struct strings command = command_for(corpus, search, job), environment = current_environment();
     AUTO_FREE char *variable = format(GS_FUZZ_LINK_VARIABLE "=%d", LIBFUZZER_SOCKET);
     posix_spawn_file_actions_t actions;
@@ -81,21 +81,24 @@ void link_start(struct fuzz_link *link, const char *corpus, const struct search 
     link->socket = ends[0];
 }
 
-void link_answer(struct fuzz_link *link, const struct gs_feedback *feedback) {
-    static const struct gs_feedback blank;
+void link_answer(struct fuzz_link *link, struct gs_feedback *feedback) {
+    AUTO_FREE struct gs_feedback *blank = feedback ? NULL : allocate(sizeof *blank);
+    feedback = feedback ? feedback : blank;
+    feedback->takes_data = link->takes_data;
     link->answered = true;
-    link->ended |= send(link->socket, feedback ? feedback : &blank, sizeof blank, MSG_NOSIGNAL) < 0;
+    link->ended |= send(link->socket, feedback, sizeof *feedback, MSG_NOSIGNAL) < 0;
 }
 
-bool link_receive(struct fuzz_link *link, const struct worker *worker, struct gs_input *input) {
+bool link_receive(struct fuzz_link *link, const struct worker *worker, struct gs_fuzz_request *request) {
     if (!link->answered)
         link_answer(link, NULL);
     while (!link->ended && poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, POLL_MILLISECONDS) <= 0)
         if (interrupted || worker->cancelled)
             return false;
     link->answered = false;
-    link->ended = link->ended || recv(link->socket, input, sizeof *input, 0) != sizeof *input ||
-                  input->count > GS_MAX_RULES;
+    ssize_t size = link->ended ? 0 : recv(link->socket, request, sizeof *request, 0);
+    link->ended = size < (ssize_t)offsetof(struct gs_fuzz_request, data.bytes) ||
+                  request->input.count > GS_MAX_RULES || request->data.size > GS_MAX_DATA;
     return !link->ended;
 }
 

@@ -96,8 +96,8 @@ bool has_more_runs(const struct campaign *campaign) {
 static bool take_number(struct job *job) {
     struct campaign *campaign = job->campaign;
     pthread_mutex_lock(&campaign->lock);
-    bool more =
-        has_more_runs(campaign) && !(campaign->late_is_untried && campaign->next_number > OPENING_RUNS);
+    bool more = has_more_runs(campaign) &&
+                !(campaign->has_untried_shortcut && campaign->next_number > campaign->search.whole_runs);
     job->number = more ? campaign->next_number : 0;
     campaign->next_number += more ? campaign->search.shards : 0;
     pthread_mutex_unlock(&campaign->lock);
@@ -126,7 +126,7 @@ static void make_native_tries(struct job *job, struct run *run, const struct gs_
     const struct source *source = campaign->source;
     struct native_try next;
     struct outcome outcome;
-    run->worker = job->workers[campaign->search.late ? RUN_LATE : RUN_WHOLE];
+    run->worker = job->workers[campaign->search.kind_of_tries];
     while (wants_native_tries(job) &&
            take_native_try(campaign->native, run->worker, job->number, latest, &next)) {
         if (!make_native_try(campaign->native, run->worker, &next, &outcome))

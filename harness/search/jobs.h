@@ -19,8 +19,8 @@ struct campaign {
     const struct target *target;
     struct search search;
     const struct source *source;
-    struct gs_profile *profile, *late_profile;
-    bool late_is_untried;
+    struct gs_profile *profile, *late_profile, *resumed_profile;
+    bool has_untried_shortcut;
     struct native_search *native; /* or NULL */
     /* The last failure that was unsteady. It is settled for good if the search finds no better one. */
     struct failure *unsteady;
@@ -52,7 +52,13 @@ void report_progress(struct campaign *campaign, const char *activity);
 /* calibrate.c */
 /* Makes run 1. Returns false if the target cannot be tested. */
 bool calibrate(struct campaign *campaign, struct target *target);
-/* Lets later runs start from the first thread, if that proves to change nothing. */
-void try_late_snapshot(struct campaign *campaign);
+
+/* shortcuts.c */
+/* `first` is run 1. */
+void look_for_shortcuts(struct campaign *campaign, const struct outcome *first);
+/* Lets later runs take those shortcuts that prove to change nothing. */
+void try_shortcuts(struct campaign *campaign);
+/* For the failure of a resumed run. */
+bool comes_in_a_whole_run(const struct failure *failure, struct worker *whole);
 
 #endif

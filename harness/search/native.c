@@ -48,11 +48,12 @@ static void take_notes(struct native_search *native, const struct gs_channel *ch
 static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
                          const struct gs_plan *latest) {
     struct schedule schedule = plan_run(native->search, number);
-    if (native->share.profiles % 2 == 0)
+    if (native->share.profiles % 2 == 0 || schedule.plan.strategy == GS_STRATEGY_LINGER)
         schedule.plan.strategy = GS_STRATEGY_ABREAST;
     /* Most of a fuzzer's inputs force little, so only what the input tells the program to do is taken from
      * it. */
-    if (latest->strategy == GS_STRATEGY_FUZZ) {
+    if (latest->feeds_back) {
+        schedule.plan.data = data_copy(latest->data);
         schedule.plan.input = latest->input;
         schedule.plan.entropy = latest->entropy;
     }
@@ -108,7 +109,7 @@ static bool plan_up_to(struct native_search *native, struct worker *worker, uint
         uint64_t number = native->planned + 1;
         if (number == native->next_profile && !make_profile(native, worker, number, latest))
             return false;
-        plan_tries(native, number, latest->strategy == GS_STRATEGY_FUZZ);
+        plan_tries(native, number, latest->feeds_back);
     }
     return true;
 }

@@ -7,11 +7,14 @@
 #define RAREST_FINALIZE 16
 /* Where runs start late, one in so many is still whole. Such a run also goes through exit. */
 #define WHOLE_EVERY 16
-#define EVENTS_FOR_A_FORK 8000   /* a fork and its page faults take about as long as this many events */
-#define FORK_NANOSECONDS 1000000 /* the same cost as a time */
+#define FORK_NANOSECONDS 1000000 /* EVENTS_FOR_A_FORK as a time */
 #define SCAN_ALL_EVERY 32        /* looking through the oldest generation is slow, so few runs do it */
 /* Each of the first so many runs may have a steered child, and after them one in so many. */
 #define STEER_FIRST 16
+/* Where threads outlive the main code, half as many runs again hold one of them back until exit. After so
+ * many laps of the lingering spots, only one in LINGER_RARELY of those is left. */
+#define LINGERING_LAPS 3
+#define LINGER_RARELY 8
 #define NEAR_EVERY 3    /* one in so many runs tries a schedule near a known failure */
 #define WITHHOLD_ODDS 4 /* one in so many runs withholds the program's own collections */
 
@@ -49,12 +52,8 @@ unsigned finalize_interval(const struct gs_profile *profile) {
     return every;
 }
 
-/* A late start must save about a third of a run, which includes its fork. */
-bool is_worth_starting_late(const struct gs_profile *profile) {
-    uint64_t saved = profile->costs[GS_AT_FIRST_THREAD].events;
-    uint64_t whole =
-        profile->costs[profile->costs[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
-    return 3 * saved >= whole + 2 * EVENTS_FOR_A_FORK;
+uint64_t events_of(const struct gs_profile *profile) {
+    return profile->costs[profile->costs[GS_AT_FINALIZE].events ? GS_AT_FINALIZE : GS_AT_END].events;
 }
 
 static enum gs_finalize finalize_rule(const struct search *search, uint64_t number) {
@@ -79,6 +78,19 @@ static struct schedule plan_near(const struct schedule *near, uint64_t seed, uin
     return schedule;
 }
 
+static bool plan_lingering(const struct search *search, uint64_t number, struct gs_plan *plan) {
+    unsigned every =
+        search->finalize_every / 2 > FINALIZE_EVERY ? search->finalize_every / 2 : FINALIZE_EVERY;
+    uint64_t round = number / every, eager = LINGERING_LAPS * search->lingering;
+    if (!eager || number % every != 3 || search->strategy || search->gc_threshold ||
+        search->finalize == FINALIZE_NEVER || (round >= eager && round % LINGER_RARELY))
+        return false;
+    plan->strategy = GS_STRATEGY_LINGER;
+    plan->round = round < eager ? round : eager + round / LINGER_RARELY;
+    plan->finalize = GS_FINALIZE_ALWAYS;
+    return true;
+}
+
 struct schedule plan_run(const struct search *search, uint64_t number) {
     uint64_t seed = gs_mix(search->seed, number);
     struct gs_plan plan = {
@@ -87,7 +99,7 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
         plan.calibrate = true;
     } else if (search->near && number % NEAR_EVERY == 2) {
         return plan_near(search->near, seed, number);
-    } else {
+    } else if (!plan_lingering(search, number, &plan)) {
         plan.strategy = search->strategy ? search->strategy : strategy_in_lap((number - 2) % GS_LAP);
         plan.sweep = sweep_for(search, plan.strategy, number);
         plan.gc_threshold = search->gc_threshold;
@@ -102,7 +114,12 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
 enum run_kind kind_of_run(const struct search *search, uint64_t number) {
     if (search->mode == MODE_CHAOS)
         return RUN_IN_CHAOS;
-    return search->late && number > OPENING_RUNS && number % WHOLE_EVERY != 1 ? RUN_LATE : RUN_WHOLE;
+    unsigned every = search->resumes_but_every;
+    if (number <= search->whole_runs)
+        return RUN_WHOLE;
+    if (every && number % every != 1)
+        return RUN_RESUMED;
+    return search->late && (every ? number / every : number) % WHOLE_EVERY != 1 ? RUN_LATE : RUN_WHOLE;
 }
 
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child) {

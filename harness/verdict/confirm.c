@@ -47,6 +47,7 @@ static struct replay replay_of(const struct worker *worker, const struct outcome
     strings_free(&replay.spec.order);
     strings_add_all(&replay.spec.order, &worker->order);
     replay.plan.watched_free = finding->free_serial;
+    replay.plan.data = data_copy(made.plan.data);
     replay_take_entries(&replay, outcome);
     schedule_free(&made);
     return replay;
@@ -75,6 +76,7 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .timed_out = outcome->ending == ENDED_TIMEOUT,
         .was_cold = worker->settings.cold || (*outcome->channel->why_cold && !outcome->channel->is_spent) ||
                     !outcome->channel->started,
+        .was_resumed = worker->prelude.checkpoint.count != 0,
         .drew_entropy = outcome->channel->drew_entropy,
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
         .has_family = outcome->channel->family.used != 0,
@@ -263,9 +265,10 @@ static enum ruling settle_controlled(struct control control) {
     /* The two new processes set themselves up while we shrink. But a failure that comes with nothing forced
      * may be caused by the files of other runs. In that case each process starts only when the one before it
      * has ended. */
-    if (!failure->at_limit && !try_unstressed(failure, worker, &small)) {
+    struct worker *quickest = control.circumstances->resumed ? control.circumstances->resumed : worker;
+    if (!failure->at_limit && !try_unstressed(failure, quickest, &small)) {
         worker_launch(tracer);
-        shrink(worker, &small, finding->fingerprint, short_limits(failure));
+        shrink(quickest, &small, finding->fingerprint, short_limits(failure));
         worker_launch(fresh);
     }
     control.schedule = &small;

@@ -113,6 +113,7 @@ static bool fails_under_every_schedule(const struct control *control) {
         struct schedule other = {.plan = control->circumstances->other_runs[i]};
         other.plan.entropy = control->schedule->plan.entropy;
         other.plan.finalize = control->schedule->plan.finalize;
+        other.plan.data = control->schedule->plan.data;
         if (try_on(control, control->worker, &other, failure->replay.limits) != FAILED_ALIKE)
             return false;
     }

@@ -1,13 +1,14 @@
 #include "protocol/names.h"
 #include "verdict/replay.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_ATTEMPTS 10000 /* so that a damaged file cannot ask for runs without end */
 /* A file has the oldest format that can hold it, so that as many releases as possible can follow it. */
 #define FIRST_FORMAT 1
-#define FORMAT_WITH_STOPS 2
+#define FORMAT_WITH_STOPS 2 /* or with a harness's data */
 
 static const char *const finalize_rules[] = {"never", "always", "if-threads-remain"};
 static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "nanoseconds",
@@ -43,10 +44,19 @@ static json_t *input_to_json(const struct gs_input *input) {
     return rules;
 }
 
+static json_t *data_to_json(uint32_t number) {
+    AUTO_FREE struct gs_data *data = allocate(sizeof *data);
+    data_get(number, data);
+    AUTO_FREE char *digits = allocate(2 * data->size + 1);
+    for (size_t i = 0; i < data->size; i++)
+        snprintf(digits + 2 * i, sizeof "ff", "%02x", data->bytes[i]);
+    return json_string(digits);
+}
+
 bool replay_write(const char *path, const struct replay *replay, struct problem *problem) {
     const struct gs_settings *settings = &replay->settings;
     const struct gs_plan *plan = &replay->plan;
-    int version = FIRST_FORMAT;
+    int version = plan->data ? FORMAT_WITH_STOPS : FIRST_FORMAT;
     json_t *forced = json_array(), *checks = json_array();
     for (const struct replay_entry *entry = replay->entries; entry < replay->entries + replay->entry_count;
          entry++) {
@@ -73,6 +83,8 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                   replay->limits.timeout, "max_memory", replay->limits.memory);
     if (plan->input.count)
         json_object_set_new(run, "fuzz_input", input_to_json(&plan->input));
+    if (plan->data)
+        json_object_set_new(run, "fuzz_data", data_to_json(plan->data));
     json_t *document = json_pack(
         "{si ss so so so so so so so so so}", "format", version, "type", "gilstress-replay", "signature",
         json_text(replay->signature), "fingerprint", json_text(replay->fingerprint), "summary",
@@ -155,6 +167,18 @@ static bool read_input(const json_t *array, struct gs_input *input) {
     return read;
 }
 
+static bool read_data(const json_t *string, uint32_t *number) {
+    const char *digits = json_string_value(string);
+    size_t length = json_string_length(string);
+    if (!digits || length % 2 || length / 2 > GS_MAX_DATA || strspn(digits, "0123456789abcdef") != length)
+        return !string;
+    AUTO_FREE struct gs_data *data = allocate(sizeof *data);
+    for (; *digits; digits += 2)
+        data->bytes[data->size++] = strtoul((char[]){digits[0], digits[1], 0}, NULL, 16);
+    *number = data_put(0, data);
+    return true;
+}
+
 static bool read_run(json_t *object, struct replay *replay) {
     const char *entropy, *seed, *strategy_name, *finalize_name;
     json_int_t watched_free;
@@ -175,6 +199,7 @@ static bool read_run(json_t *object, struct replay *replay) {
     replay->attempts = attempts;
     return strategy >= 0 && finalize >= 0 && attempts >= 1 && attempts <= MOST_ATTEMPTS &&
            replay->limits.timeout > 0 && replay->limits.memory > 0 &&
+           read_data(json_object_get(object, "fuzz_data"), &replay->plan.data) &&
            read_input(json_object_get(object, "fuzz_input"), &replay->plan.input);
 }
 

@@ -10,10 +10,11 @@ struct failure {
     struct finding finding;
     struct replay replay; /* as it happened, not shrunk */
     double seconds;
-    double skipped; /* seconds of sleep, which would be real on the real clock */
-    bool at_limit;  /* a limit ended the run, so each repetition may take a whole timeout */
-    bool timed_out; /* that limit was the timeout */
-    bool was_cold;  /* its run was a new process, and not a fork of the snapshot */
+    double skipped;   /* seconds of sleep, which would be real on the real clock */
+    bool at_limit;    /* a limit ended the run, so each repetition may take a whole timeout */
+    bool timed_out;   /* that limit was the timeout */
+    bool was_cold;    /* its run was a new process, and not a fork of the snapshot */
+    bool was_resumed; /* its run went on from a checkpoint */
     bool drew_entropy;
     bool may_be_race_in_set_up; /* it came with threads before the snapshot, where no schedule applies */
     bool has_python;
@@ -27,9 +28,10 @@ struct failure {
 struct circumstances {
     const char *out;
     unsigned jobs;
-    bool timeout_is_given; /* the user gave the timeout, so it is never changed */
-    bool has_passed;       /* run 1 has passed, in this setting or in an earlier one */
-    bool can_wait;         /* for a failure that repeats better, if this one is unsteady */
+    bool timeout_is_given;  /* the user gave the timeout, so it is never changed */
+    bool has_passed;        /* run 1 has passed, in this setting or in an earlier one */
+    bool can_wait;          /* for a failure that repeats better, if this one is unsteady */
+    struct worker *resumed; /* It has made the failed run, and makes runs like it more quickly; or NULL. */
     void (*progress)(void *listener, const char *activity); /* may be NULL */
     void *listener;
     struct gs_plan first_run, other_runs[OTHER_SCHEDULES];

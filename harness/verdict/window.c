@@ -59,8 +59,10 @@ static struct edge find_end(struct slide slide, struct edges edges, struct windo
  * fails with the override and passes without it. */
 static struct uses record(const struct shadowed *shadowed, size_t index, bool removed) {
     uint64_t count = shadowed->counts[index];
-    struct gs_shadow shadow = {true, shadowed->schedule.overrides[index].thread,
-                               count > RUN_UP ? count - RUN_UP : 0, removed ? count : 0};
+    struct gs_shadow shadow = {.is_on = true,
+                               .thread = shadowed->schedule.overrides[index].thread,
+                               .from = count > RUN_UP ? count - RUN_UP : 0,
+                               .brief_from = removed ? count : 0};
     struct outcome outcome = run_moved(shadowed, removed ? index : SIZE_MAX, 0, shadow);
     bool as_expected = removed || fails_with(&outcome, shadowed->signature);
     return as_expected ? uses_of(outcome.channel) : (struct uses){0};

@@ -90,6 +90,12 @@ void worker_free(struct worker *worker) {
     free(worker);
 }
 
+void worker_set_profile(struct worker *worker, const struct gs_profile *profile) {
+    worker->profile = profile;
+    if (worker->reaper)
+        worker->channel->profile = *profile;
+}
+
 static void cut_output(struct worker *worker) {
     for (int i = 0; i < 2; i++)
         if (lseek(worker->output[i], 0, SEEK_END) != worker->mark.output[i] &&
@@ -246,29 +252,12 @@ static struct outcome await(struct worker *worker, enum gs_state state, struct l
     return outcome;
 }
 
-bool worker_prepare(struct worker *worker, struct limits limits, struct outcome *outcome) {
-    move_to_processor(worker->processor);
-    if (worker->at_snapshot)
-        return true;
-    worker_launch(worker);
-    if (limits.timeout && limits.timeout < SET_UP_LIMIT &&
-        worker->settings.snapshot == GS_SNAPSHOT_WHEN_ASKED)
-        limits.timeout = SET_UP_LIMIT;
-    *outcome = await(worker, GS_SETTING_UP, limits);
-    if (!worker->reaper)
-        return false;
-    worker->mark.pid = worker->channel->processes->pid;
-    worker->mark.log_size = worker->channel->log_size;
-    worker->mark.process_count = worker->channel->process_count;
-    worker->mark.execs = worker->channel->tally.execs;
-    for (int i = 0; i < 2; i++)
-        worker->mark.output[i] = lseek(worker->output[i], 0, SEEK_END);
-    worker->mark.scratch = scratch_save(worker->scratch);
-    return worker->at_snapshot = true;
-}
-
 static void load_schedule(struct gs_channel *channel, const struct schedule *schedule) {
     channel->plan = schedule->plan;
+    if (schedule->plan.data)
+        data_get(schedule->plan.data, &channel->data);
+    if (schedule->plan.feeds_back)
+        memset(&channel->feedback, 0, sizeof channel->feedback);
     channel->given_count = schedule->count < GS_MAX_OVERRIDES ? schedule->count : GS_MAX_OVERRIDES;
     if (!channel->given_count)
         return;
@@ -281,6 +270,11 @@ static void return_to_mark(struct worker *worker, const struct schedule *schedul
     scratch_restore(worker->scratch, worker->mark.scratch);
     cut_output(worker);
     load_schedule(channel, schedule);
+    /* These two would change what comes before the checkpoint. */
+    if (worker->prelude.checkpoint.count) {
+        channel->plan.entropy = worker->prelude.entropy;
+        channel->plan.withhold = worker->prelude.withhold;
+    }
     memset(&channel->tally, 0, sizeof channel->tally);
     memset(channel->processes, 0, sizeof *channel->processes);
     memset(&channel->family, 0, sizeof channel->family);
@@ -299,15 +293,49 @@ static void leave_ready(struct gs_channel *channel, enum gs_state state) {
     syscall(SYS_futex, &channel->state, FUTEX_WAKE, INT32_MAX);
 }
 
+static void take_mark(struct worker *worker) {
+    worker->mark.pid = worker->channel->processes->pid;
+    worker->mark.log_size = worker->channel->log_size;
+    worker->mark.process_count = worker->channel->process_count;
+    worker->mark.execs = worker->channel->tally.execs;
+    for (int i = 0; i < 2; i++)
+        worker->mark.output[i] = lseek(worker->output[i], 0, SEEK_END);
+    scratch_free(worker->mark.scratch);
+    worker->mark.scratch = scratch_save(worker->scratch);
+}
+
+static struct outcome make_run(struct worker *worker, const struct schedule *schedule, struct limits limits) {
+    return_to_mark(worker, schedule);
+    leave_ready(worker->channel, GS_START);
+    return await(worker, GS_START, limits);
+}
+
+bool worker_prepare(struct worker *worker, struct limits limits, struct outcome *outcome) {
+    move_to_processor(worker->processor);
+    if (worker->at_snapshot)
+        return true;
+    worker_launch(worker);
+    if (limits.timeout && limits.timeout < SET_UP_LIMIT &&
+        worker->settings.snapshot == GS_SNAPSHOT_WHEN_ASKED)
+        limits.timeout = SET_UP_LIMIT;
+    *outcome = await(worker, GS_SETTING_UP, limits);
+    if (worker->reaper && worker->prelude.checkpoint.count) {
+        take_mark(worker);
+        *outcome = make_run(worker, &(struct schedule){.plan = worker->prelude}, limits);
+    }
+    if (!worker->reaper)
+        return false;
+    take_mark(worker);
+    return worker->at_snapshot = true;
+}
+
 struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits) {
     struct outcome outcome;
     if (!worker_prepare(worker, limits, &outcome)) {
         worker->channel->plan = schedule->plan;
         return outcome;
     }
-    return_to_mark(worker, schedule);
-    leave_ready(worker->channel, GS_START);
-    return await(worker, GS_START, limits);
+    return make_run(worker, schedule, limits);
 }
 
 void worker_move_on(struct worker *worker) {
@@ -361,6 +389,8 @@ struct schedule schedule_of(const struct outcome *outcome) {
             *APPEND(schedule.overrides, schedule.count) = channel->made[i];
     schedule.plan.calibrate = schedule.plan.by_site = schedule.plan.observe = false;
     schedule.plan.file_log = GS_LOG_NO_FILES;
+    schedule.plan.feeds_back = false;
+    schedule.plan.checkpoint = (struct gs_checkpoint){0};
     schedule.plan.hunt = (struct gs_hunt){0};
     if (!channel->settings.chaos)
         schedule.plan.strategy = GS_STRATEGY_GIVEN;

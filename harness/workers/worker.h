@@ -31,7 +31,9 @@ struct worker {
     struct strings order;             /* the order of imports in the next run; at first the target's */
     int processor;                    /* or -1 for any */
     bool releases;                    /* all threads run freely once half of the time limit has passed */
-    atomic_bool cancelled;            /* any thread may set it, to end the current run */
+    /* With a checkpoint, each run goes on from where the run with this plan has got to there. */
+    struct gs_plan prelude;
+    atomic_bool cancelled; /* any thread may set it, to end the current run */
 
     struct gs_channel *channel;
     int channel_fd, runtime_fd, output[2];
@@ -52,6 +54,8 @@ struct worker {
 struct gs_settings settings_for(const struct spec *spec, struct gs_settings settings);
 struct worker *worker_new(const struct target *target, const struct gs_settings *settings, int processor);
 void worker_free(struct worker *worker);
+/* `profile` must outlive the worker. */
+void worker_set_profile(struct worker *worker, const struct gs_profile *profile);
 /* Starts the program, if it is not running, and does not wait for it. */
 void worker_launch(struct worker *worker);
 /* Returns true with the program waiting at its snapshot; else `outcome` says how it ended before that. */
@@ -70,6 +74,13 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
 struct schedule schedule_of(const struct outcome *outcome);
 bool schedule_has_stop(const struct schedule *schedule);
 void schedule_free(struct schedule *schedule);
+
+/* data.c. Numbers start at 1. */
+/* Replaces the bytes with that number, or with 0 stores them under a new one. Returns the number. */
+uint32_t data_put(uint32_t number, const struct gs_data *data);
+void data_get(uint32_t number, struct gs_data *data);
+/* A new number for the same bytes; 0 for 0. */
+uint32_t data_copy(uint32_t number);
 
 /* watchdog.c: waits while the channel is in `state`, and returns why it stopped waiting. */
 enum ending watch(struct worker *worker, enum gs_state state, struct limits limits);

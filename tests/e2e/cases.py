@@ -15,6 +15,7 @@ from .settings import CASES, CHECKOUT, PROGRAMS
 MANIFESTS: dict[str, Any] = {
     path.parent.name: json.loads(path.read_text()) for path in sorted(CASES.glob("*/case.json"))
 }
+ATHERIS = "atheris==3.0.0"
 COMPILERS = {".c": ["cc", "-O2"], ".cpp": ["c++", "-std=c++17", "-O1", "-fvisibility=hidden"]}
 
 

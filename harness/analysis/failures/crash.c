@@ -98,7 +98,8 @@ char *cause_at_exit(struct failed_run *run) {
         return copy_text(
             "CPython ends a thread that wants the GIL during finalization with pthread_exit(), which "
             "unwinds through C++ code that cannot be unwound. Join the thread before the program "
-            "ends, and do not leave it as a daemon.");
+            "ends, and do not leave it as a daemon. If it is a library's own, have the library finish its "
+            "work first, or give it no Python object to keep.");
     if (!late && !(words && strstr(words, "daemon threads")))
         return NULL;
     AUTO_FREE char *name = late ? thread_name(run, late->thread) : copy_text("A daemon thread");

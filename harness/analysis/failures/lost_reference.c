@@ -10,8 +10,7 @@ const char *advice_without_gil(const struct failed_run *run) {
         return NULL;
     return "With no GIL, that can happen between reading a shared pointer and Py_INCREF, or when two threads "
            "replace one pointer and both release its old value. Guard the pointer with a critical section or "
-           "a "
-           "PyMutex, and take items of shared containers with calls that return a new reference, such as "
+           "a PyMutex, and take items of shared containers with calls that return a new reference, such as "
            "PyList_GetItemRef.";
 }
 

@@ -160,6 +160,7 @@ void tell_use_after_free(struct failed_run *run) {
     }
     if (forced && failure->signal)
         extend(cause, " %s", forced);
+    run->finding.cause_is_general = false;
     blame_late_thread(run);
 }
 

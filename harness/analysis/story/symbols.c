@@ -155,7 +155,7 @@ char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol) {
 struct field_search {
     Dwfl *dwfl;
     const struct gs_dump_record *dump;
-    uint64_t address;
+    struct wanted_memory wanted;
     unsigned frames_left;
     char *field;
 };
@@ -173,12 +173,13 @@ static int search_frame(Dwfl_Frame *state, void *data) {
     registers[GS_REGISTER_PC] = pc - !exact;
     Dwfl_Module *module = find_module(search->dwfl, pc - !exact, &name, &start);
     if (module && !is_system_module(name))
-        search->field = field_at(module, search->dump, registers, search->address);
+        search->field = field_at(module, search->dump, registers, &search->wanted);
     return search->field || !--search->frames_left ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
-char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump, uint64_t address) {
-    struct field_search search = {open_process(symbols, dump->head.process), dump, address, FRAMES_IN_REACH,
+char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump,
+                     struct wanted_memory wanted) {
+    struct field_search search = {open_process(symbols, dump->head.process), dump, wanted, FRAMES_IN_REACH,
                                   NULL};
     memcpy(symbols->registers, dump->registers, sizeof dump->registers);
     symbols->dump = dump;

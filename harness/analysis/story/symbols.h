@@ -21,8 +21,13 @@ char *function_at(struct symbols *symbols, unsigned process, uint64_t address);
 const char *module_at(struct symbols *symbols, unsigned process, uint64_t address);
 /* Words for the variable of a library at `address` in the first process, or NULL if there is none. */
 char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol);
+struct wanted_memory {
+    uint64_t address;
+    const char *python_type; /* of the object that holds it, or "" */
+    uint64_t offset;         /* in that object */
+};
 /* "Type.field" for memory that one of the thread's innermost functions has a typed pointer to, or NULL. */
-char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump, uint64_t address);
+char *field_in_reach(struct symbols *symbols, const struct gs_dump_record *dump, struct wanted_memory wanted);
 /* Removes the innermost frame if it is only the linker's stub for a call into another library. */
 void drop_stub_frame(struct symbols *symbols, struct frames *frames);
 

@@ -7,6 +7,7 @@
 
 #include <dwarf.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define DEEPEST_MEMBER 8
 
@@ -128,15 +129,51 @@ static void search_scope(struct lookup *lookup, Dwarf_Die *scope) {
     while (dwarf_siblingof(&child, &child) == 0);
 }
 
+static bool is_python_object(Dwarf_Die *type) {
+    Dwarf_Die first;
+    return is_structure(type) && dwarf_child(type, &first) == 0 && dwarf_diename(&first) &&
+           strcmp(dwarf_diename(&first), "ob_base") == 0;
+}
+
+/* C code often keeps only a PyObject pointer, and casts it. The structure is then known if the unit has just
+ * one for Python objects whose name has that of the type in it. */
+static char *field_by_type(Dwarf_Die *unit, const struct wanted_memory *wanted) {
+    const char *last_dot = strrchr(wanted->python_type, '.'),
+               *short_name = last_dot ? last_dot + 1 : wanted->python_type;
+    const char *found_name = NULL, *unused;
+    Dwarf_Die entry, type, found;
+    if (!*short_name || dwarf_child(unit, &entry) != 0)
+        return NULL;
+    do {
+        const char *name = dwarf_diename(&entry);
+        Dwarf_Word size;
+        type = entry;
+        if (!name || !strcasestr(name, short_name) ||
+            (dwarf_tag(&entry) == DW_TAG_typedef && !bare_type_of(&entry, &type, &unused)) ||
+            !is_python_object(&type) || dwarf_aggregate_size(&type, &size) != 0 || wanted->offset >= size)
+            continue;
+        if (found_name && dwarf_dieoffset(&found) != dwarf_dieoffset(&type))
+            return NULL;
+        found_name = name;
+        found = type;
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+    char *field = copy_text(found_name);
+    if (field)
+        add_members(&field, &found, wanted->offset, 0);
+    return field;
+}
+
 char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uint64_t registers[GS_REGISTERS],
-               uint64_t address) {
+               const struct wanted_memory *wanted) {
     Dwarf_Addr bias;
     Dwarf_Die *unit = unit_at(module, registers[GS_REGISTER_PC], &bias);
     struct scopes scopes;
     if (!unit)
         return NULL;
-    struct lookup lookup = {
-        .dump = dump, .registers = registers, .pc = registers[GS_REGISTER_PC] - bias, .address = address};
+    struct lookup lookup = {.dump = dump,
+                            .registers = registers,
+                            .pc = registers[GS_REGISTER_PC] - bias,
+                            .address = wanted->address};
     find_scopes(unit, lookup.pc, &scopes);
     for (Dwarf_Die *scope = scopes.items; scope < scopes.items + scopes.count; scope++) {
         const Dwarf_Op *base = location_of(&lookup, scope, DW_AT_frame_base);
@@ -145,7 +182,7 @@ char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uin
                                                                    : pointer_at(&lookup, base);
         search_scope(&lookup, scope);
     }
-    return lookup.name;
+    return lookup.name ? lookup.name : field_by_type(unit, wanted);
 }
 
 struct global_search {

@@ -2,14 +2,14 @@
 #ifndef GS_ANALYSIS_STORY_VARIABLES_H
 #define GS_ANALYSIS_STORY_VARIABLES_H
 
-#include "protocol/outcome.h"
+#include "analysis/story/symbols.h"
 
 #include <elfutils/libdwfl.h>
 
-/* "Type.field", if a variable of the function in that frame points to a structure that holds `address`;
- * else NULL. */
+/* "Type.field", if a variable of the function in that frame points to a structure that holds the memory, or
+ * its source file has the structure of that Python type; else NULL. */
 char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uint64_t registers[GS_REGISTERS],
-               uint64_t address);
+               const struct wanted_memory *wanted);
 /* The library in whose variables `address` lies, or NULL. */
 Dwfl_Module *owner_of_global(Dwfl *dwfl, uint64_t address);
 

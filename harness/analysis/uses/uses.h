@@ -65,6 +65,17 @@ void explain_window(struct finding *finding, const struct window *window);
 /* finalizer.c: `mark` is that of a forced collection. Returns whether a finalizer re-entered something. */
 bool explain_finalizer(struct finding *finding, const struct uses *uses, size_t mark);
 
+/* survey.c */
+struct python_conflicts {
+    struct python_conflict {
+        uint32_t spots[2]; /* of the last points before the two accesses */
+        unsigned weight;   /* higher for a likelier bug */
+    } * items;
+    size_t count;
+};
+/* Appends those conflicts of a survey that the list lacks. */
+void add_python_conflicts(struct python_conflicts *conflicts, const struct gs_channel *channel);
+
 /* views.c */
 const char *name_of(const struct uses *uses, use_ref use);
 const char *value_of(const struct uses *uses, use_ref use);

@@ -154,6 +154,9 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
             sources = [(name, file.read())]
         loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", name)
         namespace = become_main(arguments[2:], folder, __file__=name, __cached__=None, __loader__=loader)
+    if is_harness(sources[0][1] if sources else b"", name):
+        choice = "manual" if choice == "auto" else choice
+        set_up(__import__("gilstress.harness").harness.adopt_atheris)
     parts = []
     futures = 0
     for label, source in sources:
@@ -200,3 +203,12 @@ def prepare_module(arguments: list[str]) -> Callable[[], None]:
         runpy._run_module_as_main(module)
 
     return run
+
+
+def is_harness(source: bytes, name: str) -> bool:
+    """Whether the script is written for Atheris."""
+    return (
+        b"atheris" in source
+        and b"Fuzz(" in source
+        and "atheris" in compile_or_refuse(source, name, 0).co_names
+    )

@@ -74,6 +74,9 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                        \
     X(PyObject *, PyObject_ASCII, (PyObject *))                                              \
     X(const char *, PyUnicode_AsUTF8, (PyObject *))                                          \
+    X(long, PyLong_AsLongAndOverflow, (PyObject *, int *))                                   \
+    X(int, PyBytes_AsStringAndSize, (PyObject *, char **, ssize_t *))                        \
+    X(PyObject *, PyObject_RichCompare, (PyObject *, PyObject *, int))                       \
     X(long, PyLong_AsLong, (PyObject *))                                                     \
     X(PyObject *, PyBytes_FromStringAndSize, (const char *, ssize_t))                        \
     X(PyObject *, PyBool_FromLong, (long))                                                   \
@@ -168,6 +171,7 @@ size_t gs_append_frame(char *text, size_t length, size_t size, PyObject *code, i
 /* places.c */
 struct gs_moment;
 enum gs_place_class gs_python_classify(const struct gs_moment *moment);
+enum gs_origin gs_python_origin_of(const struct gs_thread *self);
 
 /* gil.c */
 char *gs_gil_state(void);
@@ -178,6 +182,9 @@ void gs_gil_stand_back(void);
 void gs_gil_on_allocation(void);
 /* Python code that the runtime runs for itself must have no ticks. */
 void gs_gil_allow_ticks(bool allowed);
+/* The interpreter's next check is no point. Call it last in a function that the real program does not have.
+ */
+void gs_gil_skip_tick(void);
 
 /* switch_interval.c */
 bool gs_switch_interval_is_long(void);
@@ -199,6 +206,8 @@ PyObject *gs_uses_load(void);
 /* Logs the overrides that have taken effect since the last call. Returns whether there were any. */
 bool gs_uses_log_overrides(void);
 void gs_uses_log_locks(const struct gs_thread *self);
+/* In a survey, the calling thread has passed a place at which an ordinary run has a point with that spot. */
+void gs_uses_pass_spot(uint32_t spot);
 
 /* gc.c */
 void gs_gc_attach(void);
@@ -290,6 +299,9 @@ void gs_late_imports_watch(void);
 void gs_late_imports_start_here(void);
 /* Call it with the GIL, at the end of the program's main code. */
 void gs_late_imports_report(void);
+
+/* harness.c: functions of the module _gilstress. */
+gs_builtin gs_harness_data, gs_harness_branch, gs_harness_compare, gs_harness_match;
 
 /* module.c */
 void gs_module_attach(void);

@@ -79,6 +79,7 @@ static int attach(void *unused) {
     gs_sched.locate = gs_python_locate;
     gs_sched.hash_callers = gs_python_hash_callers;
     gs_sched.classify = gs_python_classify;
+    gs_sched.origin_of = gs_python_origin_of;
     gs_gc_count_attach();
     gs_containers_attach();
     gs_extensions_attach();

@@ -81,6 +81,11 @@ static void tick_now_and_then(void) {
     arm();
 }
 
+void gs_gil_skip_tick(void) {
+    if (gs_self && gs_python_of(gs_self)->holds_gil)
+        gs_python_of(gs_self)->skips_tick = armed;
+}
+
 void gs_gil_on_allocation(void) {
     if (gs_has_family())
         tick_now_and_then();
@@ -215,7 +220,10 @@ int gs_gil_mutex_unlock(void) {
         set_taken(self);
     GS_TELL_OBSERVER(mark, GS_ACCESS_EXCLUSIVE, NULL, false);
     int result = GS_REAL(pthread_mutex_unlock)(gs_gil.mutex);
-    if (released && gs_takes_turns()) {
+    bool skips = released && gs_python_of(self)->skips_tick && gs_python_of(self)->in_tick;
+    if (released)
+        gs_python_of(self)->skips_tick = false;
+    if (released && gs_takes_turns() && !skips) {
         self->gated = gs_python_of(self)->in_tick;
         /* With the gate kept, only threads that do not need the GIL can run at this point. */
         if (gs_switch_interval_protects(self))

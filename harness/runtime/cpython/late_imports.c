@@ -55,7 +55,7 @@ void gs_late_imports_report(void) {
     }
     if (most >= HEAVY_MODULES)
         gs_note(GS_NOTE_REPEATED_IMPORT,
-                "Each run imports %s anew (%zu modules), because that import comes after the snapshot. "
+                "Whole runs import %s anew (%zu modules), because that import comes after the snapshot. "
                 "--preload %s imports it once, which makes runs quicker.",
                 names[heaviest], most, names[heaviest]);
 }

@@ -89,6 +89,8 @@ FUNCTION(is_child) {
 
 /* exit_now(status) */
 FUNCTION(exit_now) {
+    gs_hint_ending();
+    gs_reach_milestone(GS_AT_END);
     gs_heap_verify();
     gs_sockets_before_end();
     gs_exit_now((int)py.PyLong_AsLong(ARGUMENT(0)));
@@ -100,7 +102,7 @@ FUNCTION(fuzz_operations) {
     for (uint32_t i = 0; i < gs.plan.input.count && i < GS_MAX_RULES; i++)
         if (gs.plan.input.rules[i].kind == GS_RULE_OPERATION)
             operations.rules[operations.count++] = gs.plan.input.rules[i];
-    if (gs.plan.strategy == GS_STRATEGY_FUZZ)
+    if (gs.plan.feeds_back)
         gs.channel->feedback.wants_operations = true;
     return py.PyBytes_FromStringAndSize((const char *)operations.rules,
                                         operations.count * sizeof(struct gs_rule));
@@ -126,6 +128,10 @@ static PyMethodDef functions[] = {
     {"is_child", is_child, METH_VARARGS, NULL},
     {"on_collection", gs_gc_callback, METH_VARARGS, NULL},
     {"fuzz_operations", fuzz_operations, METH_VARARGS, NULL},
+    {"data", gs_harness_data, METH_FASTCALL, NULL},
+    {"branch", gs_harness_branch, METH_FASTCALL, NULL},
+    {"compare", gs_harness_compare, METH_FASTCALL, NULL},
+    {"match", gs_harness_match, METH_FASTCALL, NULL},
 };
 
 void gs_module_attach(void) {

@@ -61,6 +61,14 @@ static bool is_native_overlap(const struct gs_moment *moment) {
     return !gs_python_of(moment->self)->holds_gil && is_foreign((uintptr_t)moment->caller);
 }
 
+enum gs_origin gs_python_origin_of(const struct gs_thread *self) {
+    char text[1024], *frames = text;
+    gs_python_innermost_frames(self, text, sizeof text, 1);
+    if (class_of_frame(&frames) == GS_PLACE_OWN && *text != '<' && !strstr(text, "-packages/"))
+        return GS_FROM_PROJECT;
+    return strstr(text, "<frozen importlib") ? GS_FROM_IMPORTER : GS_FROM_ELSEWHERE;
+}
+
 enum gs_place_class gs_python_classify(const struct gs_moment *moment) {
     /* Run 1 asks once about each spot. */
     struct gs_profile *profile = &gs.channel->profile;

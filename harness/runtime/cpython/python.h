@@ -7,7 +7,7 @@
 /* What we know of a thread's dealings with the interpreter. */
 struct __attribute__((may_alias)) gs_python_thread {
     void *state; /* its PyThreadState, as of its last point with the GIL */
-    bool holds_gil, taking_gil, in_tick, repeated_tick, collecting;
+    bool holds_gil, taking_gil, in_tick, repeated_tick, skips_tick, collecting;
     bool at_bytecode; /* it is passing a GS_EV_BYTECODE point, whose site is set already */
 };
 _Static_assert(sizeof(struct gs_python_thread) <= sizeof gs_self->interpreter_data,

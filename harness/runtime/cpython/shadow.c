@@ -12,6 +12,9 @@ enum event { ENTERS = 0, RAISES = 1, RETURNS = 3, STEPS = 7 };
 
 /* After a preemption, a thread's uses at one site are logged this often. A loop soon says nothing new. */
 #define MOST_VISITS 24
+/* A survey logs this many at each site for one thread, and for all threads together. */
+#define SURVEYED_VISITS 2
+#define SURVEYED_IN_ALL 8
 #define VISIT_SLOTS 65536
 #define MOST_EVENTS 400000 /* that go to Python in one run, at some microseconds each */
 #define FRAME_SLOTS 1021   /* a prime, so that aligned addresses spread out */
@@ -21,7 +24,10 @@ static uint8_t visits[VISIT_SLOTS];
 static unsigned events_followed;
 static bool has_begun, is_brief;
 /* A tick has the site of the instruction before it, and so has the point that stands in for a tick. */
-static uint32_t previous_sites[FRAME_SLOTS];
+static struct previous {
+    uint32_t site, context_site;
+    uint32_t visits; /* that the profile has for a tick before that instruction */
+} previous_in_frame[FRAME_SLOTS];
 static GS_THREAD_LOCAL bool has_skipped;
 
 /* Runs our own Python code. The collector's count is put back, as the program's collections depend on it. */
@@ -56,7 +62,34 @@ static void pass_point(struct gs_thread *self, uint32_t site) {
     gs_python_of(self)->at_bytecode = false;
 }
 
+/* Tracing takes some of 3.11's ticks away, so the profile has to say where an ordinary run has one. Of two in
+ * a row, the one with more visits belongs to the form that the call has once it is specialised. */
+static void note_spot(const struct gs_thread *self, struct previous *previous) {
+    static GS_THREAD_LOCAL uint64_t ticks;
+    uint32_t spot = gs_place_of(previous->site + GS_EV_TICK, 0) ^ previous->context_site >> 1;
+    uint32_t visits_there = py.free_threaded ? 0 : gs_profile_visits(spot);
+    if (visits_there && visits_there >= previous->visits)
+        gs_uses_pass_spot(spot);
+    else if (!visits_there && ticks != self->counts[GS_EV_TICK])
+        gs_uses_pass_spot(self->spot);
+    previous->visits = visits_there;
+    ticks = self->counts[GS_EV_TICK];
+}
+
+static bool is_surveyed(const struct gs_thread *self, uint32_t site, enum event event) {
+    static uint8_t visits_in_all[VISIT_SLOTS];
+    /* The first instructions of a function are counted for each caller, as its spots are. */
+    uint32_t key = site + event + self->context_site;
+    uint8_t *own = &visits[gs_mix(key, self->id) % VISIT_SLOTS], *all = &visits_in_all[key % VISIT_SLOTS];
+    if (gs_thread_count == 1 || !follow || *own >= SURVEYED_VISITS || *all >= SURVEYED_IN_ALL)
+        return false;
+    ++*own, ++*all;
+    return true;
+}
+
 static bool is_followed(const struct gs_thread *self, uint32_t site, enum event event) {
+    if (gs.plan.shadow.is_survey)
+        return is_surveyed(self, site, event);
     if (gs_uses_log_overrides() && has_begun) {
         is_brief = true;
         memset(visits, 0, sizeof visits);
@@ -82,12 +115,16 @@ static void on_event(PyObject *frame, enum event event, PyObject *value) {
         return;
     gs_python_locate(self);
     uint32_t site = self->site;
-    uint32_t *previous = &previous_sites[(uintptr_t)gs_top_frame(gs_python_of(self)->state) % FRAME_SLOTS];
-    if (event == STEPS && gs_contended() && gs_may_be_given(self, GS_EV_BYTECODE, *previous))
-        pass_point(self, *previous);
+    struct previous *previous =
+        &previous_in_frame[(uintptr_t)gs_top_frame(gs_python_of(self)->state) % FRAME_SLOTS];
+    if (gs.plan.shadow.is_survey && event == STEPS)
+        note_spot(self, previous);
+    if (event == STEPS && gs_contended() && gs_may_be_given(self, GS_EV_BYTECODE, previous->site))
+        pass_point(self, previous->site);
     else
         self->counts[GS_EV_BYTECODE] += event == STEPS;
-    *previous = site;
+    previous->site = site;
+    previous->context_site = self->context_site;
     if (is_followed(self, site, event))
         aside(self, pass_on, frame, event, value);
     else
@@ -154,7 +191,7 @@ static void start_monitoring(void) {
 static void start(PyObject *frame, int event, PyObject *value) {
     (void)event, (void)value;
     yes = py.PyBool_FromLong(true);
-    follow = gs.plan.shadow.thread ? gs_uses_load() : NULL;
+    follow = gs.plan.shadow.thread || gs.plan.shadow.is_survey ? gs_uses_load() : NULL;
     if (py.version >= GS_PYTHON(12)) {
         start_monitoring();
         return;

@@ -10,6 +10,8 @@
 
 static GS_THREAD_LOCAL struct gs_use_record *last_use;
 static GS_THREAD_LOCAL uint64_t logged_locks;
+static GS_THREAD_LOCAL uint32_t last_spot, spot_before_lock;
+static GS_THREAD_LOCAL uint64_t locks_at_last_spot;
 
 /* Names, values and stacks come again and again, so equal texts share one record. */
 static gs_ref log_once(const char *text) {
@@ -41,6 +43,17 @@ static uint64_t locks_of(const struct gs_thread *thread) {
         locks |= 1ull << bit;
     }
     return locks;
+}
+
+static void note_new_locks(void) {
+    if (locks_of(gs_self) & ~locks_at_last_spot)
+        spot_before_lock = last_spot;
+}
+
+void gs_uses_pass_spot(uint32_t spot) {
+    note_new_locks();
+    locks_at_last_spot = locks_of(gs_self);
+    last_spot = spot;
 }
 
 static struct gs_use_record *add(const struct gs_thread *thread, enum gs_use_kind kind) {
@@ -105,6 +118,9 @@ static PyObject *record(PyObject *module, PyObject *arguments, void *unused, voi
     if (!py.PyArg_ParseTuple(arguments, "iKKssp", &kind, &object, &key, &name, &value, &by_caller))
         return NULL;
     last_use = add(gs_self, kind);
+    note_new_locks();
+    last_use->spot = last_spot;
+    last_use->spot_before_lock = spot_before_lock;
     last_use->object = object;
     last_use->key = key;
     last_use->name = log_once(name);

@@ -92,6 +92,8 @@ static bool record(const struct gs_moment *moment, const struct gs_override *giv
     uint32_t visit = given && by_site && given->context == context ? visits[given - gs.channel->given] : 0;
     gs.channel->made[gs.channel->made_count++] = (struct gs_override){
         moment->self->id, moment->event, action, moment->count, argument, moment->site, visit, context};
+    if (gs.plan.feeds_back)
+        gs_feed_override(moment, action, argument);
     if (gs.settings.trace)
         gs_trace_moment(moment, GS_MARK_FORCED, (void *)GS_FORCED(action, moment->event), argument);
     return true;
@@ -130,7 +132,7 @@ static bool is_possible(const struct gs_moment *moment, const struct gs_override
         next = gs_thread_by_id(given->argument);
         return moment->event != GS_EV_ALLOC && next && gs_can_run(next) &&
                (next->state == GS_RUNNABLE || next->state == GS_RUNNING ||
-                (gs_is_stopped(next) && moment->event != GS_EV_BLOCK));
+                (gs_is_stalled(next) && moment->event != GS_EV_BLOCK));
     case GS_STALL:
         return moment->event != GS_EV_ALLOC && moment->event != GS_EV_BLOCK &&
                given->argument <= gs.settings.max_stall - gs_sched.stalled;
@@ -218,17 +220,19 @@ static struct gs_choice ask_strategy(const struct gs_moment *moment) {
         return (struct gs_choice){moment->standard, 0};
     }
     struct gs_choice choice;
+    if (gs.plan.feeds_back)
+        gs_feed_sighting(moment);
     if (strategy->rules->override(moment, &choice))
         return choice;
     return strategy->choose(moment);
 }
 
-static uint64_t stall_left(void) {
+uint64_t gs_stall_left(void) {
     return gs_sched.computing ? 0 : gs.settings.max_stall - gs_sched.stalled;
 }
 
-/* The time that the stop has not taken is left for other stalls. */
-static void end_stop(struct gs_thread *thread) {
+/* The time that the stall has not taken is left for other stalls. */
+static void end_stall(struct gs_thread *thread) {
     if (thread->wait->deadline > gs_clock.now)
         gs_sched.stalled -= thread->wait->deadline - gs_clock.now;
     gs_end_wait(thread, GS_WOKEN);
@@ -238,7 +242,7 @@ uint64_t gs_decide_stop(struct gs_thread *self) {
     union gs_stop stop = {.argument = self->stop.argument};
     struct gs_moment anchor = {
         .self = self, .event = self->stop.event, .count = self->stop.count, .site = self->stop.site};
-    if (!stop.nanoseconds || stop.nanoseconds > stall_left() ||
+    if (!stop.nanoseconds || stop.nanoseconds > gs_stall_left() ||
         !record(&anchor, NULL, GS_STOP, stop.argument))
         return 0;
     gs.channel->made[gs.channel->made_count - 1].visit = self->stop.visit;
@@ -250,13 +254,14 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     struct gs_choice standard = {moment->standard, 0}, choice = standard;
     if (!gs.running)
         return standard;
+    gs_mind_checkpoint(moment->self, moment->event);
     if (moment->event != GS_EV_BLOCK && !gs_runs_apart() &&
         (moment->rival || (gs_has_family() && gs_others_may_notice(moment))))
         gs.channel->tally.choices++;
     if (gs_is_profiled() && moment->event != GS_EV_BLOCK && is_worth_a_choice(moment))
         gs_profile_count(moment);
-    if (strategy && strategy->rules->observe)
-        strategy->rules->observe(moment);
+    if (gs.plan.feeds_back)
+        gs_feed_point(moment);
 
     const struct gs_override *given = given_count ? take_given(moment) : NULL;
     struct gs_thread *stopped;
@@ -269,29 +274,32 @@ struct gs_choice gs_decide(const struct gs_moment *moment) {
     else if (gs_observer && (stopped = gs_observer->choose(moment)))
         choice.next = stopped;
 
-    uint64_t longest_stall = moment->event == GS_EV_BLOCK ? 0 : stall_left();
+    uint64_t longest_stall = moment->event == GS_EV_BLOCK ? 0 : gs_stall_left();
     if (choice.stall > longest_stall)
         choice.stall = longest_stall;
     if (choice.stall)
         return record(moment, given, GS_STALL, choice.stall) ? choice : standard;
     if (choice.next == moment->standard || !record(moment, given, GS_SWITCH, choice.next->id))
         return standard;
-    if (gs_is_stopped(choice.next))
-        end_stop(choice.next);
+    if (gs_is_stalled(choice.next))
+        end_stall(choice.next);
     return choice;
 }
 
 uint64_t gs_decide_delay(struct gs_thread *self, enum gs_event event) {
     struct gs_moment moment = {
         .self = self, .event = event, .count = ++self->counts[event], .site = self->site + event};
+    moment.spot = moment.place = gs_place_of(moment.site, 0);
     bool was_busy = gs_set_busy(self, true);
     if (gs.plan.calibrate)
         gs_profile_count_loop_event(event);
+    if (gs.plan.feeds_back)
+        gs_feed_sighting(&moment);
     const struct gs_override *given = given_count ? take_given(&moment) : NULL;
     uint64_t length = given                                ? given->argument
                       : strategy && strategy->rules->delay ? strategy->rules->delay(&moment)
                                                            : 0;
-    length = length < stall_left() ? length : stall_left();
+    length = length < gs_stall_left() ? length : gs_stall_left();
     if (gs.channel->released || (length && !record(&moment, given, GS_STALL, length)))
         length = 0;
     gs_set_busy(self, was_busy);
@@ -306,6 +314,14 @@ uint64_t gs_decide_delay(struct gs_thread *self, enum gs_event event) {
 }
 
 void gs_hint_ending(void) {
+    static bool has_ended;
+    if (has_ended || !gs.running)
+        return;
+    has_ended = true;
+    if (gs.plan.calibrate) {
+        gs_profile_note_lingering();
+        gs_look_for_checkpoints(NULL);
+    }
     if (strategy && strategy->rules->ending)
         strategy->rules->ending();
 }
@@ -317,6 +333,7 @@ void gs_hint_dying(int generation) {
 
 bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance) {
     self->counts[GS_EV_ALLOC]++;
+    gs_mind_checkpoint(self, GS_EV_ALLOC);
     return (chance == GS_GOOD_CHANCE && gs.plan.calibrate) ||
            (strategy && strategy->rules->may_collect(chance)) ||
            (by_site ? has_given(self, GS_EV_ALLOC, self->cursors[GS_EV_ALLOC])
@@ -334,6 +351,8 @@ int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dyi
     moment.spot = moment.place;
     if (gs.plan.calibrate)
         gs_profile_count(&moment);
+    if (gs.plan.feeds_back)
+        gs_feed_sighting(&moment);
     const struct gs_override *given = given_count ? take_given(&moment) : NULL;
     int generation = GS_NO_COLLECTION;
     if (given)

@@ -31,6 +31,8 @@ void gs_decide_after_fork(void);
 void gs_decide_nothing_more(void);
 void gs_decide_new_thread(struct gs_thread *thread);
 struct gs_choice gs_decide(const struct gs_moment *moment);
+/* The time that the run still has for stalls. */
+uint64_t gs_stall_left(void);
 /* Whether a given override could belong to the thread's next point, if that were of this kind and site. */
 bool gs_may_be_given(const struct gs_thread *self, enum gs_event event, uint32_t site);
 /* The thread has come to the stop that it has in view. Records that, and returns how long it stalls, or 0. */
@@ -47,10 +49,36 @@ bool gs_count_allocation(struct gs_thread *self, enum gs_chance chance);
 int gs_decide_collection(struct gs_thread *self, size_t size, int young, int dying_generation);
 /* Tells a strategy in which generation the object of a GS_HINT_DYING lives. */
 void gs_hint_dying(int generation);
-/* Tells a strategy that the program is about to shut its interpreter down. */
+/* Tells a strategy that the program's main code has ended. Only the first call counts. */
 void gs_hint_ending(void);
 
 void gs_trace_moment(const struct gs_moment *moment, uint32_t what, const void *object, uint64_t other);
+
+/* checkpoints.c */
+/* Run 1 calls it at each event that its profile counts, and with NULL at the end of the main code. */
+void gs_look_for_checkpoints(const struct gs_moment *moment);
+void gs_pass_checkpoint(struct gs_thread *self);
+
+/* Call it once the thread has counted an event of that kind. */
+static inline void gs_mind_checkpoint(struct gs_thread *self, enum gs_event event) {
+    const struct gs_checkpoint *checkpoint = &gs.plan.checkpoint;
+    if (__builtin_expect(checkpoint->count == self->counts[event], 0) && checkpoint->event == event &&
+        checkpoint->thread == self->id)
+        gs_pass_checkpoint(self);
+}
+
+/* feedback.c: what a run tells a fuzzer. Call these only if the plan says `feeds_back`. */
+enum gs_feature { GS_REACHED, GS_HANDED_OFF, GS_COLLECTED, GS_ORDERED, GS_BRANCHED };
+void gs_feed_count(enum gs_feature feature, uint32_t where);
+/* At each point. */
+void gs_feed_point(const struct gs_moment *moment);
+/* At each moment at which a rule could act. */
+void gs_feed_sighting(const struct gs_moment *moment);
+/* An override has taken effect, at the moment of the last sighting. */
+void gs_feed_override(const struct gs_moment *moment, enum gs_action action, uint64_t argument);
+
+/* Whether the profile has the spot. If so, it gives how often run 1 came there. */
+uint32_t gs_profile_visits(uint32_t spot);
 
 /* Whether another process could notice what the thread does at this point, with no shared memory. The
  * interpreter's own locks are left out. They are many, and private. */

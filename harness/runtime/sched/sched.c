@@ -57,13 +57,17 @@ void gs_sched_init(const char *path) {
     gs_log_thread(self, NULL, gs.is_child ? "child" : "main");
 }
 
+void gs_sched_show_state(void) {
+    gs.process->running = *gs_thread_tid(gs_self);
+    gs.process->contended = gs_contended();
+    gs.process->has_threads = gs_thread_count > 1;
+}
+
 void gs_sched_begin_run(void) {
     gs_sched.steps = gs_sched.stalled = gs_sched.repeats = newest_place = 0;
     memset(recent_places, 0, sizeof recent_places);
     gs_clock.run_start = last_fair_turn[0] = last_fair_turn[1] = gs_clock.now;
-    gs.process->running = *gs_thread_tid(gs_self);
-    gs.process->contended = gs_contended();
-    gs.process->has_threads = gs_thread_count > 1;
+    gs_sched_show_state();
     gs.channel->tally.threads += gs_thread_count;
     FOR_EACH_THREAD (thread) {
         memset(thread->counts, 0, sizeof thread->counts);
@@ -145,6 +149,11 @@ static void make_running(struct gs_thread *next) {
 void gs_await_turn(struct gs_thread *self, struct gs_thread *next) {
     gs_thread_park(self, next);
     while ((self = gs_self)->state != GS_RUNNING) {
+        if (gs_sched.at_checkpoint) {
+            gs_sched_hooks.checkpoint(self);
+            gs_thread_park(self, gs_sched.at_checkpoint);
+            continue;
+        }
         make_running(next = await_any());
         if (next != self)
             gs_thread_park(self, next);
@@ -290,6 +299,7 @@ void gs_point(struct gs_thread *self, enum gs_event event, const void *object, c
     gs_sched.hint = GS_NO_HINT;
     count_repeats(moment.place);
     self->place = moment.place;
+    self->spot = moment.spot;
     if (gs.plan.file_log || gs_member.calibrates)
         remember_point(&moment);
     self->retries = 0;

@@ -27,6 +27,9 @@ enum gs_hint {
 };
 struct gs_moment;
 
+/* Whose code a thread is in. The project's is the user's own, without the packages that it has installed. */
+enum gs_origin { GS_FROM_ELSEWHERE, GS_FROM_PROJECT, GS_FROM_IMPORTER };
+
 /* Whether a collection could start at an allocation. */
 enum gs_chance {
     GS_NO_CHANCE,
@@ -55,6 +58,8 @@ struct gs_sched {
     bool io_happened;       /* polled waits may be over */
     bool sampling;          /* the run is about to be stopped as hung, and each point is logged */
     _Atomic bool has_news;
+    struct gs_thread
+        *at_checkpoint; /* It has the turn, and waits while the first thread takes the snapshot. */
     const void *loader_lock;
     const int *loader_owner; /* kernel id of the thread inside the dynamic loader */
 
@@ -62,6 +67,7 @@ struct gs_sched {
     void (*locate)(struct gs_thread *self); /* brings self->site up to date */
     uint32_t (*hash_callers)(const struct gs_thread *self);
     enum gs_place_class (*classify)(const struct gs_moment *moment);
+    enum gs_origin (*origin_of)(const struct gs_thread *self);
     void (*gate_contended)(void); /* the gate's holder should pass points from now on */
     bool (*gate_stuck)(void);     /* the holder passes no points; returns true if it has now been told to */
 };
@@ -74,8 +80,9 @@ struct gs_sched_hooks {
     void (*blocks)(struct gs_thread *self);   /* The thread has just begun to wait. */
     void (*idles)(struct gs_thread *self); /* It yields or is about to sleep, perhaps to wait for another. */
     void (*polls)(void);                   /* called at least once in every POLL_INTERVAL steps */
-    void (*time_jumps)(void);  /* All threads wait, and time is about to jump to the first deadline. */
-    void (*all_blocked)(void); /* No thread can ever wake. */
+    void (*time_jumps)(void); /* All threads wait, and time is about to jump to the first deadline. */
+    void (*checkpoint)(struct gs_thread *self);       /* On the first thread. It returns once in each run. */
+    void (*all_blocked)(void);                        /* No thread can ever wake. */
     void (*sample)(const struct gs_thread *self);     /* at each point while gs_sched.sampling is set */
     void (*keeps_running)(const ucontext_t *context); /* A nudge has found it in the program's own code. */
     /* Ends the run at a stop, before an instruction that touches `memory`. */
@@ -107,6 +114,8 @@ extern const struct gs_mode gs_controlled_mode, gs_chaos_mode, *gs_mode;
 /* sched.c */
 void gs_sched_init(const char *path);
 void gs_sched_begin_run(void);
+/* Fills in what the watchdog reads, which the supervisor clears before each run. */
+void gs_sched_show_state(void);
 void gs_sched_after_fork(void);
 void gs_point(struct gs_thread *self, enum gs_event event, const void *object, const void *caller);
 /* Stalls the thread between two points, as self->stop says. */
@@ -181,6 +190,11 @@ struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const vo
 
 /* milestones.c */
 extern uint64_t gs_allocator_calls;
+/* The work that this run has done so far. Only a calibrating run counts all of it. */
+static inline uint64_t gs_work_done(void) {
+    return gs_sched.steps + gs_allocator_calls;
+}
+struct gs_cost gs_cost_so_far(void);
 void gs_reach_milestone(enum gs_milestone milestone);
 void gs_set_phase(enum gs_phase phase);
 
@@ -202,6 +216,10 @@ static inline uint64_t gs_processor_time_of(const struct gs_thread *thread) {
 
 static inline bool gs_is_stopped(const struct gs_thread *thread) {
     return thread->is_at_stop && thread->state == GS_BLOCKED;
+}
+
+static inline bool gs_is_stalled(const struct gs_thread *thread) {
+    return thread->state == GS_BLOCKED && thread->wait->kind == GS_WAIT_STALL && !thread->wait->interruptible;
 }
 
 static inline bool gs_is_in_loader(const struct gs_thread *thread) {

@@ -58,7 +58,8 @@ struct gs_thread {
     uint32_t priority;           /* only strategies use it */
     uint32_t site;               /* its last known position in interpreted code */
     uint32_t context_site;       /* the caller's site, if `site` is the entry of a function; else 0 */
-    uint32_t place;              /* of its last point */
+    uint32_t place, spot;        /* of its last point */
+    uint32_t spot_left;          /* only for a fuzzer's feedback: the spot of its point before that */
     const void *next_object;     /* what its last point was about */
     uint64_t since;              /* when it became runnable or blocked */
     uint64_t used;               /* virtual processor time of its earlier turns */

@@ -55,6 +55,8 @@ void gs_enter_wait(struct gs_thread *self, const struct gs_wait *wait) {
     TAILQ_INSERT_TAIL(bucket_of(wait->object), self, in_queue);
     if (is_timed(wait))
         add_timer(self);
+    if (gs.plan.calibrate && is_timed(wait) && wait->deadline - gs_clock.now > gs.settings.max_stall / 2)
+        gs.channel->profile.has_long_timeout |= wait->deadline - gs_clock.now <= gs.settings.max_stall;
     if (wait->is_over)
         TAILQ_INSERT_TAIL(&gs_sched.polled, self, in_polled);
 }

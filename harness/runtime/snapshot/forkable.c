@@ -102,7 +102,8 @@ static void inspect_task(int tid, void *unused) {
     char path[48], name[32];
     FOR_EACH_THREAD (thread)
         if (thread->handle && *gs_thread_tid(thread) == tid &&
-            (thread == gs_self || thread->state == GS_RUNNABLE || thread->state == GS_BLOCKED))
+            (thread == gs_self || thread == gs_sched.at_checkpoint || thread->state == GS_RUNNABLE ||
+             thread->state == GS_BLOCKED))
             return;
     snprintf(path, sizeof path, "/proc/self/task/%d/comm", tid);
     if (!gs_read_file(path, name, sizeof name))

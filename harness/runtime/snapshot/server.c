@@ -64,8 +64,8 @@ static bool await_start(void) {
 }
 
 /* Forks a run each time that the supervisor asks. Returns true in a run, and false in the template once its
- * set-up is to go on. It makes the system call itself, because libc's fork() would run the program's fork
- * handlers and forget the other threads. */
+ * set-up is to go on. A run that is to stop at a checkpoint is not forked. It makes the system call itself,
+ * because libc's fork() would run the program's fork handlers and forget the other threads. */
 static bool serve(struct gs_thread *self) {
     static bool has_served;
     uint64_t all = ~0ull, mask;
@@ -83,10 +83,10 @@ static bool serve(struct gs_thread *self) {
         bool starts = await_start();
         gs_rewind_files();
         gs.channel->sockets.summary = sockets;
-        if (!starts) {
+        if (!starts || gs.channel->plan.checkpoint.count) {
             gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
             gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-            return false;
+            return starts;
         }
         /* With no exit signal, the program's own handling of SIGCHLD cannot take the status from us. */
         long pid = gs_raw_fork(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, gs_thread_tid(self));
@@ -135,6 +135,21 @@ void gs_snapshot(void) {
     if (obstacle ? await_start() : serve(self))
         gs_begin_run();
     gs_set_busy(self, false);
+}
+
+void gs_checkpoint(struct gs_thread *self) {
+    if (gs_why_not_forkable())
+        return;
+    struct gs_tally tally = gs.channel->tally;
+    gs.channel->run_status = 0;
+    serve(self);
+    gs.plan = gs.channel->plan;
+    gs.channel->tally = tally;
+    gs.process->pid = gs_syscall(SYS_getpid);
+    gs_sched_show_state();
+    gs_decide_begin_run();
+    gs_observe_begin_run();
+    gs_reach_milestone(GS_AT_START);
 }
 
 void gs_snapshot_if_automatic(void) {

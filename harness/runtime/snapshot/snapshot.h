@@ -8,6 +8,8 @@
  * the template, which then goes on with its set-up. They do nothing once a run has begun. */
 void gs_snapshot(void);
 void gs_snapshot_if_automatic(void);
+/* The run becomes a template. It returns once in each fork, or at once if no fork would be a true copy. */
+void gs_checkpoint(struct gs_thread *self);
 /* Makes libc fill freed memory with a pattern. libc tidies its whole heap at this call, so it is made once,
  * before the fork. */
 void gs_perturb_malloc(void);

@@ -34,6 +34,7 @@ const struct gs_sched_hooks gs_sched_hooks = {
     .idles = gs_look_for_endless_loop,
     .polls = gs_check_unwinding,
     .time_jumps = time_jumps,
+    .checkpoint = gs_checkpoint,
     .all_blocked = gs_report_deadlock,
     .sample = gs_sample,
     .keeps_running = gs_spins_inspect,

@@ -1,6 +1,8 @@
 /* The strategies' one stream of random numbers. */
 #include "runtime/sched/strategies/strategy.h"
 
+#define SPARED_SHARE 32 /* of the time for stalls, which even a long stall leaves */
+
 static uint64_t stream, draws;
 
 void gs_seed_strategy(uint64_t seed) {
@@ -50,4 +52,11 @@ uint64_t gs_random_stall(void) {
     static const uint64_t lengths[] = {200 * GS_MICROSECOND, 2 * GS_MILLISECOND, 20 * GS_MILLISECOND,
                                        GS_FOREVER};
     return lengths[gs_below(GS_LENGTH(lengths))];
+}
+
+uint64_t gs_endless_stall(void) {
+    uint64_t left = gs_stall_left();
+    return gs_one_in(2)                           ? left - left / 2
+           : gs.channel->profile.has_long_timeout ? left
+                                                  : left - left / SPARED_SHARE;
 }

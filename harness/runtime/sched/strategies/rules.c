@@ -83,3 +83,25 @@ const struct gs_rules gs_usual_rules = {.begin = begin,
                                         .may_collect = may_collect,
                                         .collect = collect,
                                         .delay = gs_delay_policy_choose};
+
+static void begin_nothing(void) {}
+
+static bool override_nothing(const struct gs_moment *moment, struct gs_choice *choice) {
+    (void)moment, (void)choice;
+    return false;
+}
+
+static bool never_collect(enum gs_chance chance) {
+    (void)chance;
+    return false;
+}
+
+static int collect_nothing(const struct gs_moment *moment, int young, int dying_generation) {
+    (void)moment, (void)young, (void)dying_generation;
+    return GS_NO_COLLECTION;
+}
+
+const struct gs_rules gs_no_rules = {.begin = begin_nothing,
+                                     .override = override_nothing,
+                                     .may_collect = never_collect,
+                                     .collect = collect_nothing};

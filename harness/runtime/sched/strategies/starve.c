@@ -44,7 +44,7 @@ static struct gs_choice choose(const struct gs_moment *moment) {
     }
     gs_demote(moment->self);
     /* Once the run has used up its time for stalls, gs_decide() makes this a plain switch. */
-    return (struct gs_choice){gs_random_thread(moment), stall};
+    return (struct gs_choice){gs_random_thread(moment), stall == GS_FOREVER ? gs_endless_stall() : stall};
 }
 
 const struct gs_strategy gs_strategy_STARVE = {

@@ -13,17 +13,19 @@ struct gs_rules {
     /* Whether collect() should be asked about an allocation. It is called for each one, and must be quick. */
     bool (*may_collect)(enum gs_chance chance);
     int (*collect)(const struct gs_moment *moment, int young, int dying_generation);
-    void (*observe)(const struct gs_moment *moment); /* sees every point; may be NULL */
-    void (*ending)(void); /* The program is about to shut its interpreter down. It may be NULL. */
+    void (*ending)(void); /* The program's main code has ended. It may be NULL. */
     /* How late an event loop's wake-up or an arrival is, in nanoseconds. It may be NULL. */
     uint64_t (*delay)(const struct gs_moment *moment);
 };
 extern const struct gs_rules gs_usual_rules;
+/* For a strategy that has one aim, which other forced events would only spoil. */
+extern const struct gs_rules gs_no_rules;
 
 struct gs_strategy {
     const struct gs_rules *rules;
     void (*begin)(void);
-    /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK. */
+    /* `next` must be a thread that can run: the running one, unless the event is GS_EV_BLOCK; or a stalled
+     * one, whose stall then ends. */
     struct gs_choice (*choose)(const struct gs_moment *moment);
     void (*meet)(struct gs_thread *thread); /* called once for each thread, after begin(); may be NULL */
 };
@@ -41,7 +43,15 @@ uint64_t gs_log_uniform(uint64_t limit);
  * the default policy's choice if no other thread can run. */
 struct gs_thread *gs_nth_thread(const struct gs_moment *moment, uint64_t index);
 struct gs_thread *gs_random_thread(const struct gs_moment *moment);
+/* It may be GS_FOREVER, which gs_endless_stall() turns into a length. */
 uint64_t gs_random_stall(void);
+/* Most or half of the time that is left for stalls, so that later ones have some too. It is all of that time
+ * only where nothing less would outlast a timeout of the program's. */
+uint64_t gs_endless_stall(void);
+/* Whether the strategy may switch to a thread that it has stalled. */
+static inline bool gs_can_resume(const struct gs_moment *moment, const struct gs_thread *thread) {
+    return thread && moment->event != GS_EV_BLOCK && gs_is_stalled(thread) && gs_can_run(thread);
+}
 
 /* A quick hash of a spot. With one salt for a whole run, it picks the same random set of spots all through
  * that run. */
@@ -75,7 +85,13 @@ struct gs_targets {
     uint32_t novel_rank;  /* n makes the nth novel spot in the program's own code a target; 0 for none */
 };
 
+enum gs_place_class gs_class_of(const struct gs_moment *moment);
 void gs_profile_count(const struct gs_moment *moment);
+void gs_profile_note_lingering(void);
+/* A target at one visit to the spot, or at many. */
+struct gs_target gs_target_at(uint32_t spot);
+/* Counts the visit, if the moment is at the target's spot. */
+bool gs_target_hit(struct gs_target *target, const struct gs_moment *moment);
 /* The number of scheduling points in the profile. */
 uint64_t gs_profile_points(void);
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations);

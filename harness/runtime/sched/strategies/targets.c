@@ -26,7 +26,9 @@ static const unsigned weights[GS_PLACE_CLASSES] = {
     [GS_PLACE_LIBRARY_ALLOC] = 1000, [GS_PLACE_PLUMBING_ALLOC] = 300,
 };
 
-static enum gs_place_class class_of(const struct gs_moment *moment) {
+static uint64_t last_steps[GS_PROFILE_SLOTS]; /* at which run 1 has passed each spot */
+
+enum gs_place_class gs_class_of(const struct gs_moment *moment) {
     enum gs_place_class class = gs_sched.classify ? gs_sched.classify(moment) : GS_PLACE_NATIVE;
     if (moment->event == GS_EV_ALLOC)
         return GS_PLACE_OWN_ALLOC + class;
@@ -46,8 +48,9 @@ void gs_profile_count(const struct gs_moment *moment) {
     struct gs_profile *profile = &gs.channel->profile;
     struct gs_spot *slot = slot_of(moment->spot);
     profile->points += moment->event != GS_EV_ALLOC;
+    gs_look_for_checkpoints(moment);
     if (!slot->spot) {
-        enum gs_place_class class = class_of(moment);
+        enum gs_place_class class = gs_class_of(moment);
         if (profile->count[class] == GS_PROFILE_CLASS_MAX)
             return;
         *slot = (struct gs_spot){.spot = moment->spot, .first_thread = moment->self->id};
@@ -55,6 +58,32 @@ void gs_profile_count(const struct gs_moment *moment) {
     }
     slot->visits++;
     slot->last_thread = moment->self->id;
+    if (moment->event != GS_EV_ALLOC)
+        last_steps[slot - profile->slots] = gs_sched.steps;
+}
+
+uint32_t gs_profile_visits(uint32_t spot) {
+    return slot_of(spot)->visits;
+}
+
+void gs_profile_note_lingering(void) {
+    struct gs_profile *profile = &gs.channel->profile;
+    uint16_t *list = profile->lingering;
+    profile->lingering_count = 0;
+    for (size_t class = 0; class < GS_PLACE_OWN_ALLOC && gs_thread_count > 1; class ++)
+        for (const uint16_t *slot = profile->order[class];
+             slot < profile->order[class] + profile->count[class]; slot++) {
+            const struct gs_thread *thread = gs_thread_by_id(profile->slots[*slot].last_thread);
+            if (!thread || thread == gs_self)
+                continue;
+            size_t at = profile->lingering_count;
+            profile->lingering_count += at < GS_MOST_LINGERING;
+            for (; at && last_steps[list[at - 1]] < last_steps[*slot]; at--)
+                if (at < GS_MOST_LINGERING)
+                    list[at] = list[at - 1];
+            if (at < GS_MOST_LINGERING)
+                list[at] = *slot;
+        }
 }
 
 uint64_t gs_profile_points(void) {
@@ -99,6 +128,17 @@ static struct gs_target target_at(const struct gs_spot *slot) {
     return target;
 }
 
+struct gs_target gs_target_at(uint32_t spot) {
+    return target_at(slot_of(spot)->spot ? slot_of(spot) : &(struct gs_spot){.spot = spot, .visits = 1});
+}
+
+bool gs_target_hit(struct gs_target *target, const struct gs_moment *moment) {
+    if (target->spot != moment->spot || ++target->seen != target->next)
+        return false;
+    target->next += target->period;
+    return true;
+}
+
 void gs_targets_draw(struct gs_targets *targets, size_t count, bool allocations) {
     *targets = (struct gs_targets){.salt = gs_below(UINT64_MAX), .novel_left = MOST_HITS};
     if (allocations ? gs_one_in(ALLOCATION_SHARE_ODDS) : gs_one_in(POINT_SHARE_ODDS))
@@ -122,7 +162,7 @@ static void watch_for_novel_spot(struct gs_targets *targets, const struct gs_mom
     if (*last == moment->spot)
         return;
     *last = moment->spot;
-    if (slot_of(moment->spot)->spot || class_of(moment) != GS_PLACE_OWN || --targets->novel_rank)
+    if (slot_of(moment->spot)->spot || gs_class_of(moment) != GS_PLACE_OWN || --targets->novel_rank)
         return;
     targets->count -= targets->count == GS_MAX_TARGETS;
     targets->items[targets->count++] = (struct gs_target){.spot = moment->spot, .next = 1};
@@ -135,10 +175,7 @@ bool gs_targets_hit(struct gs_targets *targets, const struct gs_moment *moment) 
         watch_for_novel_spot(targets, moment);
     bool hit = false;
     for (struct gs_target *target = targets->items; target < targets->items + targets->count; target++)
-        if (target->spot == moment->spot && ++target->seen == target->next) {
-            target->next += target->period;
-            hit = true;
-        }
+        hit |= gs_target_hit(target, moment);
     /* The default schedule never takes a contended or failing path, so the profile lacks those. */
     if (hit || gs_lot_of(targets->salt, moment->spot) >= targets->novel_share || slot_of(moment->spot)->spot)
         return hit;

@@ -1,0 +1,87 @@
+"""The search aims at conflicts in Python code and at exit, and skips what every run would repeat."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .settings import CASES, PROGRAMS, SEARCH_RUNS
+
+KINDS = PROGRAMS / "races/kinds.py"
+SHORTCUTS = PROGRAMS / "races/shortcuts.py"
+
+
+@pytest.mark.parametrize("name", ["system", "3.9", "3.14"])
+def test_a_clean_verdict_counts_the_conflicts_that_were_tried(stress, python, name):
+    outcome = stress.search("--python", python(name), "--finalize", "never", KINDS, "item", "fixed", runs=200)
+    outcome.assert_clean(200)
+    tried, known = outcome.target["python_conflicts_tried"], outcome.target["python_conflicts"]
+    assert 0 < tried <= known
+    assert f"tried both orders of {tried} of {known} conflict" in outcome.output
+
+
+def test_threads_that_share_nothing_have_no_conflict(stress, write):
+    script = write(
+        "apart.py",
+        "import threading\ndef fill(own):\n    own.append(len(own))\n"
+        "threads = [threading.Thread(target=fill, args=([],)) for _ in range(2)]\n"
+        "[thread.start() for thread in threads], [thread.join() for thread in threads]\n",
+    )
+    assert stress.search("--finalize", "never", script, runs=200).target["python_conflicts"] == 0
+
+
+def test_aimed_runs_are_the_same_whatever_the_jobs_and_shards(stress):
+    arguments = (
+        "--finalize",
+        "never",
+        "--native-races",
+        "off",
+        "--ignore",
+        "exception:KeyError:kinds:evict",
+        KINDS,
+        "check",
+    )
+
+    def counts(*options, jobs=1):
+        target = stress.search(*options, *arguments, runs=200, jobs=jobs).target
+        return target["python_conflicts"], sum(failure["count"] for failure in target["failures"])
+
+    conflicts, failures = counts()
+    assert conflicts and counts(jobs=2) == (conflicts, failures)
+    shards = [counts("--shard", f"{number}/2") for number in (1, 2)]
+    assert [known for known, _ in shards] == [conflicts] * 2 and sum(count for _, count in shards) == failures
+
+
+@pytest.mark.parametrize("where", ["main", "worker"])
+def test_most_runs_skip_one_time_work(stress, tmp_path, where):
+    stress.search("--finalize", "never", SHORTCUTS, where, "fixed", runs=40).assert_clean(40)
+    assert len((tmp_path / "beginnings").read_text()) < 20
+
+
+def test_a_resumed_run_gives_a_replay_of_a_whole_one(stress):
+    failure = stress.search("--finalize", "never", SHORTCUTS, "worker", runs=SEARCH_RUNS).assert_found(
+        "exception"
+    )
+    assert not json.loads(Path(failure["replay"]).read_text())["world"]["late_snapshot"]
+    stress.assert_replays(failure)
+
+
+def test_a_file_that_resumed_runs_use_up_is_no_failure(stress, write):
+    source = SHORTCUTS.read_text().replace("\nrace()\n", "\nrace()\n__import__('os').remove('beginnings')\n")
+    stress.search("--finalize", "never", write("once.py", source), "main", "fixed", runs=10).assert_clean(10)
+
+
+def test_a_thread_that_is_late_for_exit(stress, tmp_path):
+    subprocess.run(
+        ["cc", "-g", "-pthread", PROGRAMS / "races/lingering.c", "-o", tmp_path / "late"], check=True
+    )
+    assert stress.search("--", tmp_path / "late", runs=20).assert_found("crash")["phase"] == "exit()"
+    stress.search("--", tmp_path / "late", "joins", runs=50).assert_clean(50)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_window_at_the_end_of_a_long_run(stress, python, seed):
+    script = CASES / "event-clear/natural.py"
+    stress.search("--python", python("3.13.0"), script, runs=400, seed=seed).assert_found("deadlock")
