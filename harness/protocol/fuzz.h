@@ -79,6 +79,7 @@ struct gs_watched_spots {
 
 struct gs_feedback {
     uint8_t counters[GS_COUNTERS];
+    bool came_second[GS_MOST_WATCHED]; /* by side; the counters have the same */
     /* The places at which a rule could have acted, so that the mutator need not guess their 31 bits. */
     struct gs_sighting {
         uint32_t place; /* 0: a free slot */

@@ -23,6 +23,9 @@
 #define AIM_EVERY 3
 #define TRIES_EACH 32
 #define RARELY 4
+/* From this run on, each survey comes with so many learning runs of each strategy. */
+#define FIRST_LEARNING 512
+#define LEARNING_RUNS 4
 #define NEWNESS 4 /* A conflict weighs so many times more in the round that first has it. */
 
 struct aim {
@@ -36,7 +39,11 @@ struct aim {
     struct round {
         size_t count;   /* It has the first so many conflicts, */
         uint64_t *ends; /* laid out along a line, each as wide as it weighs. */
+        enum gs_strategy_id
+            favourite; /* It gets a third of the runs beside its share; or GS_STRATEGY_GIVEN. */
     } each[MOST_SURVEYS];
+    bool learnt[GS_MOST_WATCHED]; /* the orders that learning runs have shown; only the surveying job uses it
+                                   */
     struct python_conflicts conflicts;
     uint8_t *held_sides; /* for each conflict */
 };
@@ -72,14 +79,14 @@ static uint64_t start_of_round(const struct aim *aim, unsigned index) {
     return number_of_survey(aim, index) + aim->first_survey / 2;
 }
 
-static void begin_round(struct aim *aim, const struct outcome *survey) {
+static void begin_round(struct aim *aim, const struct outcome *survey, enum gs_strategy_id favourite) {
     size_t known = aim->conflicts.count;
     /* How far a run that was cut short has got is a matter of the real clock. */
     if (survey->ending == ENDED_BY_ITSELF || survey->ending == ENDED_STUCK)
         add_python_conflicts(&aim->conflicts, survey->channel);
     size_t count = aim->conflicts.count;
     struct round *round = &aim->each[aim->rounds++];
-    *round = (struct round){count, allocate((count + 1) * sizeof *round->ends)};
+    *round = (struct round){count, allocate((count + 1) * sizeof *round->ends), favourite};
     for (size_t i = 0; i < count; i++)
         round->ends[i] =
             (i ? round->ends[i - 1] : 0) + aim->conflicts.items[i].weight * (i < known ? 1 : NEWNESS);
@@ -100,6 +107,40 @@ static struct outcome make_survey(const struct aim *aim, struct worker *worker, 
     return worker_run(worker, &schedule, aim->search->limits);
 }
 
+/* The strategy whose learning runs show the most orders of conflicts that those of earlier rounds have not.
+ */
+static enum gs_strategy_id choose_favourite(struct aim *aim, struct worker *worker, unsigned index,
+                                            const struct gs_plan *like) {
+    uint64_t number = number_of_survey(aim, index);
+    bool shown[GS_STRATEGY_STEER][GS_MOST_WATCHED] = {0};
+    aim_list_spots(aim, number, &worker->channel->watched);
+    if (number < FIRST_LEARNING || !worker->channel->watched.count || like->feeds_back)
+        return GS_STRATEGY_GIVEN;
+    for (enum gs_strategy_id strategy = GS_STRATEGY_STARVE; strategy < GS_STRATEGY_STEER; strategy++)
+        for (uint64_t i = 0; i < LEARNING_RUNS; i++) {
+            uint64_t seed = gs_mix(gs_mix(aim->search->seed, number + i), SURVEY_STREAM + strategy);
+            struct schedule schedule = {
+                .plan = {.seed = seed, .entropy = seed, .strategy = strategy, .feeds_back = true}};
+            if (worker_run(worker, &schedule, aim->search->limits).ending != ENDED_BY_ITSELF)
+                return GS_STRATEGY_GIVEN;
+            for (size_t side = 0; side < GS_MOST_WATCHED; side++)
+                shown[strategy][side] |= worker->channel->feedback.came_second[side] && !aim->learnt[side];
+        }
+    enum gs_strategy_id favourite = GS_STRATEGY_GIVEN;
+    unsigned most = 0, fewest = GS_MOST_WATCHED;
+    for (enum gs_strategy_id strategy = GS_STRATEGY_STARVE; strategy < GS_STRATEGY_STEER; strategy++) {
+        unsigned news = 0;
+        for (size_t side = 0; side < GS_MOST_WATCHED; side++) {
+            news += shown[strategy][side];
+            aim->learnt[side] |= shown[strategy][side];
+        }
+        favourite = news > most ? strategy : favourite;
+        most = news > most ? news : most;
+        fewest = news < fewest ? news : fewest;
+    }
+    return most > fewest ? favourite : GS_STRATEGY_GIVEN;
+}
+
 static void make_due_surveys(struct aim *aim, struct worker *worker, uint64_t number,
                              const struct gs_plan *like) {
     for (unsigned next; (next = aim->rounds) < MOST_SURVEYS && number >= number_of_survey(aim, next) &&
@@ -112,13 +153,14 @@ static void make_due_surveys(struct aim *aim, struct worker *worker, uint64_t nu
         }
         aim->is_surveying = true;
         pthread_mutex_unlock(&aim->lock);
+        enum gs_strategy_id favourite = choose_favourite(aim, worker, next, like);
         struct outcome survey = make_survey(aim, worker, next, like);
         pthread_mutex_lock(&aim->lock);
         aim->is_surveying = false;
         pthread_cond_broadcast(&aim->survey_ended);
         if (survey.ending == ENDED_CANCELLED)
             return;
-        begin_round(aim, &survey);
+        begin_round(aim, &survey, favourite);
     }
 }
 
@@ -158,6 +200,8 @@ void aim_run(struct aim *aim, struct worker *worker, uint64_t number, struct gs_
     bool has_no_aim = plan->strategy >= GS_STRATEGY_STARVE && plan->strategy < GS_STRATEGY_STEER;
     if (rounds && aim->each[rounds - 1].count && has_no_aim && number % AIM_EVERY == 0)
         plan_try(aim, &aim->each[rounds - 1], (number - start_of_round(aim, rounds - 1)) / AIM_EVERY, plan);
+    else if (rounds && aim->each[rounds - 1].favourite && has_no_aim && number % AIM_EVERY == 1)
+        plan->strategy = aim->each[rounds - 1].favourite;
     pthread_mutex_unlock(&aim->lock);
 }
 

@@ -59,7 +59,7 @@ static void note_orders(const struct gs_thread *self) {
     for (; low < count && watched->items[low].spot == self->spot_left; low++) {
         uint32_t side = watched->items[low].side % GS_MOST_WATCHED, other = last_visitors[side ^ 1];
         if (other && other != self->id)
-            *counter_of(GS_ORDERED, side) = 1;
+            *counter_of(GS_ORDERED, side) = gs.channel->feedback.came_second[side] = true;
         last_visitors[side] = self->id;
     }
 }
