@@ -1,8 +1,8 @@
 /* Mutates an input rule by rule. A new rule names a place that some run has passed.
  *
  * A rule for a place behind a rare event is of use only beside the rules that bring that event about, and
- * libFuzzer's choice from a large corpus would seldom pair them. So each place keeps the simplest input that
- * has reached it, and most mutations add a rule to that input, at a likely place that has had few tries.
+ * libFuzzer's choice from a large corpus would seldom pair them. So each place keeps the simplest inputs that
+ * have reached it, and most mutations add a rule to one of those, at a likely place that has had few tries.
  * For a harness, others change the data and keep the rules. */
 #include "client.h"
 #include "protocol/schedule.h"
@@ -12,7 +12,10 @@
 #define MOST_PLACES 32768 /* places past this are not remembered */
 #define INDEX_SLOTS (2 * MOST_PLACES)
 #define CANDIDATES 2048 /* places in a row that least_tried_place() compares */
-#define ARGUMENTS 32    /* the values that the five bits of a rule's argument hold */
+/* A place keeps the last so many of its simplest inputs, since one may reach it in a state from which no
+ * failure follows. */
+#define WITNESSES 4
+#define ARGUMENTS 32 /* the values that the five bits of a rule's argument hold */
 /* One in so many mutations takes each of these less usual forms. Lower odds try more kinds of schedule, and
  * take runs away from the usual form: a rule for one visit of one thread to one known place. */
 #define COLLECT_AT_POINT_ODDS 16
@@ -30,9 +33,10 @@
 
 static struct known_place {
     struct gs_sighting sighting; /* with the most visits of any run */
-    struct witness *witness;
-    uint64_t witness_cost; /* its rules, and the events that they forced */
-    uint64_t runs, tries;  /* that have passed it, and that were aimed at it */
+    struct witness *witnesses[WITNESSES];
+    uint64_t witness_count; /* of all that were as simple */
+    uint64_t witness_cost;  /* its rules, and the events that they forced */
+    uint64_t runs, tries;   /* that have passed it, and that were aimed at it */
 } places[MOST_PLACES];
 static uint32_t place_count;
 static uint32_t place_index[INDEX_SLOTS]; /* from 1; 0 for a free slot */
@@ -62,12 +66,12 @@ static void learn_place(const struct gs_fuzz_request *unit, uint64_t cost,
     if (!place_index[slot])
         place_index[slot] = ++place_count;
     struct known_place *known = &places[place_index[slot] - 1];
-    /* The newer of two equally simple inputs wins, since the older may reach the place in a state from which
-     * no failure follows. */
-    if (!known->runs || cost <= known->witness_cost) {
-        keep_witness(&known->witness, unit);
+    if (!known->runs || cost < known->witness_cost) {
         known->witness_cost = cost;
+        known->witness_count = known->tries = known->runs = 0;
     }
+    if (cost == known->witness_cost)
+        keep_witness(&known->witnesses[known->witness_count++ % WITNESSES], unit);
     if (sighting->visits >= known->sighting.visits)
         known->sighting = *sighting;
     known->runs++;
@@ -105,10 +109,11 @@ static struct gs_rule new_rule(void) {
     return rule_at(&places[below(place_count)].sighting);
 }
 
-/* A likely place, or one that few runs pass, gets more tries before it counts as explored. */
+/* A likely place, one that few runs pass, or one that is simple to reach gets more tries before it counts as
+ * explored. */
 static double exploration_of(const struct known_place *known) {
     double tries = (double)(known->tries + 1) / (known->sighting.weight + 1);
-    return tries * tries * (double)known->runs;
+    return tries * tries * (double)known->runs * (double)(known->witness_cost + 1);
 }
 
 static struct known_place *least_tried_place(void) {
@@ -151,7 +156,9 @@ static void mutate_rules(struct gs_fuzz_request *unit, bool is_full) {
     if (!is_full && !blind && place_count && !one_in(wants_operations ? 2 : UNAIMED_ODDS)) {
         struct known_place *known = least_tried_place();
         known->tries++;
-        read_witness(known->witness, unit);
+        read_witness(
+            known->witnesses[below(known->witness_count < WITNESSES ? known->witness_count : WITNESSES)],
+            unit);
         insert_rule(input, rule_at(&known->sighting));
     } else if (!input->count || (!is_full && one_in(2))) {
         do
