@@ -30,7 +30,7 @@ enum gs_file_operation {
 struct gs_file_record {
     struct gs_record head;
     uint32_t operation;  /* enum gs_file_operation */
-    gs_ref path;         /* text; absolute, with no link among its folders */
+    gs_ref path;         /* text; absolute, with no link among its folders, unless it names shared memory */
     gs_ref stack;        /* only under GS_LOG_FILES_WITH_STACKS */
     uint32_t stalled_at; /* the size of the log when the thread's last stall began, or 0 */
     /* Hashes of the Python stack: of all of it, and of the user's own part with the function that it calls.

@@ -125,13 +125,13 @@ static void forget_earlier_race(struct experiment *experiment) {
         experiment->cause[experiment->last_sentences] = 0;
 }
 
-/* Makes the run fail again with the stall beside the suspect, and reports what that run shows. Returns false
+/* Makes the run fail again with the stall at that point, and reports what that run shows. Returns false
  * if it shows nothing, as when it fails in another way. */
-static bool report(struct experiment *experiment, const struct file_access *suspect, bool verified) {
+static bool report(struct experiment *experiment, const struct file_access *suspect, struct gs_override stall,
+                   bool verified) {
     const struct gs_override *point = &suspect->record.before;
     bool added = adds_stall(experiment);
-    struct file_accesses accesses =
-        accesses_with_stall_at(experiment, added ? suspect->record.after : *point, GS_LOG_FILES_WITH_STACKS);
+    struct file_accesses accesses = accesses_with_stall_at(experiment, stall, GS_LOG_FILES_WITH_STACKS);
     const struct file_access *other = NULL;
     for (size_t i = 0; i < accesses.count && !other; i++) {
         const struct file_access *own = &accesses.items[i];
@@ -161,10 +161,10 @@ static void move_stall(struct experiment *experiment) {
     if (!suspects.items)
         return;
     const struct file_access *edge = find_edge(experiment, &suspects);
-    if (edge && !report(experiment, edge, true))
-        report(experiment, suspects.items, suspects.items->file == edge->file);
+    if (edge && !report(experiment, edge, edge->record.before, true))
+        report(experiment, suspects.items, stall, suspects.items->file == edge->file);
     else if (!edge && !has_time(experiment) && !interrupted)
-        report(experiment, suspects.items, false);
+        report(experiment, suspects.items, stall, false);
     free(suspects.items);
 }
 
@@ -174,7 +174,7 @@ static void add_stall_to(struct experiment *experiment, const struct file_access
     if (suspects.count && passes_with_stall_at(experiment, suspects.items->record.before)) {
         const struct file_access *edge = find_edge(experiment, &suspects);
         if (edge && (edge == suspects.items || passes_with_stall_at(experiment, edge->record.before)))
-            report(experiment, edge, true);
+            report(experiment, edge, edge->record.after, true);
     }
     free(suspects.items);
 }

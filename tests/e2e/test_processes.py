@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from .interpreters import SUPPORTED
 from .settings import PROGRAMS, SEARCH_RUNS
 
 RACES, DEADLOCKS, LIVES = (PROGRAMS / f"processes/{name}.py" for name in ["races", "deadlocks", "lives"])
@@ -15,6 +16,10 @@ FILE_OF = {
     "create_table": "state.db",
     "stale_row": "state.db",
 }
+
+
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def assert_exact(stress, failure):
@@ -51,18 +56,35 @@ def test_a_childs_exception_is_in_the_report(stress):
     assert "raises FileNotFoundError, and exits with status 1" in outcome.output
 
 
-def test_a_race_on_shared_memory_is_found(stress):
-    failure = stress.search(RACES, "shared_value", "fork", runs=SEARCH_RUNS).assert_found("exception")
+@pytest.mark.parametrize("race", ["shared_buffer", *slow("shared_value", "raw_value")])
+def test_a_race_on_shared_memory_is_found(stress, race):
+    failure = stress.search(RACES, race, "fork", runs=10).assert_found("exception")
+    assert failure["conflicts"][0]["verified"]
     assert_exact(stress, failure)
 
 
-@pytest.mark.parametrize("race", [*FILE_OF, "shared_value"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SUPPORTED)
+@pytest.mark.parametrize("race", ["shared_buffer", "raw_value"])
+def test_a_store_to_shared_memory_is_a_point_on_every_interpreter(stress, python, name, race):
+    stress.search("--python", python(name), RACES, race, "fork", runs=SEARCH_RUNS).assert_found("exception")
+
+
+@pytest.mark.parametrize(
+    "race",
+    [
+        "lost_update",
+        "create_table",
+        "shared_buffer",
+        *slow("remove_twice", "removed_lock", "stale_row", "shared_value"),
+    ],
+)
 @pytest.mark.parametrize("runs", [16, pytest.param(400, marks=pytest.mark.slow)])
 def test_the_corrected_twin_is_clean(stress, race, runs):
     stress.search(RACES, race, "fork", "fixed", runs=runs).assert_clean(runs)
 
 
-@pytest.mark.parametrize("name", ["semaphores", "files", "join_with_lock"])
+@pytest.mark.parametrize("name", ["files", "join_with_lock", *slow("semaphores")])
 def test_a_cycle_spans_processes(stress, name):
     failure = stress.search(DEADLOCKS, name, runs=SEARCH_RUNS).assert_found("deadlock")
     assert "2 processes wait for each other" in failure["summary"]

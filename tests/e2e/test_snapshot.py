@@ -4,6 +4,8 @@ import collections
 
 import pytest
 
+from .settings import PROGRAMS
+
 RUNS = 60
 
 TALLY = """
@@ -144,3 +146,11 @@ def test_epoll_and_log_file_leave_runs_forked(stress, write):
     outcome = stress.search(script, runs=5)
     outcome.assert_clean(5)
     assert "cold" not in [note["kind"] for note in outcome.target["notes"]]
+
+
+def test_a_thread_that_a_library_starts_past_the_wrappers_leaves_runs_forked(stress, write, toolchain):
+    library = toolchain.library(PROGRAMS / "native/own_lookup.c")
+    script = write("script.py", f"import ctypes\nctypes.CDLL({str(library)!r})\n# gilstress: snapshot\n")
+    outcome = stress.search(script, runs=3)
+    outcome.assert_clean(3)
+    assert outcome.target["why_cold"] is None

@@ -225,11 +225,11 @@ struct file_accesses file_accesses_of(const struct gs_channel *channel) {
     const struct gs_file_record *record;
     FOR_EACH_RECORD (record, channel, GS_REC_FILE) {
         const char *path = log_text(channel, record->path), *slash = strrchr(path, '/');
-        if (!record->before.thread || !slash || record->operation >= GS_FILE_OPERATION_COUNT)
+        if (!record->before.thread || record->operation >= GS_FILE_OPERATION_COUNT)
             continue;
         struct file_access access = {.record = *record,
                                      .file = hash_path(path, strlen(path)),
-                                     .folder = hash_path(path, slash - path)};
+                                     .folder = hash_path(path, slash ? slash - path : 0)};
         fold_companion(&access, &accesses, path);
         *APPEND(accesses.items, accesses.count) = access;
     }

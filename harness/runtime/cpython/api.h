@@ -89,6 +89,8 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(void, PyEval_SetTrace, (int (*)(PyObject *, PyObject *, int, PyObject *), PyObject *)) \
     X(void *, PyEval_SaveThread, (void))                                                     \
     X(void, PyEval_RestoreThread, (void *))                                                  \
+    X(int, PyObject_GetBuffer, (PyObject *, void *, int))                                    \
+    X(void, PyBuffer_Release, (void *))                                                      \
     X(void, PyErr_Clear, (void))                                                             \
     X(void, PyErr_Print, (void))
 
@@ -283,6 +285,8 @@ void gs_locks_attach(void);
 
 /* globals.c */
 void gs_globals_attach(void);
+/* sys.modules, which may be asked for without the GIL. */
+PyObject *gs_all_modules(void);
 
 /* extensions.c */
 void gs_extensions_attach(void);

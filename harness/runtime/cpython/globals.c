@@ -22,6 +22,10 @@ void gs_globals_attach(void) {
     modules = py.PySys_GetObject("modules");
 }
 
+PyObject *gs_all_modules(void) {
+    return modules;
+}
+
 static size_t count_fields(const PyObject *object) {
     /* A type's basic size follows its name. */
     size_t size = (&GS_FIELD(gs_type_of(object), type_name, size_t))[1] / sizeof(uintptr_t);

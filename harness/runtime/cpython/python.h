@@ -73,6 +73,10 @@ int gs_gil_mutex_unlock(void);
 /* The GIL's own state, which changes whenever the GIL changes hands. */
 const void *gs_gil_extent(size_t *size);
 
+/* shared_stores.c: makes points of the stores to shared memory, by the types that have been imported so far.
+ */
+void gs_python_watch_shared_stores(void);
+
 /* heap.c */
 /* If the fault is on the poison of a freed object, makes the failure say so. */
 void gs_heap_explain_fault(struct gs_failure_record *failure);

@@ -140,6 +140,14 @@ static void dump_others(void) {
     }
 }
 
+void gs_log_maps(void) {
+    char *maps = gs_reserve(0, MAPS_LIMIT, PROT_READ | PROT_WRITE);
+    size_t size = gs_read_file("/proc/thread-self/maps", maps, MAPS_LIMIT) + 1;
+    struct gs_text_record *record = gs_log_add(GS_REC_MAPS, sizeof *record + size);
+    if (record)
+        memcpy(record->text, maps, size);
+}
+
 void gs_capture(const ucontext_t *context) {
     static struct gs_thread stranger;
     struct gs_thread *nobody = NULL;
@@ -154,11 +162,7 @@ void gs_capture(const ucontext_t *context) {
     if (!gs_self || gs_self->state != GS_UNUSED) /* a thread that has ended may find the others stuck */
         dump_own(context);
     dump_others();
-    char *maps = gs_reserve(0, MAPS_LIMIT, PROT_READ | PROT_WRITE);
-    size_t size = gs_read_file("/proc/thread-self/maps", maps, MAPS_LIMIT) + 1;
-    struct gs_text_record *record = gs_log_add(GS_REC_MAPS, sizeof *record + size);
-    if (record)
-        memcpy(record->text, maps, size);
+    gs_log_maps();
     gs.process->captured = true;
 }
 

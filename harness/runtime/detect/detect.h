@@ -36,6 +36,8 @@ GS_DETECTORS(X, )
 struct gs_failure_record *gs_failure_begin(enum gs_failure_kind kind);
 /* Logs every thread's registers and stack, and the memory map. `context` is a signal's, or NULL. */
 void gs_capture(const ucontext_t *context);
+/* Logs where the libraries of this process are, by which the frames of its stacks are named. */
+void gs_log_maps(void);
 /* Captures, and ends the run. */
 _Noreturn void gs_fail(const ucontext_t *context);
 /* Logs where the calling thread is in a run that is about to be stopped as hung. */

@@ -28,6 +28,8 @@ struct gs_seat *gs_before_spawn(const void *caller, bool execs) {
         gs_trace(self, GS_MARK_FORK, NULL, 0);
     bool founds = !gs_member.seat;
     struct gs_seat *seat = gs_seat_reserve(execs);
+    if (seat && gs_member.shares_memory)
+        gs_intercept_hooks.shares_memory();
     if (founds && seat && had_spawned)
         gs_expect_outsiders(); /* Those were started during the set-up. */
     return seat;

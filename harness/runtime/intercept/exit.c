@@ -15,6 +15,9 @@ static void log_exit_of_child(int status) {
 }
 
 static void note_exit(int status) {
+    /* A child may have loaded libraries of its own, and is gone by the time that the run fails. */
+    if (gs_known() && gs.is_child && gs.plan.file_log == GS_LOG_FILES_WITH_STACKS)
+        gs_intercept_hooks.log_maps();
     if (!gs_known() || !status)
         return;
     log_exit_of_child(status);

@@ -6,8 +6,7 @@
 #define FRAMES_SIZE 16384   /* bytes */
 #define MOST_ACCESSES 20000 /* of one process, which keeps the log and its analysis small */
 
-/* The path that a descriptor was opened by. Returns false for a pipe, a socket and the like. */
-static bool path_of_descriptor(long fd, char *path) {
+bool gs_path_of_descriptor(long fd, char *path) {
     static const char removed[] = " (deleted)";
     char link[40];
     snprintf(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
@@ -33,7 +32,7 @@ static void resolve(void *data) {
         last = NULL; /* a folder, named with its slash */
     snprintf(path, PATH_MAX, "%.*s.", slash ? (int)(slash + 1 - look_up->name) : 0, look_up->name);
     long fd = gs_syscall(SYS_openat, look_up->folder, path, O_PATH | O_CLOEXEC);
-    if (fd < 0 || !path_of_descriptor(fd, path))
+    if (fd < 0 || !gs_path_of_descriptor(fd, path))
         *path = 0;
     else if (last && *last && strcmp(last, ".") != 0)
         snprintf(path + strlen(path), PATH_MAX - strlen(path), "%s%s", path[1] ? "/" : "", last);
@@ -71,33 +70,41 @@ static void hash_calls(const struct gs_thread *self, struct gs_file_record *reco
     }
 }
 
+static unsigned access_count;
+
+void gs_log_access(const char *path, enum gs_file_operation operation) {
+    struct gs_thread *self = gs_self;
+    if (access_count >= MOST_ACCESSES)
+        return;
+    access_count++;
+    bool was_busy = gs_set_busy(self, true);
+    gs_ref stack = gs.plan.file_log == GS_LOG_FILES_WITH_STACKS ? gs_log_stack(self) : 0;
+    gs_ref text = gs_log_text(path);
+    struct gs_file_record *record = gs_log_add(GS_REC_FILE, sizeof *record);
+    if (record) {
+        *record = (struct gs_file_record){.head = record->head,
+                                          .operation = operation,
+                                          .path = text,
+                                          .stack = stack,
+                                          .stalled_at = self->stalled_at,
+                                          .before = self->last_point};
+        hash_calls(self, record);
+        self->next_point = &record->after;
+    }
+    gs_set_busy(self, was_busy);
+}
+
 void gs_log_file(int folder, const char *name, enum gs_file_operation operation) {
     static char path[PATH_MAX]; /* The calling thread has the turn, and may have little stack. */
-    static unsigned count;
-    struct gs_thread *self = gs_self;
-    if (count >= MOST_ACCESSES)
+    if (access_count >= MOST_ACCESSES)
         return;
     int saved_errno = errno;
-    gs_set_busy(self, true);
+    gs_set_busy(gs_self, true);
     /* The kernel answers a bad pointer with an error, so we must not fault on it. */
     bool found = name ? gs_try(resolve, &(struct look_up){folder, name, path}) && *path
-                      : path_of_descriptor(folder, path);
-    if (found && !is_of_no_interest(path)) {
-        gs_ref stack = gs.plan.file_log == GS_LOG_FILES_WITH_STACKS ? gs_log_stack(self) : 0;
-        gs_ref text = gs_log_text(path);
-        struct gs_file_record *record = gs_log_add(GS_REC_FILE, sizeof *record);
-        if (record) {
-            *record = (struct gs_file_record){.head = record->head,
-                                              .operation = operation,
-                                              .path = text,
-                                              .stack = stack,
-                                              .stalled_at = self->stalled_at,
-                                              .before = self->last_point};
-            hash_calls(self, record);
-            self->next_point = &record->after;
-        }
-        count++;
-    }
-    gs_set_busy(self, false);
+                      : gs_path_of_descriptor(folder, path);
+    if (found && !is_of_no_interest(path))
+        gs_log_access(path, operation);
+    gs_set_busy(gs_self, false);
     errno = saved_errno;
 }

@@ -10,6 +10,11 @@
 
 /* Logs an access to `path` within `folder`, or to the descriptor `folder` itself if `path` is NULL. */
 void gs_log_file(int folder, const char *path, enum gs_file_operation operation);
+/* The same for a path that is absolute already, or for a thing that has a name but no path. */
+void gs_log_access(const char *path, enum gs_file_operation operation);
+/* Writes the path by which a descriptor was opened, into PATH_MAX bytes. Returns false for a pipe, a socket
+ * and the like. */
+bool gs_path_of_descriptor(long fd, char *path);
 
 /* Whether the calling thread has the turn, and its accesses are wanted. Run 1 wants them only to aim at races
  * between processes. */
@@ -36,6 +41,9 @@ __attribute__((always_inline)) static inline void gs_before_file_call(int folder
     if (gs_logs_files())
         gs_log_file(folder, path, operation);
 }
+
+/* mappings.c: the name of the shared memory that holds the address, or NULL. */
+const char *gs_shared_memory_at(const void *address);
 
 /* file_locks.c: the descriptor is about to be closed. */
 void gs_file_locks_before_close(int fd);

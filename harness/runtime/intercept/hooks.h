@@ -7,6 +7,9 @@
 struct gs_intercept_hooks {
     void (*spawns)(void);      /* The calling thread is about to start a thread or a process. */
     void (*exits_badly)(void); /* It is about to exit with a status other than 0. */
+    void (*shares_memory)(
+        void); /* It has the turn, and its process shares memory with another from now on. */
+    void (*log_maps)(void);
 
     void (*will_lock)(struct gs_thread *self, const void *lock, enum gs_wait_kind kind);
     void (*forgets_lock)(const void *lock); /* It has been destroyed, or has turned out to be a signal. */

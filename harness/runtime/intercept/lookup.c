@@ -18,8 +18,9 @@ static bool is_last_wrapper(void) {
 /* Returns the function that is to answer the call. */
 __attribute__((used)) void *gs_choose_lookup(void *handle, const char *name, uintptr_t caller);
 void *gs_choose_lookup(void *handle, const char *name, uintptr_t caller) {
-    bool gets_ours = handle == RTLD_NEXT && gs_takes_turns() && gs.settings.revision >= GS_FIRST_FAMILY_REVISION &&
-                     !gs_is_our_code(caller) && strcmp(name, "pthread_create") == 0 && is_last_wrapper();
+    bool gets_ours = handle == RTLD_NEXT && gs_takes_turns() &&
+                     gs.settings.revision >= GS_FIRST_FAMILY_REVISION && !gs_is_our_code(caller) &&
+                     strcmp(name, "pthread_create") == 0 && is_last_wrapper();
     return gets_ours ? (void *)give_own_pthread_create : (void *)GS_REAL_VERSION(dlsym, "GLIBC_2.34");
 }
 

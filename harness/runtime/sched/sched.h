@@ -23,7 +23,7 @@ enum gs_hint {
     GS_NO_HINT,
     GS_HINT_DYING,      /* a tracked object has reference count 0 */
     GS_HINT_COLLECTING, /* the thread is in a finalizer, in the middle of whatever set off the collection */
-    GS_HINT_SHARED,     /* the point is about a semaphore that processes share */
+    GS_HINT_SHARED,     /* the point is about a semaphore or memory that processes share */
 };
 struct gs_moment;
 

@@ -76,9 +76,22 @@ def shared_value(_: Path, value: Any) -> None:
         value.value += 1
 
 
+def shared_buffer(_: Path, value: Any) -> None:
+    """The interpreter has no tick between this read and this write."""
+    view = memoryview(value.get_obj()).cast("B")
+    with value.get_lock() if FIXED else contextlib.nullcontext():
+        view[0] += 1
+
+
+def raw_value(_: Path, value: Any) -> None:
+    raw = value.get_obj()
+    with value.get_lock() if FIXED else contextlib.nullcontext():
+        raw.value += 1
+
+
 def main() -> None:
     work, context = globals()[sys.argv[1]], multiprocessing.get_context(sys.argv[2])
-    value = context.Value("i", 0) if work is shared_value else None
+    value = context.Value("i", 0) if work in (shared_value, shared_buffer, raw_value) else None
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "state")
         path.write_text("0")
