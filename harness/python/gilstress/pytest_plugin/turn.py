@@ -38,7 +38,7 @@ PROBE_RUNS = 12  # run 1 and a lap of the strategies, to see whether any schedul
 CONFIRM_TIMES, CONFIRM_RUNS, CONFIRM_SECONDS = 20, 500, (5.0, 60.0)
 FEWEST_CONFIRM_RUNS = 4  # that there must be time for; the second has the schedule that failed
 MOST_UNREPEATED = 3  # failures, after which a test is searched no more
-CONFIRM_SHARE = 0.25  # of the time that is left, at most, since the failure may not come again
+CONFIRM_SHARE = 0.125  # of the time that is left, at most, since the failure may not come again
 ALONE_HANDICAP = 2.0  # seconds, about what it takes to start a pytest under control
 ADDED_UP = ("runs", "seconds", "finalized_runs", "native_runs", "schedules", "choices")
 LARGEST = ("threads", "collection_sites", "native_conflicts", "native_conflicts_tried")
@@ -252,7 +252,10 @@ class Turn:
         if self.failed:
             self.clock.extend(time.monotonic() - began)
         elif found and failures_of(target) and not found[1].target["failures"] and not test.unsearched:
-            self.after_no_repeat(target)
+            # If a control has changed a setting, the failure was ours, and the series would meet it again.
+            test.is_suspect = all(note["kind"] != "setting" for note in found[1].target["notes"])
+            if test.is_suspect:
+                self.after_no_repeat(target)
 
     def after_no_repeat(self, target: dict[str, Any]) -> None:
         """The search goes on, since the next failure may repeat better. A hang was only a slow run."""
