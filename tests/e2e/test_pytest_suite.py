@@ -174,14 +174,18 @@ def test_it():
 
 
 def test_a_marked_test_runs_plainly_where_gilstress_cannot(suite):
-    suite.write("conftest.py", "import platform\nplatform.machine = lambda: 'riscv64'\n")
+    suite.write(
+        "conftest.py",
+        "import platform, sys\nplatform.machine = lambda: 'riscv64'\n"
+        "sys.modules.update(fcntl=None, resource=None)\n",
+    )
     suite.write(
         "test_it.py",
-        "import gilstress, pytest\n@pytest.mark.stress(threads=2)\n"
+        "import gilstress, pytest\ndef test_plain(): pass\n@pytest.mark.stress(threads=2)\n"
         "def test_it(tmp_path): assert not gilstress.active()\n",
     )
     session = suite(GILSTRESS_COMMAND="missing")
-    assert session.outcomes == {"test_it": "passed"}
+    assert session.outcomes == {"test_plain": "passed", "test_it": "passed"}
     assert "ran plainly, without stress: gilstress needs Linux on x86-64" in session.output
 
 

@@ -21,6 +21,7 @@ callbacks. The inner pytest finds this module imported already, hence PYTEST_DON
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Generator
 
 import pytest
@@ -36,7 +37,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def command_for_suite(options: Any) -> str | None:
     """None if no suite is to be searched, or none can be. In that case each test says why for itself."""
-    if not settings.searches_suite(options) or active():
+    if not settings.searches_suite(options) or active() or sys.version_info < (3, 8):
         return None
     from . import command
 

@@ -7,7 +7,6 @@ socket, or whose teardown undoes something outside, which the next run would mis
 
 from __future__ import annotations
 
-import fcntl
 import os
 import stat
 import sys
@@ -32,7 +31,9 @@ def is_builtin(fixture: Any) -> bool:
 
 
 def what_is_held() -> str | None:
-    """What a fork of this process would share with it, by the rules of runtime/snapshot/forkable.c."""
+    """What a fork of this process would share with it. runtime/snapshot/ can renew only some of that."""
+    import fcntl  # The outer pytest imports this module on Windows too.
+
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         return "has a child process"
