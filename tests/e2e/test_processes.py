@@ -92,7 +92,8 @@ def test_a_cycle_spans_processes(stress, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["one_clock", "killed", "stopped", "daemonised", "other_programs", "record_lock_cycle"]
+    "name",
+    ["one_clock", "killed", "stopped", "daemonised", "other_programs", "spinning", "record_lock_cycle"],
 )
 def test_no_child_keeps_the_turn_or_survives(stress, name):
     outcome = stress.search(LIVES, name, runs=8)

@@ -219,15 +219,31 @@ static void queue_with_work(struct gs_seat *next) {
     gs.process->running = *gs_thread_tid(gs_self);
 }
 
+/* Each round of a proved spin takes a nudge, and counts as a single step. So the real time from one round to
+ * the next has to be added. */
+static void spin_in_real_time(uint64_t deadline) {
+    static uint64_t last_step, last_time;
+    uint64_t now = gs_real_time(), left = deadline - gs_clock.now;
+    if (last_time && gs_sched.steps == last_step + 1)
+        gs_clock_skip(now - last_time < left ? now - last_time : left);
+    last_step = gs_sched.steps;
+    last_time = now;
+    gs.channel->tally.outside = true;
+}
+
 /* A process that spins while all others wait can get nowhere before the next deadline. A loop that works may
- * look like a spin too, so time jumps only to the end of a stall, unless the spin has been proved. */
+ * look like a spin too, so time jumps only to the end of another's stall, unless the spin has been proved. */
 static void skip_spin(void) {
     struct gs_outlook outlook = gs_family_outlook();
-    if (outlook.is_open || outlook.deadline <= gs_clock.now || outlook.deadline >= gs_sched.next_deadline ||
-        !TAILQ_EMPTY(&gs_sched.runnable) || gs_sched.loose || gs.settings.real_time ||
-        (outlook.first != GS_WAIT_STALL && !gs_self->nudged) || gs.channel->family.has_outsiders)
+    bool is_own = gs_sched.next_deadline <= outlook.deadline;
+    uint64_t deadline = is_own ? gs_sched.next_deadline : outlook.deadline;
+    if (deadline <= gs_clock.now || deadline == GS_FOREVER || !TAILQ_EMPTY(&gs_sched.runnable) ||
+        gs.settings.real_time || (!gs_self->nudged && (is_own || outlook.first != GS_WAIT_STALL)))
         return;
-    gs_clock_skip(outlook.deadline - gs_clock.now);
+    if (!outlook.is_open && !gs_sched.loose && !gs.channel->family.has_outsiders)
+        gs_clock_skip(deadline - gs_clock.now);
+    else if (gs_self->nudged)
+        spin_in_real_time(deadline);
 }
 
 void gs_family_give_way(bool yields) {

@@ -71,6 +71,18 @@ def other_programs() -> None:
     time.sleep(HOUR)  # With those gone, time is virtual again.
 
 
+def spinning() -> None:
+    """The sleep ends, though a child spins and another keeps the clock real."""
+
+    def spin() -> None:
+        while True:
+            pass
+
+    subprocess.Popen(["sleep", str(HOUR)], start_new_session=True)
+    start(spin)
+    time.sleep(0.01)
+
+
 def record_lock_cycle() -> None:
     """The kernel refuses the wait that would close a cycle of record locks."""
     with tempfile.TemporaryFile() as file:
