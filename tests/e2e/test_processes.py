@@ -29,8 +29,11 @@ def assert_exact(stress, failure):
 
 @pytest.mark.parametrize(
     ("race", "method"),
-    [(race, "fork") for race in FILE_OF if race != "stale_row"]
-    + [pytest.param("stale_row", "fork", marks=pytest.mark.slow)]
+    [("lost_update", "fork"), ("removed_lock", "fork")]
+    + [
+        pytest.param(race, "fork", marks=pytest.mark.slow)
+        for race in ["remove_twice", "create_table", "stale_row"]
+    ]
     + [pytest.param("remove_twice", method, marks=pytest.mark.slow) for method in ["spawn", "forkserver"]],
 )
 def test_a_race_on_a_file_is_found_and_named(stress, race, method):
@@ -84,7 +87,7 @@ def test_the_corrected_twin_is_clean(stress, race, runs):
     stress.search(RACES, race, "fork", "fixed", runs=runs).assert_clean(runs)
 
 
-@pytest.mark.parametrize("name", ["files", "join_with_lock", *slow("semaphores")])
+@pytest.mark.parametrize("name", ["join_with_lock", *slow("files", "semaphores")])
 def test_a_cycle_spans_processes(stress, name):
     failure = stress.search(DEADLOCKS, name, runs=SEARCH_RUNS).assert_found("deadlock")
     assert "2 processes wait for each other" in failure["summary"]
