@@ -39,7 +39,14 @@ WEIGHTS = {
     signs.DESTRUCTORS: 0.02,
 }
 CHANGED_WEIGHT = 4  # times as much, for a test that is new, was edited, or failed last time
-UNTRIED_WEIGHT = 2  # times as much, while conflicts in native code are left untried
+CONFLICTS = (
+    "native_conflicts",
+    "python_conflicts",
+)  # fields of a target, each with a twin that ends in _tried
+UNTRIED_WEIGHT, ALL_TRIED_WEIGHT = (
+    2.0,
+    0.5,
+)  # times as much, while conflicts are left untried and once none is
 LEAST_NOVELTY = 0.1  # The share of runs with a new schedule is a factor of the weight too, down to this.
 # The cases of one function, and less so the tests of one file, are likely to show the same bug. So this much
 # of the time that they have all had counts against each.
@@ -198,5 +205,6 @@ class Budget:
 def promise_of(target: dict[str, Any]) -> float:
     """How much another turn is worth after this one, as a factor of the weight."""
     novelty = max(LEAST_NOVELTY, target["schedules"] / max(target["runs"], 1))
-    has_untried = target["native_conflicts"] > target["native_conflicts_tried"]
-    return float(UNTRIED_WEIGHT if has_untried else novelty)
+    if any(target[name] > target[f"{name}_tried"] for name in CONFLICTS):
+        return UNTRIED_WEIGHT
+    return float(novelty * ALL_TRIED_WEIGHT if any(target[name] for name in CONFLICTS) else novelty)

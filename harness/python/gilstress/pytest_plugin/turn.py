@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from . import signs
-from .budget import SHORTEST_TURN, Candidate, Clock, promise_of
+from .budget import CONFLICTS, SHORTEST_TURN, Candidate, Clock, promise_of
 from .command import Answer, CannotTest
 from .pinned import SeenInSeries
 from .request import SKIPPED, XFAILED, Request
@@ -41,7 +41,7 @@ MOST_UNREPEATED = 3  # failures, after which a test is searched no more
 CONFIRM_SHARE = 0.125  # of the time that is left, at most, since the failure may not come again
 ALONE_HANDICAP = 2.0  # seconds, about what it takes to start a pytest under control
 ADDED_UP = ("runs", "seconds", "finalized_runs", "native_runs", "schedules", "choices")
-LARGEST = ("threads", "collection_sites", "native_conflicts", "native_conflicts_tried")
+LARGEST = ("threads", "collection_sites", *CONFLICTS, *(f"{name}_tried" for name in CONFLICTS))
 
 
 def add_up(total: dict[str, Any] | None, target: dict[str, Any]) -> dict[str, Any]:
