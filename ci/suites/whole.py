@@ -153,10 +153,12 @@ class Checkout:
         }
         added = [changes.pop(test) for test in list(changes) if test.endswith(RACY_TEST)]
         is_found = added == [("passed", "failure")]
+        outcomes = [outcome for test, outcome in plain.outcomes.items() if test.endswith(RACY_TEST)]
+        race = "Fails" if is_found else "MISSED" if outcomes == ["passed"] else "DOES NOT PASS PLAINLY"
         print(
             f"| {self.name} {self.package.version} | {len(plain.outcomes):,} | {plain.seconds:.1f} s"
             f" | {stressed.seconds:.1f} s | {limit:.1f} s | {len(targets):,}"
-            f" | {sum(target['runs'] for target in targets):,} | {'Fails' if is_found else 'MISSED'}"
+            f" | {sum(target['runs'] for target in targets):,} | {race}"
             f" | {len(changes)} |"
         )
         for test, (before, after) in changes.items():

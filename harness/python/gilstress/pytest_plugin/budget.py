@@ -73,6 +73,7 @@ class Candidate:
         self.earlier_turns, self.earlier_seconds = 0, 0.0  # from the cache
         self.handicap = 0.0  # seconds that it is taken to have had already
         self.turns, self.seconds, self.turn_length = 0, 0.0, 0.0
+        self.share = 0.0  # seconds of the budget that were its part when its latest turn began
         self.is_open, self.is_busy = True, False
         self.after_earlier = False  # It needs the earlier tests of its file.
         self.is_alone = False  # It needs a pytest of its own.
@@ -189,6 +190,7 @@ class Budget:
 
     def begin_turn(self, chosen: Candidate, seconds_left: float) -> None:
         share = seconds_left * chosen.weight / sum(each.weight for each in self.candidates if each.is_open)
+        chosen.share = share
         length = 2 * chosen.turn_length or min(share / 2, LONGEST_FIRST_TURN)
         length = max(length, RUNS_IN_A_TURN * chosen.seconds / chosen.runs if chosen.runs else 0)
         chosen.turn_length = max(SHORTEST_TURN, min(length, LONGEST_TURN, seconds_left))

@@ -70,7 +70,9 @@ class Watch:
             and used - self.used_when_busy < IDLE_SHARE * LIKELY_AFTER
         )
         self.blocked = self.blocked + LOOK_EVERY if is_blocked else 0
-        self.idle = self.idle + LOOK_EVERY if is_idle else 0
+        # On a crowded machine, a thread that has work to do may get as little of a processor as a poller.
+        wants_processor = ["running"] in calls
+        self.idle = self.idle + LOOK_EVERY * (not wants_processor) if is_idle else 0
         self.used, self.used_when_busy = used, self.used_when_busy if is_idle else used
         is_late = limit is not None and self.seconds > limit
         return self.blocked >= CERTAIN_AFTER or self.idle >= LIKELY_AFTER or is_late

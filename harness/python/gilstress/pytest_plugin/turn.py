@@ -30,6 +30,7 @@ ANY_NUMBER = 2**62  # of runs
 SEED_STEP = 1_000_003  # between a test's turns, so that nearby seeds of the user's share none
 EXITS_FROM_TURN = 2  # The interpreter's exit takes as long as many runs, so the first turns leave it out.
 # A run's timeout is this many seconds, or so many times what the test has taken plainly or in all its turns.
+# Its share of the budget bounds the second of these, so that one heavy test cannot take the time of many.
 SHORTEST_TIMEOUT, TIMES_PLAIN, TIMES_SPENT = 2.0, 20, 4
 # Seconds past the budget in which a run can end, so that the series can still tear down its fixtures.
 GRACE = 1.5
@@ -106,7 +107,9 @@ class Turn:
     ) -> dict[str, Any] | None:
         test, subject = self.test, self.test.subject
         request = Request(subject.file, subject.test, subject.threads, after_earlier=test.after_earlier)
-        timeout = max(SHORTEST_TIMEOUT, TIMES_PLAIN * test.plain_seconds, TIMES_SPENT * test.seconds)
+        affordable = TIMES_SPENT * max(test.share, test.plain_seconds / 2)
+        first = min(TIMES_PLAIN * test.plain_seconds, affordable)
+        timeout = max(SHORTEST_TIMEOUT, first, TIMES_SPENT * test.seconds)
         left = max(self.seconds_left(), SHORTEST_TURN)
         order = Order(
             seed=self.seed,
