@@ -25,7 +25,6 @@ from e2e import interpreters  # noqa: E402
 PYTEST = "pytest==9.1.1"
 TIMES_PLAIN, ADDED_SECONDS = 3, 15  # the most that a stressed suite may take
 RACY_TEST = "test_added_race"
-RACY_CASES = {"system": "lazyloader", "3.14t": "memoryview-slice"}  # by interpreter
 # The program's globals are not the test module's, since pytest's collection would touch them and so load the
 # lazy module. SQLAlchemy collects only the methods of its own test classes.
 AS_FUNCTION = """
@@ -48,13 +47,14 @@ class Package(NamedTuple):
     arguments: str = "tests"
     requires: str = ""
     python: str = "system"
+    race: str = "lazyloader"  # the case that is added
     tests_in_wheel: bool = False
 
 
 PACKAGES = {
     "cachetools": Package("8.0.5"),
     "zstandard": Package("0.26.0", requires="cffi"),
-    "wrapt": Package("2.5.2"),
+    "wrapt": Package("2.5.2", race="textio-write"),  # Its tests remove the module that lazyloader loads.
     "filelock": Package(
         "3.20.3", requires="covdefaults pytest-asyncio pytest-cov pytest-mock pytest-timeout virtualenv"
     ),
@@ -64,16 +64,18 @@ PACKAGES = {
         arguments="tests --no-cov",
         requires="objgraph psutil pytest-codspeed pytest-cov",
         python="3.14t",
+        race="memoryview-slice",
     ),
     "sqlalchemy": Package(
         "2.1.10", "test/engine", f"test/engine/test_pool.py test/engine/{RACY_TEST}.py", "greenlet"
     ),
-    # The tests of f2py need Meson and a Fortran compiler.
+    # The tests of f2py need Meson and a Fortran compiler. Hypothesis would load lazyloader's module.
     "numpy": Package(
         "2.4.6",
         "numpy/tests",
         "--pyargs numpy -m 'not slow' --ignore-glob=/*/f2py/*",
         "hypothesis",
+        race="textio-write",
         tests_in_wheel=True,
     ),
 }
@@ -113,7 +115,7 @@ class Checkout:
             shutil.rmtree(self.source / self.name, ignore_errors=True)  # It would hide the wheel's.
             tests = self.source / package.tests
         template = AS_METHOD if self.name == "sqlalchemy" else AS_FUNCTION
-        program = ROOT / "tests/cases" / RACY_CASES[package.python] / "natural.py"
+        program = ROOT / "tests/cases" / package.race / "natural.py"
         (tests / f"{RACY_TEST}.py").write_text(template.format(program=str(program), name=RACY_TEST))
 
     def pytest(self, side: str, *options: str) -> Side:

@@ -23,7 +23,7 @@ from .settings import STARTED
 from .subject import Subject
 
 # By default, pytest ends at so many times the length of its plain run, plus so many seconds.
-TIMES_PLAIN, ADDED_SECONDS = 2.5, 10.0
+TIMES_PLAIN, ADDED_SECONDS = 2.0, 10.0
 FOR_FIRST_FAILURE = 4.0  # seconds at most, so that a suite with one race ends by three times plus 15 s
 # With --stress-threads nearly every test is searched, and each adds this much, up to the second figure.
 SECONDS_PER_THREADED_TEST, MOST_FOR_THREADS = 5.0, 300.0

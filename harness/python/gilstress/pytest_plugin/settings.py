@@ -129,7 +129,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--stress-budget",
         type=real(),
         metavar="SECONDS",
-        help="for the whole of pytest's run (default: 2.5 times the tests' plain time, plus 10 s)",
+        help="for the whole of pytest's run (default: twice the tests' plain time, plus 10 s)",
     )
     group.addoption("--stress-json", metavar="FILE", help="write a result file with a target for each test")
 
