@@ -1,6 +1,7 @@
-"""An Atheris harness whose bug needs three bytes of input and one preemption. With --fixed, its corrected twin.
+"""An Atheris harness whose bug needs three bytes of input and one preemption.
 
-Two threads handle the same message. One kind of message takes a short cut that forgets the lock.
+Two threads handle the same message. One kind of message takes a short cut that forgets the lock. With
+--fixed, this is its corrected twin.
 """
 
 from __future__ import annotations

@@ -8,9 +8,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DEFAULT_RUNS 12      /* of each script: run 1, and one lap of the strategies */
-#define DEFAULT_TIMEOUT 10.0 /* seconds; a made-up call that blocks must not take a minute each time */
-#define ERRORS_SHOWN 4096    /* bytes from the end of standard error */
+#define DEFAULT_RUNS 12 /* of each script: run 1, and one lap of the strategies */
+/* A script with pairs of methods has so many times the runs of another, after the opening ones, which have no
+ * tries in native code. */
+#define PAIR_RUNS_FACTOR 2
+#define DEFAULT_PAIR_SECONDS 10.0 /* for all pairs of one type */
+#define NO_LIMIT 1e9              /* seconds */
+#define DEFAULT_TIMEOUT 10.0      /* seconds; a made-up call that blocks must not take a minute each time */
+#define ERRORS_SHOWN 4096         /* bytes from the end of standard error */
 
 void empty_scratch(const struct audit *audit) {
     remove_tree(audit->scratch);
@@ -20,7 +25,9 @@ void empty_scratch(const struct audit *audit) {
 
 void keep_files_inside(const struct audit *audit, struct target *target) {
     AUTO_FREE char *cache = format("XDG_CACHE_HOME=%s/cache", audit->work);
+    AUTO_FREE char *folder = format("GILSTRESS_AUDIT_FOLDER=%s", audit->folder);
     set_variable(&target->environment, cache);
+    set_variable(&target->environment, folder);
     set_variable(&target->environment, "PYTHONDONTWRITEBYTECODE=1");
     set_variable(&target->spec.variables, "PYTHONDONTWRITEBYTECODE=1");
 }
@@ -56,6 +63,8 @@ static json_t *make_plan(const struct audit *audit, struct problem *problem) {
     strings_add(&arguments, "%s", path);
     strings_add(&arguments, "%s", audit->scratch);
     strings_add(&arguments, "%s", factory);
+    AUTO_FREE char *calls = audit->calls_from ? absolute_path(audit->calls_from) : copy_text("");
+    strings_add(&arguments, "%s", calls);
     strings_add_all(&arguments, &audit->spec->words);
     show_progress("audit", "looking for types and instances", 0, 0);
     if (!run_mode(audit, "audit", arguments, audit->spec->directory, problem)) {
@@ -98,6 +107,15 @@ static void follow_plan(struct audit *audit, const json_t *plan) {
     size_t index;
     json_array_foreach (json_object_get(plan, "groups"), index, item)
         test_group(audit, item);
+    json_array_foreach (json_object_get(plan, "modules"), index, item) {
+        struct target_result *entry = add_type(audit, text_of(item, "name"));
+        entry->made_by = copy_text("the module's functions");
+        test_pairs(audit, json_object_get(item, "sharing"), entry);
+        if (entry->finding_count)
+            audit->show_entry(&audit->result, entry);
+        else if (interrupted)
+            refuse(&entry->skipped, EXIT_INTERRUPTED, "interrupted");
+    }
     json_array_foreach (json_object_get(plan, "others"), index, item)
         refuse(&add_type(audit, text_of(item, "name"))->skipped, EXIT_AS_EXPECTED, "%s",
                text_of(item, "obstacle"));
@@ -112,10 +130,20 @@ static void show_type_progress(const struct target_result *so_far, const char *a
 
 void run_audit(struct audit *audit) {
     struct search *search = &audit->search;
-    search->runs = search->runs || search->seconds ? search->runs : DEFAULT_RUNS;
-    search->seconds /= 2; /* The other half of a type's time is for the exit. */
+    bool has_budget = search->runs || search->seconds;
+    search->runs = has_budget ? search->runs : DEFAULT_RUNS;
     search->limits.timeout = search->limits.timeout ? search->limits.timeout : DEFAULT_TIMEOUT;
     search->progress = show_type_progress;
+    struct search *pairs = &audit->pair_search;
+    *pairs = *search;
+    /* Under --time alone, a script that never ended would keep the type's other pairs from being tried. */
+    pairs->runs = OPENING_RUNS +
+                  PAIR_RUNS_FACTOR * (search->runs ? search->runs : DEFAULT_RUNS + (uint64_t)search->seconds);
+    pairs->seconds = search->seconds ? search->seconds / 2 : has_budget ? NO_LIMIT : DEFAULT_PAIR_SECONDS;
+    pairs->native_races = search->native_races ? search->native_races : NATIVE_RACES_ON;
+    pairs->finalize = FINALIZE_NEVER;
+    pairs->never_late = pairs->is_for_extensions = true;
+    search->seconds /= 4; /* A half of a type's time is for its pairs, and a quarter for the exit. */
 
     AUTO_FREE char *out = absolute_path(search->out), *folder = format("%s/audit", out);
     AUTO_FREE char *scratch = format("%s/scratch", folder), *work = format("%s/work-XXXXXX", folder);

@@ -9,63 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *write_script(const char *folder, const char *name, const char *text) {
-    struct problem problem = {0};
-    char *path = format("%s/%s.py", folder, name);
-    if (!write_text_file(path, text, &problem))
-        die(problem.status, "%s", problem.message);
-    return path;
-}
-
-/* A campaign on one round of a script. */
-static struct target_result test_script(const struct audit *audit, const char *name, const char *path,
-                                        struct search search) {
-    struct target_result result = {.name = copy_text(name)};
-    struct spec spec = *audit->spec;
-    struct target target;
-    spec.words = (struct strings){0};
-    spec.directory = audit->scratch;
-    strings_add(&spec.words, "%s", path);
-    strings_add(&spec.words, "1");
-    if (target_prepare(&spec, search.out, &target, &result.skipped)) {
-        free(target.name);
-        target.name = copy_text(base_name(path));
-        keep_files_inside(audit, &target);
-        run_campaign(&target, &search, &seeded_source, &result);
-        audit->review(&result);
-    }
-    target_free(&target);
-    strings_free(&spec.words);
-    empty_scratch(audit);
-    return result;
-}
-
-/* For a script whose failure only says that a closer look is needed. */
-static struct target_result screen(const struct audit *audit, const char *name, const char *text,
-                                   struct search search) {
-    AUTO_FREE char *path = write_script(audit->work, "screen-script", text);
-    search.only_detect = true;
-    search.keep_going = false;
-    search.ignored = (struct strings){0};
-    return test_script(audit, name, path, search);
-}
-
 static bool is_clean(const struct target_result *tried) {
     return !tried->skipped.message && !tried->finding_count && !tried->warning_count;
-}
-
-static void take_counts(struct target_result *entry, const struct target_result *tried) {
-    entry->seconds += tried->seconds;
-    entry->native_runs += tried->native_runs;
-    entry->runs = tried->runs > entry->runs ? tried->runs : entry->runs;
-    entry->schedules = tried->schedules > entry->schedules ? tried->schedules : entry->schedules;
-    entry->threads = tried->threads > entry->threads ? tried->threads : entry->threads;
-    if (tried->finalized_runs > entry->finalized_runs)
-        entry->finalized_runs = tried->finalized_runs;
-    if (!entry->python_version)
-        entry->python_version = copy_text(tried->python_version);
-    for (size_t i = 0; i < tried->note_count; i++)
-        add_note(entry, tried->notes[i].kind, "%s", tried->notes[i].summary);
 }
 
 /* Gives the command with which the script fails without us, or NULL. Development mode poisons freed memory.
@@ -73,8 +18,6 @@ static void take_counts(struct target_result *entry, const struct target_result 
 static char *failing_command(const struct audit *audit, const struct finding *finding, const char *script,
                              const char *control) {
     static const char *const choices[] = {NULL, "-Xdev"};
-    const char *python = audit->spec->python ? audit->spec->python : embedded_interpreter();
-    AUTO_FREE char *program = shell_quote(python), *file = shell_quote(script);
     for (size_t i = 0; i < LENGTH(choices) && !interrupted; i++) {
         struct problem problem = {0};
         struct strings arguments = {0};
@@ -86,14 +29,9 @@ static char *failing_command(const struct audit *audit, const struct finding *fi
         bool fails = run_mode(audit, "audit-plain", arguments, audit->scratch, &problem);
         free(problem.message);
         if (fails)
-            return format("%s %s%s%s", program, choices[i] ? choices[i] : "", choices[i] ? " " : "", file);
+            return plain_command(audit, script, choices[i]);
     }
     return NULL;
-}
-
-/* An exception is not a fault: it only shows that the type does not support the lifecycle. */
-static bool is_a_fault(const struct finding *finding) {
-    return finding->kind != GS_FAIL_EXCEPTION && finding->kind != GS_FAIL_EXIT_STATUS;
 }
 
 /* An instance may hold one of another type, and then shows that type's fault. The signature of a double
@@ -107,13 +45,6 @@ static bool is_reported(const struct audit *audit, const struct target_result *e
                                     strcmp(type->findings[i].signature, finding->signature) == 0)
                 return true;
     return false;
-}
-
-static void remove_files(const struct finding *finding) {
-    if (finding->replay)
-        unlink(finding->replay);
-    if (finding->output_file)
-        unlink(finding->output_file);
 }
 
 /* Returns whether the lifecycle gave the type a failure. */
@@ -216,8 +147,10 @@ void test_group(struct audit *audit, const json_t *group) {
             take_counts(entry, &all);
         else if (!interrupted)
             test_during_life(audit, type, entry);
-        if (!entry->skipped.message)
+        if (!entry->skipped.message) {
             test_at_exit(audit, type, entry);
+            test_pairs(audit, json_object_get(type, "sharing"), entry);
+        }
         if (entry->finding_count)
             audit->show_entry(&audit->result, entry);
         else if (interrupted && !entry->skipped.message)

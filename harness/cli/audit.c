@@ -14,6 +14,8 @@ enum exit_status audit_command_main(struct options *options) {
         die(EXIT_USAGE, "audit takes the modules to test");
     if (options->factory && (!is_file(options->factory) || access(options->factory, R_OK) != 0))
         die(EXIT_USAGE, "--factory: cannot read the file %s", options->factory);
+    if (options->calls_from && access(options->calls_from, R_OK) != 0)
+        die(EXIT_USAGE, "--calls-from: cannot read %s", options->calls_from);
     if (search.shards > 1)
         die(EXIT_USAGE, "--shard does not go with audit; give each machine its own modules");
     check_writable("--out", search.out, true);
@@ -22,6 +24,7 @@ enum exit_status audit_command_main(struct options *options) {
     struct audit audit = {.spec = &options->spec,
                           .search = search,
                           .factory = options->factory,
+                          .calls_from = options->calls_from,
                           .strict = options->strict,
                           .caller = options,
                           .begin_entry = begin_type,

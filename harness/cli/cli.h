@@ -27,7 +27,7 @@ struct options {
     bool jobs_given, cpus_given;
     const char *json;
     const char *reports[MOST_REPORT_FORMATS]; /* the file for each of report_formats, or NULL */
-    const char *factory;
+    const char *factory, *calls_from;
 };
 
 /* main.c */

@@ -60,6 +60,8 @@ static const struct argp_option table[] = {
     {"here", HERE, NULL, 0, "Test the project in the current folder, and not in the recorded one", 0},
     {NULL, 0, NULL, 0, "For audit:", 6},
     {"factory", FACTORY, "FILE.py", 0, "Its functions make the instances that simple arguments cannot", 0},
+    {"calls-from", CALLS_FROM, "PATH", 0, "Take arguments from the calls in this script or folder of tests",
+     0},
     {NULL, 0, NULL, 0, "For fuzz:", 7},
     {"corpus", CORPUS, "DIR", 0, "The inputs to start from, to which new ones are added", 0},
     {"no-feedback", NO_FEEDBACK, NULL, 0, "Hide the runs' coverage from libFuzzer, for comparison", 0},
@@ -74,7 +76,7 @@ static const char usage[] = "FILE.py|FILE.ipynb [ARGS]\n"
                             "replay [--here] [--gdb|--search] FILE\n"
                             "imports MODULE...\n"
                             "merge RESULT.json...\n"
-                            "audit [--factory FILE.py] MODULE...\n"
+                            "audit [OPTION...] MODULE...\n"
                             "list|doctor";
 
 static const char summary[] =

@@ -165,6 +165,9 @@ static error_t parse(int key, char *text, struct argp_state *state) {
     case JSON:
         options->json = text;
         return 0;
+    case CALLS_FROM:
+        options->calls_from = text;
+        return 0;
     case FACTORY:
         options->factory = text;
         return 0;
@@ -201,8 +204,8 @@ static void check_combination(const struct options *options) {
         die(EXIT_USAGE, "--gdb and --search go with replay, one at a time");
     if (options->replay_here && !replays)
         die(EXIT_USAGE, "--here goes with replay");
-    if (options->factory && options->command != find_command("audit"))
-        die(EXIT_USAGE, "--factory goes with audit");
+    if ((options->factory || options->calls_from) && options->command != find_command("audit"))
+        die(EXIT_USAGE, "%s goes with audit", options->factory ? "--factory" : "--calls-from");
     if ((options->fuzz.corpus || options->fuzz.blind) && options->command != find_command("fuzz"))
         die(EXIT_USAGE, "--corpus and --no-feedback go with fuzz");
     if (spec->python && spec->kind == TARGET_PROGRAM)

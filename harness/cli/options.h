@@ -41,6 +41,7 @@ enum key {
     GDB,
     SEARCH,
     FACTORY,
+    CALLS_FROM,
     CORPUS,
     NO_FEEDBACK,
     CPUS,

@@ -90,6 +90,7 @@ void add_inputs(const struct options *options) {
     const struct command *command = options->command;
     struct spec spec = options->spec;
     add_input("the factory", options->factory);
+    add_input("the source of calls", options->calls_from);
     if (options->fuzz.corpus && *options->fuzz.corpus)
         add_folder(options->fuzz.corpus);
     if (!command || command->words == TAKES_PROGRAM || command->words == TAKES_MODULES) {

@@ -139,6 +139,21 @@ void finding_free(struct finding *finding);
 struct warning {
     enum gs_warning_kind kind;
     char *summary;
+    struct finding *finding; /* the run that shows it, if it has a replay; else NULL */
+};
+
+/* Result files hold the names, so a name never changes. */
+enum pair_result { PAIR_UNTRIED, PAIR_PASSED, PAIR_NOT_ATOMIC, PAIR_FAILED, PAIR_RESULTS };
+extern const char *const pair_result_names[PAIR_RESULTS];
+
+/* Which of a type's methods an audit has called from two threads at once. */
+struct method_pairs {
+    struct strings called, uncalled;
+    struct method_pair {
+        unsigned first, second; /* in `called` */
+        enum pair_result result;
+    } * items;
+    size_t count;
 };
 
 /* Something that the search left out or gave up. */
@@ -165,6 +180,7 @@ struct target_result {
     char *python_version, *why_cold;
     char *note;    /* what else the reader must know, or NULL */
     char *made_by; /* in an audit, the expression that gave the instances */
+    struct method_pairs pairs;
     struct warning *warnings;
     size_t warning_count;
     struct note *notes;

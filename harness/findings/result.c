@@ -7,6 +7,8 @@
 #define MOST_WARNINGS 32 /* More would bury the verdict. */
 #define MOST_NOTES 8     /* of each kind */
 
+const char *const pair_result_names[] = {"untried", "passed", "not-atomic", "failed"};
+
 bool target_failed(const struct target_result *target, bool strict) {
     for (size_t i = 0; i < target->finding_count; i++)
         if (!target->findings[i].ignored)
@@ -38,7 +40,7 @@ void add_warning(struct target_result *result, enum gs_warning_kind kind, const 
         if (strcmp(result->warnings[i].summary, summary) == 0)
             return;
     if (result->warning_count < MOST_WARNINGS)
-        *APPEND(result->warnings, result->warning_count) = (struct warning){kind, copy_text(summary)};
+        *APPEND(result->warnings, result->warning_count) = (struct warning){kind, copy_text(summary), NULL};
 }
 
 void add_note(struct target_result *target, enum gs_note_kind kind, const char *summary, ...) {
@@ -98,8 +100,16 @@ void add_run_number(struct target_result *target, uint64_t number, uint64_t step
 }
 
 void target_result_free(struct target_result *target) {
-    for (size_t i = 0; i < target->warning_count; i++)
-        free(target->warnings[i].summary);
+    for (struct warning *warning = target->warnings; warning < target->warnings + target->warning_count;
+         warning++) {
+        if (warning->finding)
+            finding_free(warning->finding);
+        free(warning->finding);
+        free(warning->summary);
+    }
+    strings_free(&target->pairs.called);
+    strings_free(&target->pairs.uncalled);
+    free(target->pairs.items);
     for (size_t i = 0; i < target->finding_count; i++)
         finding_free(&target->findings[i]);
     for (size_t i = 0; i < target->note_count; i++)

@@ -206,7 +206,8 @@ struct gs_dump_record {
     X(DYING_TRACKED, "dying-tracked") \
     X(LOCK_ORDER, "lock-order")       \
     X(UNRAISABLE, "unraisable")       \
-    X(UNCONTROLLED, "uncontrolled")
+    X(UNCONTROLLED, "uncontrolled")   \
+    X(NOT_ATOMIC, "not-atomic")
 
 enum gs_warning_kind {
 #define X(name, text) GS_WARN_##name,

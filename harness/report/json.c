@@ -149,12 +149,32 @@ static json_t *notes_to_json(const struct target_result *target) {
     return array;
 }
 
+static json_t *warning_to_json(const struct warning *warning) {
+    const struct finding *finding = warning->finding;
+    json_t *object =
+        json_pack("{ss so}", "kind", gs_warning_names[warning->kind], "summary", json_text(warning->summary));
+    if (finding)
+        json_object_update_new(object,
+                               json_pack("{so so so}", "conflicts", conflicts_to_json(finding), "replay",
+                                         json_text(finding->replay), "script", json_text(finding->script)));
+    return object;
+}
+
+static json_t *pairs_to_json(const struct method_pairs *pairs) {
+    json_t *items = json_array();
+    for (const struct method_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
+        json_array_append_new(items,
+                              json_pack("{so so ss}", "first", json_text(pairs->called.items[pair->first]),
+                                        "second", json_text(pairs->called.items[pair->second]), "result",
+                                        pair_result_names[pair->result]));
+    return json_pack("{so so so}", "called", json_from_strings(&pairs->called), "uncalled",
+                     json_from_strings(&pairs->uncalled), "pairs", items);
+}
+
 static json_t *target_to_json(const struct target_result *target) {
     json_t *warnings = json_array(), *failures = json_array(), *object = json_object();
     for (size_t i = 0; i < target->warning_count; i++)
-        json_array_append_new(warnings,
-                              json_pack("{ss so}", "kind", gs_warning_names[target->warnings[i].kind],
-                                        "summary", json_text(target->warnings[i].summary)));
+        json_array_append_new(warnings, warning_to_json(&target->warnings[i]));
     for (size_t i = 0; i < target->finding_count; i++)
         json_array_append_new(failures, finding_to_json(&target->findings[i]));
     json_object_set_new(object, "name", json_text(target->name));
@@ -164,6 +184,8 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "skipped_status",
                         target->skipped.message ? json_integer(target->skipped.status) : json_null());
     json_object_set_new(object, "made_by", json_text(target->made_by));
+    if (target->pairs.called.count + target->pairs.uncalled.count)
+        json_object_set_new(object, "methods", pairs_to_json(&target->pairs));
     json_object_set_new(object, "python", json_text(target->python_version));
     json_object_set_new(object, "seconds", json_real(target->seconds));
     json_object_set_new(object, "runs", json_integer((json_int_t)target->runs));

@@ -19,6 +19,30 @@ static enum verdict verdict_of(const struct target_result *type, bool strict) {
     return type->finding_count ? IGNORED : TESTED;
 }
 
+static void add_coverage(char **text, const struct method_pairs *pairs) {
+    size_t tried = 0, count = pairs->called.count;
+    for (size_t i = 0; i < pairs->count; i++)
+        tried += pairs->items[i].result != PAIR_UNTRIED;
+    AUTO_FREE char *uncalled = strings_join(&pairs->uncalled, ", ");
+    if (count)
+        extend(text, "  On two threads: %zu of the %zu pair%s of %zu method%s\n", tried,
+               count * (count + 1) / 2, plural(count), count, plural(count));
+    if (pairs->uncalled.count)
+        extend(text, "  Could not call: %.*s%s\n", WIDEST_DETAIL, uncalled,
+               strlen(uncalled) > WIDEST_DETAIL ? "..." : "");
+}
+
+static void add_warning_line(char **text, const struct warning *warning) {
+    const struct finding *finding = warning->finding;
+    extend(text, "  Warning %s: %s\n", gs_warning_names[warning->kind], warning->summary);
+    if (finding && finding->conflict_count)
+        extend(text, "    Race    on %s: %s, and %s\n", finding->conflicts->what,
+               finding->conflicts->accesses[0].where, finding->conflicts->accesses[1].where);
+    AUTO_FREE char *replay = finding && finding->replay ? replay_command(finding) : NULL;
+    if (replay)
+        extend(text, "    Replay  %s\n    Script  %s\n", replay, finding->script_command);
+}
+
 static void add_row(char **text, const struct target_result *type, enum verdict verdict, int width) {
     AUTO_FREE char *detail = NULL;
     for (const struct finding *found = type->findings; found < type->findings + type->finding_count; found++)
@@ -28,13 +52,12 @@ static void add_row(char **text, const struct target_result *type, enum verdict 
         detail = copy_text(type->skipped.message ? type->skipped.message : type->made_by);
     extend(text, "%-*s  %-17s  %.*s%s\n", width, type->name, verdict_names[verdict], WIDEST_DETAIL, detail,
            strlen(detail) > WIDEST_DETAIL ? "..." : "");
-    if (type->finding_count)
-        return;
-    if (type->note)
+    add_coverage(text, &type->pairs);
+    if (type->note && !type->finding_count)
         extend(text, "  %s\n", type->note);
     for (size_t i = 0; i < type->warning_count; i++)
-        extend(text, "  Warning %s: %s\n", gs_warning_names[type->warnings[i].kind],
-               type->warnings[i].summary);
+        if (!type->finding_count || type->warnings[i].finding)
+            add_warning_line(text, &type->warnings[i]);
 }
 
 static bool shares_note(const struct target_result *type, const char *summary) {

@@ -33,7 +33,8 @@ struct search {
     unsigned jobs, shard, shards; /* `shard` counts from 0 */
     bool keep_going;
     bool excuses_delays;
-    bool only_detect; /* a failure is neither shrunk nor confirmed, and gets no replay */
+    bool is_for_extensions; /* The Python code is ours, and only drives them. */
+    bool only_detect;       /* a failure is neither shrunk nor confirmed, and gets no replay */
     enum mode mode;
     enum native_races native_races;
     enum finalize_choice finalize;

@@ -72,7 +72,7 @@ static double weight_of(const struct intake *intake, const struct conflict *conf
      * outside that is little more than to work its locks. */
     if (is_in_interpreter(intake, earlier->accessor) &&
         (!later->accessor || is_in_interpreter(intake, later->accessor)))
-        weight /= intake->has_gil ? 256 : 4;
+        weight /= intake->has_gil || intake->pool->is_for_extensions ? 256 : 4;
     if (earlier->is_atomic && later->is_atomic)
         weight /= 2;
     /* Another thread mostly writes there to wake this one, in a frame that a later call has made. */

@@ -31,6 +31,7 @@ struct candidate {
 };
 
 struct pool {
+    bool is_for_extensions; /* Conflicts inside the interpreter are of little interest. */
     struct candidate *candidates;
     size_t count;
     struct gs_instruction *partners;

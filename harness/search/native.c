@@ -31,6 +31,7 @@ struct native_search *native_search_new(const struct search *search, const struc
     struct native_search *native = allocate(sizeof *native);
     *native = (struct native_search){.search = search,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .pool.is_for_extensions = search->is_for_extensions,
                                      .share = native_share_of(search, first->channel)};
     native->next_profile = native->share.first_profile;
     return native;

@@ -103,7 +103,7 @@ def test_other_interpreters(stress, lives, python, name):
 
 def test_functions_get_harmless_arguments_and_risky_ones_no_call(stress, lives, write, tmp_path):
     lives()
-    log, precious = tmp_path / "calls", write("precious", "")
+    log, precious = tmp_path / "call-1/out/audit/calls", write("precious", "")
     write(
         "tools.py",
         f"""import os
@@ -120,12 +120,14 @@ def spawn_worker(): _note("spawn_worker")
 def delete_cache(): _note("delete_cache")
 def tidy(): os.unlink({str(precious)!r})
 def save(): open("saved", "w").close()
+def spoil(): open({str(precious)!r}, "w").write("spoilt")
 """,
     )
     outcome, _ = audit(stress, "tools", "lives", runs=1)
     assert outcome.status == 0
-    assert set(log.read_text().splitlines()) == {"scratch ./x", "scratch 5000000", "scratch other"}
-    assert precious.exists()
+    values = "./x", "./x1", "5000000", "5000001", "other"
+    assert set(log.read_text().splitlines()) == {f"scratch {value}" for value in values}
+    assert precious.read_text() == "" or "no Landlock" in outcome.output
     assert list(tmp_path.glob("**/saved")) == []
 
 

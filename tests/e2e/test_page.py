@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -281,3 +282,11 @@ def test_a_race_has_its_window_and_its_arrow(browser, stress, tmp_path):
     assert perfetto.column("name", "slice where category = 'window'")[0].startswith("Ledger.charge, from")
     ends = "flow join slice a on a.id = slice_out join slice b on b.id = slice_in"
     assert perfetto.column("a.track_id != b.track_id", ends) == [1]
+
+
+def test_an_audit_has_its_matrix(browser, stress, toolchain, tmp_path):
+    shutil.copy(toolchain.extension(PROGRAMS / "native/tally.c"), tmp_path)
+    stress("audit", "--runs", 4, "--seed", 1, "--jobs", 1, "--html", "page.html", "tally")
+    page = Page(browser, tmp_path / "page.html")
+    assert page.texts(".matrix tr:first-child > *") == ["add 1", "!"]
+    assert len(page.texts(".matrix td")) == 10 and page.texts(".matrix .passed")

@@ -176,6 +176,7 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
                 exec(head, namespace)
             if setting_up and (take_snapshot or head is parts[-1][0]):
                 setting_up = False
+                confine_if_audited(namespace)
                 if choice == "auto":
                     (take_snapshot or snapshot)()
             exec(tail, namespace)
@@ -212,3 +213,10 @@ def is_harness(source: bytes, name: str) -> bool:
         and b"Fuzz(" in source
         and "atheris" in compile_or_refuse(source, name, 0).co_names
     )
+
+
+def confine_if_audited(namespace: dict[str, Any]) -> None:
+    """Imports are not confined, and a factory's functions may start programs, such as a compiler."""
+    folder = os.environ.pop("GILSTRESS_AUDIT_FOLDER", None)
+    if folder:
+        __import__("gilstress.audit").audit.confine_run(folder, may_start_programs="factory" in namespace)

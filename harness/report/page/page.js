@@ -30,6 +30,24 @@ function notesView(target, ...more) {
     target.warnings.map(({ kind, summary }) => make("p", make("b", `${kind}: `), summary)));
 }
 
+// An audit's pairs of methods. A pair is the same in either order, so only one half is drawn.
+function matrixView({ methods }) {
+  if (!methods) return null;
+  const results = new Map(methods.pairs.map(({ first, second, result }) => [`${first} ${second}`, result]));
+  const marks = { untried: "", passed: "\u2713", "not-atomic": "!", failed: "\u2717" };
+  const cell = (first, second) => {
+    const result = results.get(`${first} ${second}`) ?? "untried";
+    return make(`td.${result}`, { title: `${first} and ${second}: ${result}` }, marks[result]);
+  };
+  return make("section.panel", make("h2", "Methods on two threads"),
+    make("div.scrolls", make("table.matrix",
+      methods.called.map((name, row) => make("tr", make("th", `${name} ${row + 1}`),
+        methods.called.slice(0, row + 1).map((other) => cell(other, name)))),
+      make("tr", make("th"), methods.called.map((name, column) => make("th", { title: name }, `${column + 1}`))))),
+    make("p.faint", "\u2713 passed, ! not atomic, \u2717 failed, empty not tried"),
+    methods.uncalled.length > 0 && make("p", `Could not call: ${methods.uncalled.join(", ")}`));
+}
+
 function coverageView(target) {
   const figures = [[target.runs, "run"], [target.schedules, "distinct schedule"], [target.threads, "thread"],
                    [target.collection_sites, "collection site"]];
@@ -151,7 +169,7 @@ function show(entry) {
       failure?.count > 1 && `seen ${count(failure.count, "time")}`,
       failure && target.expect === "failure" && "as expected", failure && make("code", failure.fingerprint)));
   const parts = failure ? failureView(target, failure) : coverageView(target);
-  document.getElementById("shown").replaceChildren(heading, ...parts.filter(Boolean));
+  document.getElementById("shown").replaceChildren(heading, ...[...parts, matrixView(target)].filter(Boolean));
   document.title = `${labelOf(target)}: ${headlineOf(entry)}`;
   timeline?.draw();
 }

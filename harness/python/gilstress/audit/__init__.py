@@ -12,6 +12,7 @@ import subprocess
 import sys
 
 from ..runner import CANNOT_TEST, refuse
+from .confinement import FOLDER_VARIABLE, confine_run
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,9 +56,11 @@ def prepare_survey(arguments: list[str]) -> Callable[[], None]:
 
 
 def fails(command: list[str], tries: int, hang_counts: bool) -> bool:
+    confine = functools.partial(confine_run, os.environ[FOLDER_VARIABLE], may_start_programs=True)
     try:
         return any(
-            subprocess.call(command, env=plain_environment(), timeout=PLAIN_SECONDS) for _ in range(tries)
+            subprocess.call(command, env=plain_environment(), timeout=PLAIN_SECONDS, preexec_fn=confine)
+            for _ in range(tries)
         )
     except subprocess.TimeoutExpired:
         return hang_counts

@@ -8,6 +8,7 @@ import re
 from typing import Iterator, NamedTuple
 
 from .caution import is_risky_parameter, words_of
+from .examples import examples
 
 # A harmless string: no resolver takes it for a host, no shell looks it up, and as a path it lies in scratch.
 TEXT = '"./x"'
@@ -41,6 +42,7 @@ VALUES = {
 MOST_COMBINATIONS = 1000  # for each number of arguments; more reach more constructors, and take longer
 MOST_SIGNATURES = 8  # overloads of one callable
 GUESSED_PARAMETERS = 3  # for *args, or for a callable with no signature
+LONGEST_SIGNATURE = 2000  # characters
 SHORT_LIST = 3  # arguments; a longer list is tried only if the signature requires just that many
 
 
@@ -74,8 +76,23 @@ def split_parameters(text: str) -> list[Parameter]:
     return parameters
 
 
+# For each name of a function or a class, what follows the opening bracket of its signatures in .pyi files.
+stubs: dict[str, list[str]] = {}
+
+
+def read_stub(text: str) -> None:
+    """A constructor is filed under the name of its class, and a method as Class.method."""
+    owner = ""
+    for found in re.finditer(r"^([ \t]*)(class|def) (\w+)\(?", text, re.MULTILINE):
+        indent, word, name = found.groups()
+        owner = name if word == "class" else owner if indent else ""
+        if word != "class":
+            key = owner if name in ("__init__", "__new__") else f"{owner}.{name}".lstrip(".")
+            stubs.setdefault(key, []).append(text[found.end() : found.end() + LONGEST_SIGNATURE])
+
+
 def signatures(function: object, name: str) -> list[list[Parameter]]:
-    """From introspection, and from docstrings, where binding libraries list their overloads."""
+    """From stubs, from introspection, and from docstrings, where binding libraries list their overloads."""
     documented = [function, vars(function).get("__init__")] if isinstance(function, type) else [function]
     documents = "\n".join(str(getattr(item, "__doc__", "")) for item in documented)
     texts = re.findall(rf"^\W*(?:\d+\. )?(?:{re.escape(name)}|__init__)\((.*)", documents, re.MULTILINE)
@@ -83,6 +100,7 @@ def signatures(function: object, name: str) -> list[list[Parameter]]:
         texts.insert(0, str(inspect.signature(function))[1:])  # type: ignore[arg-type]
     except Exception:  # the attributes that it reads are the module's own code
         pass
+    texts[:0] = stubs.get(str(getattr(function, "__qualname__", name)), [])
     found = [split_parameters(text) for text in texts[:MOST_SIGNATURES]]
     return (
         [parameters for parameters in found if UNKNOWN not in parameters[:1]]
@@ -91,7 +109,7 @@ def signatures(function: object, name: str) -> list[list[Parameter]]:
     )
 
 
-def values_for(parameter: Parameter, instances: dict[str, str]) -> list[str]:
+def values_for(parameter: Parameter, instances: dict[str, str], values: dict[str, str] = VALUES) -> list[str]:
     """The likeliest first. `instances` maps an expression to the short name of its type."""
     if is_risky_parameter(parameter.name):
         return []
@@ -99,14 +117,15 @@ def values_for(parameter: Parameter, instances: dict[str, str]) -> list[str]:
     named = [source for source, kind in instances.items() if kind.lower() in mentioned]
     small = [] if QUANTITIES.isdisjoint(words_of(parameter.name)) else [SMALL_NUMBER]
     truth = ["False"] if "bool" in mentioned else []
-    plain = sorted(VALUES, key=lambda value: not re.search(VALUES[value], parameter.description.lower()))
+    plain = sorted(values, key=lambda value: not re.search(values[value], parameter.description.lower()))
     return list(dict.fromkeys([*named, *small, *truth, *plain, *instances]))
 
 
 def argument_lists(
-    function: object, name: str, instances: dict[str, str], most: int
+    function: object, name: str, instances: dict[str, str], most: int, values: dict[str, str] = VALUES
 ) -> Iterator[tuple[str, ...]]:
-    """Shortest first, and none longer than `most`."""
+    """Those of known calls first. Then made-up ones, shortest first, and none longer than `most`."""
+    yield from examples.get(name, [])
     yield ()
     overloads = signatures(function, name)
     seen = set()
@@ -117,7 +136,7 @@ def argument_lists(
             if count > len(parameters) or (count > SHORT_LIST and count != required):
                 continue
             width = int(MOST_COMBINATIONS ** (1 / count) + 0.5)
-            pools = [values_for(parameter, instances)[:width] for parameter in parameters[:count]]
+            pools = [values_for(parameter, instances, values)[:width] for parameter in parameters[:count]]
             for arguments in itertools.product(*pools):
                 if arguments not in seen:
                     seen.add(arguments)

@@ -68,6 +68,7 @@ class Catalogue:
         self.roots = {name.partition(".")[0]: sys.modules[name.partition(".")[0]] for name in names}
         self.types: dict[str, type] = {}
         self.functions: dict[str, Any] = {}
+        self.classes: list[str] = []  # that are written in Python
         self.constants: dict[str, str] = {}  # the first member of each enumeration, and its type's name
         self.paths: dict[int, str] = {}
         inner = [name for name in sys.modules if name.startswith(tuple(f"{outer}." for outer in names))]
@@ -102,6 +103,8 @@ class Catalogue:
                 if self.is_own(item, in_extension) and is_native(item) and not issubclass(item, type):
                     self.paths[id(item)], self.types[inner] = inner, item
                     self.add_members(inner, item, in_extension)
+                elif self.is_own(item, False) and name[0] != "_" and not issubclass(item, BaseException):
+                    self.classes.append(inner)
             elif issubclass(kind, types.ModuleType):
                 # One that an extension made for itself has no spec.
                 if in_extension and vars(item).get("__spec__") is None and item.__name__ != "__main__":

@@ -12,7 +12,20 @@ from typing import Iterator, NamedTuple
 
 PLAIN_ROUNDS = 500  # without gilstress, where a race needs many rounds to show
 HELD = "payload_object"
-STANDARD_MODULES = ("ctypes", "gc", "io", "runpy", "sys", "threading", "time", "weakref")
+STANDARD_MODULES = (
+    "concurrent.futures",
+    "ctypes",
+    "gc",
+    "io",
+    "itertools",
+    "random",
+    "re",
+    "runpy",
+    "sys",
+    "threading",
+    "time",
+    "weakref",
+)
 
 PAYLOAD = """\
 class Payload:
@@ -28,6 +41,12 @@ HELPERS = {
 def collect_until(done):
     while not done.wait(0.00005):
         gc.collect(1)
+""",
+    "reach_through": """\
+def reach_through(reference, done):
+    while not done.wait(0.00005):
+        repr(reference[0]())
+        gc.collect(0)
 """,
     "on_thread": """\
 def on_thread(function):
@@ -140,6 +159,18 @@ def during_life(recipe: Recipe) -> Iterator[Lifecycle]:
                 "repr(obj_ref())",
                 "del obj_ref",
             ),
+        )
+        yield Lifecycle(
+            "reached",
+            "dropped while another thread follows a weak reference whose callback releases the GIL",
+            "is_over, reference = threading.Event(), [lambda: None]\n"
+            "threading.Thread(target=reach_through, args=[reference, is_over], daemon=True).start()\n"
+            + repeat(
+                recipe.holds[0].replace(HELD, "ReleasesGil()") if recipe.holds else made,
+                "reference[0] = weakref.ref(obj, lambda _: time.sleep(0.001))",
+                "del obj",
+            )
+            + "is_over.set()\n",
         )
     yield Lifecycle(
         "collector",

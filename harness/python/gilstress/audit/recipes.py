@@ -20,6 +20,8 @@ from .probe import STRIKES_FOR_A_HANG, Prober, Task
 ROUNDS = 3  # an instance from one round is an argument and a receiver in the next
 # The limits below trade instances found for the time that an audit takes.
 SEARCH_SECONDS = 60
+GRACE_SECONDS = 20  # more, to examine what has been found by then
+MOST_HELPERS = 8  # instances of the package's Python classes, which are offered as arguments
 MOST_ARGUMENTS = 8  # of a constructor
 MOST_FUNCTION_ARGUMENTS = 3  # of a function or a static method
 CONSTRUCTOR_RESULTS = 2  # working calls to find, in case the first is no sound recipe
@@ -183,7 +185,7 @@ class Search:
         subject = self.subjects.setdefault(name, Subject()) if check.results else self.subjects.get(name)
         if subject and check.results:
             holds = Task(partial(self.hold_attempts, name, call), self.holds, MOST_HOLDS)
-            self.prober.run([holds])
+            self.prober.run([holds], self.deadline)
             # An accident in a trial of the subclass or the weak reference is for the campaign to explain.
             subclassed = ", ".join(call.arguments or ()) if subclass.results or subclass.accident else None
             weakly = bool(weak.results or weak.accident)
@@ -196,7 +198,19 @@ class Search:
             subject.obstacle = check.accident or check.error.partition("ValueError: ")[2] or check.error
         return check
 
+    def find_helpers(self) -> None:
+        """A native type often wants an instance of one of its package's Python classes."""
+        tasks = {
+            path: Task(partial(list, [f"{path}()"]), lambda call: bool([self.evaluate(call)]))
+            for path in self.catalogue.classes
+            if not is_risky(path.rpartition(".")[2])
+        }
+        self.prober.run(list(tasks.values()), self.deadline)
+        for path in [path for path, task in tasks.items() if task.results][:MOST_HELPERS]:
+            self.instances[f"{path}()"] = path.rpartition(".")[2]
+
     def run(self) -> None:
+        self.find_helpers()
         explored = 0
         for round_number in range(ROUNDS):
             receivers, explored = self.found[explored:], len(self.found)
@@ -206,6 +220,10 @@ class Search:
             for name, call in self.explore(receivers):
                 subject = self.subjects.get(name, Subject())
                 is_needed = not subject.recipes or (call.callee == name and not subject.constructed)
-                if is_needed and tried.get(name, 0) < MOST_CANDIDATES:
+                if (
+                    is_needed
+                    and tried.get(name, 0) < MOST_CANDIDATES
+                    and time.monotonic() < self.deadline + GRACE_SECONDS
+                ):
                     tried[name] = tried.get(name, 0) + 1
                     self.adopt(name, call, self.prober)

@@ -4,12 +4,18 @@
 {"note": text or null,
  "groups": [{"script": all that its types' scripts do,
              "types": [{"name", "made_by", "control": a script, "script": all of `during_life`,
-                        "during_life": [{"name", "description", "script"}], "at_exit": [the same]}]}],
+                        "during_life": [{"name", "description", "script"}], "at_exit": [the same],
+                        "sharing": as below}]}],
+ "modules": [{"name", "sharing"}], for the modules that have native functions,
  "others": [{"name", "obstacle"}]}
+
+A "sharing" is {"script": a text with a line PAIRS_LINE, "uncalled": [names],
+"operations": [{"name", "function", "definition", "is_checked"}], "pairs": [[two numbers of operations]]}.
 """
 
 from __future__ import annotations
 
+import ast
 import importlib
 import inspect
 import io
@@ -20,18 +26,26 @@ import runpy
 import sys
 import time
 import traceback
+import types
 import warnings
 from collections import Counter
 from functools import partial
+from pathlib import Path
 from typing import Any, Iterator
 
 from ..runner import CANNOT_TEST, WRONG_INPUT
+from .arguments import read_stub
 from .catalogue import Catalogue, extensions_under, is_name
-from .caution import confine
+from .confinement import confine_probe, what_is_missing
+from .examples import read_docstring, read_files
 from .lifecycles import Lifecycle, Recipe, Writer, at_exit, control, during_life
+from .operations import Finder, Sharing
 from .probe import Prober, Task, describe_error
+from .races import RACING, head
 from .recipes import SEARCH_SECONDS, Call, Search
 
+PAIRS_LINE = "# The pairs go here.\n"  # as in harness/audit/pairs.c
+OPERATION_SECONDS = 30  # for finding the operations of all types
 GROUP_SIZE = 8  # types that share a snapshot, as long as none of them fails
 
 
@@ -70,9 +84,9 @@ class Factory:
         if self.path:
             self.namespace["factory"] = runpy.run_path(self.path)
 
-    def load_and_confine(self) -> None:
+    def load_and_confine(self, folder: str) -> None:
         self.load()
-        confine()
+        confine_probe(folder)
 
     def contents(self, catalogue: Catalogue, _: str) -> dict[str, Any]:
         """The type that each function makes and that each variable holds; or what went wrong."""
@@ -142,7 +156,69 @@ def whole_life(writer: Writer, recipes: list[Recipe]) -> str:
     return writer.script("Every lifecycle but the exit.", "".join(bodies))
 
 
-def plan_type(writer: Writer, name: str, recipes: list[Recipe]) -> dict[str, Any]:
+def plan_sharing(writer: Writer, name: str, sharing: Sharing) -> dict[str, Any]:
+    functions = [
+        re.sub(r"\W", "_", f"use_{number}_{each.name}") for number, each in enumerate(sharing.operations)
+    ]
+    definitions = [each.definition(function) for each, function in zip(sharing.operations, functions)]
+    # The writer adds the imports that it sees a need for.
+    everything = "".join(definitions) + PAIRS_LINE
+    body = head(sharing.source, sharing.fillers, sharing.observers) + everything + RACING
+    return {
+        "script": writer.script(f"{name}, used by two threads at once.", body).replace(
+            everything, PAIRS_LINE
+        ),
+        "operations": [
+            {"name": each.name, "function": function, "definition": definition, "is_checked": each.is_checked}
+            for each, function, definition in zip(sharing.operations, functions, definitions)
+        ],
+        "uncalled": sharing.uncalled,
+        "pairs": sharing.pairs,
+    }
+
+
+def plan_modules(writer: Writer, finder: Finder, names: list[str]) -> Iterator[dict[str, Any]]:
+    functions = finder.search.catalogue.functions
+    native = {path: each for path, each in functions.items() if not isinstance(each, types.FunctionType)}
+    for name in names:
+        own = {path: native.pop(path) for path in list(native) if path.startswith(f"{name}.")}
+        sharing = finder.of_functions(own) if own else None
+        if sharing and sharing.pairs:
+            yield {"name": name, "sharing": plan_sharing(writer, name, sharing)}
+
+
+def read_hints(catalogue: Catalogue, calls_from: str) -> None:
+    """Learns arguments from stubs, from the examples in docstrings, and from the user's calls."""
+    for root in catalogue.roots.values():
+        folders = [Path(each) for each in vars(root).get("__path__", ())]
+        beside = (
+            Path(vars(root).get("__file__") or "").with_name(f"{root.__name__}.pyi")
+            if vars(root).get("__file__")
+            else None
+        )
+        for stub in [*(each for folder in folders for each in sorted(folder.rglob("*.pyi"))), beside]:
+            if stub and stub.is_file():
+                read_stub(stub.read_text(encoding="utf-8-sig", errors="replace"))
+    if not hasattr(ast, "unparse"):
+        if calls_from:
+            raise Refusal(CANNOT_TEST, "--calls-from needs Python 3.9 or newer")
+        return
+    try:
+        if calls_from:
+            read_files(Path(calls_from), catalogue.roots)
+    except (OSError, SyntaxError, ValueError, RecursionError) as error:
+        raise Refusal(
+            WRONG_INPUT, f"--calls-from: cannot read {calls_from}: {describe_error(error)}"
+        ) from None
+    documented = {**catalogue.functions, **catalogue.types}
+    paths = {path.rpartition(".")[2]: path for path in documented}
+    for item in [*catalogue.roots.values(), *documented.values()]:
+        text = getattr(item, "__doc__", None)
+        if isinstance(text, str) and ">>>" in text:
+            read_docstring(text, catalogue.roots, paths)
+
+
+def plan_type(writer: Writer, finder: Finder, name: str, recipes: list[Recipe]) -> dict[str, Any]:
     lives = [life for recipe in recipes for life in during_life(recipe)]
     return {
         "name": name,
@@ -151,13 +227,14 @@ def plan_type(writer: Writer, name: str, recipes: list[Recipe]) -> dict[str, Any
         "script": whole_life(writer, recipes),
         "during_life": list(plan_lifecycles(writer, name, lives)),
         "at_exit": list(plan_lifecycles(writer, name, list(map(at_exit, recipes)))),
+        "sharing": plan_sharing(writer, name, finder.of_type(recipes[0].source)),
     }
 
 
-def plan_group(writer: Writer, recipes: dict[str, list[Recipe]]) -> dict[str, Any]:
+def plan_group(writer: Writer, finder: Finder, recipes: dict[str, list[Recipe]]) -> dict[str, Any]:
     return {
         "script": whole_life(writer, [recipe for own in recipes.values() for recipe in own]),
-        "types": [plan_type(writer, name, own) for name, own in recipes.items()],
+        "types": [plan_type(writer, finder, name, own) for name, own in recipes.items()],
     }
 
 
@@ -169,29 +246,46 @@ def folders_to_import_from(names: list[str], factory: str) -> list[str]:
     return list(dict.fromkeys(folders + ([os.path.dirname(factory)] if factory else [])))
 
 
-def survey(scratch: str, factory_path: str, names: list[str]) -> dict[str, Any]:
+def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -> dict[str, Any]:
     folders = folders_to_import_from(names, factory_path)
     sys.path[:0] = folders
     os.chdir(scratch)
     import_modules(names, scratch)
     catalogue = Catalogue(names)
+    read_hints(catalogue, calls_from)
     namespace = {**catalogue.roots, "io": io}
     factory = Factory(factory_path, namespace)
-    search = Search(catalogue, namespace, Prober(scratch, factory.load_and_confine))
+    search = Search(
+        catalogue, namespace, Prober(scratch, partial(factory.load_and_confine, os.path.dirname(scratch)))
+    )
     if factory_path:
         factory.supply(search, scratch)
     search.run()
-    if not search.subjects:
-        raise Refusal(CANNOT_TEST, f"found no native type in {', '.join(names)}")
-
+    was_cut_short = time.monotonic() > search.deadline
     writer = Writer(catalogue.modules, len(names), folders, factory_path)
+    finder = Finder(search, time.monotonic() + OPERATION_SECONDS)
+    finder.learn_products()
     groups = [search.found[start : start + GROUP_SIZE] for start in range(0, len(search.found), GROUP_SIZE)]
-    cut_short = f"The search for instances was cut short after {SEARCH_SECONDS} s; name fewer modules."
+    planned = [
+        plan_group(writer, finder, {name: search.subjects[name].recipes for name in group})
+        for group in groups
+    ]
+    modules = list(plan_modules(writer, finder, names))
+    if not search.subjects and not modules:
+        raise Refusal(
+            CANNOT_TEST, f"found no native type, and no native function to call, in {', '.join(names)}"
+        )
+    notes = [
+        f"The search for instances was cut short after {SEARCH_SECONDS} s; name fewer modules."
+        * was_cut_short,
+        f"The search for methods to call was cut short after {OPERATION_SECONDS} s."
+        * (time.monotonic() > finder.deadline),
+        what_is_missing(),
+    ]
     return {
-        "note": cut_short if time.monotonic() > search.deadline else None,
-        "groups": [
-            plan_group(writer, {name: search.subjects[name].recipes for name in group}) for group in groups
-        ],
+        "note": " ".join(filter(None, notes)) or None,
+        "groups": planned,
+        "modules": modules,
         "others": [
             {"name": name, "obstacle": subject.obstacle or "no call gave an instance"}
             for name, subject in search.subjects.items()
@@ -200,13 +294,13 @@ def survey(scratch: str, factory_path: str, names: list[str]) -> dict[str, Any]:
     }
 
 
-def main(plan_path: str, scratch: str, factory_path: str, *names: str) -> None:
+def main(plan_path: str, scratch: str, factory_path: str, calls_from: str, *names: str) -> None:
     warnings.simplefilter("ignore")
     errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     for stream in 1, 2:
         os.dup2(nowhere, stream)
     try:
-        plan = survey(scratch, factory_path, list(dict.fromkeys(names)))
+        plan = survey(scratch, factory_path, calls_from, list(dict.fromkeys(names)))
     except Refusal as refusal:
         plan = {"refusal": refusal.args}
     finally:

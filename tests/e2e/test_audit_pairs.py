@@ -1,0 +1,160 @@
+"""stress audit has two threads share an instance, or a module."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from .cases import with_packages
+from .settings import CHECKOUT, PROGRAMS
+from .test_audit import audit, kinds
+
+ALL_FIXED = 31
+
+
+@pytest.fixture
+def symtab(stress, toolchain, tmp_path, python):
+    def run(corrected, *options):
+        source = PROGRAMS / "native/symtab.c"
+        shutil.copy(
+            toolchain.extension(source, "-O2", f"-DFIX={corrected}", python=python("3.14t")), tmp_path
+        )
+        return audit(stress, "--python", python("3.14t"), *options, "symtab", runs=12)
+
+    return run
+
+
+@pytest.fixture
+def tally(toolchain, tmp_path):
+    def install(*flags):
+        shutil.copy(toolchain.extension(PROGRAMS / "native/tally.c", *flags), tmp_path)
+
+    return install
+
+
+def results(target):
+    return {(pair["first"], pair["second"]): pair["result"] for pair in target["methods"]["pairs"]}
+
+
+def test_a_result_that_no_serial_order_gives_is_a_warning(stress, tally):
+    tally()
+    outcome, types = audit(stress, "tally")
+    target = types["tally.Tally"]
+    assert (outcome.status, kinds(target)) == (0, [])
+    warning = target["warnings"][0]
+    assert warning["kind"] == "not-atomic" and warning["summary"].startswith("add and add on two threads")
+    assert results(target)["add", "add"] == "not-atomic" and results(target)["total", "total"] == "passed"
+    assert target["methods"]["uncalled"] == ["unlock"]
+    assert "NotAtomic" in stress("replay", warning["replay"]).failure["summary"]
+    assert "Could not call: unlock" in outcome.output and warning["script"] in outcome.output
+
+
+def test_results_that_vary_anyway_and_refusals_are_no_warning(stress, tally, write):
+    tally("-DREFUSES")
+    calls = write(
+        "mes tests é/test_it.py",
+        b"\xef\xbb\xbfimport tally\r\nword = 'sesame'\r\ntally.Tally().unlock(word)\r\n",
+    )
+    outcome, types = audit(stress, "--strict", "--calls-from", calls.parent, "tally")
+    assert outcome.status == 0 and set(results(types["tally.Tally"]).values()) == {"passed"}
+    assert {"add", "ticket", "now", "unlock"} <= set(types["tally.Tally"]["methods"]["called"])
+
+
+def test_bad_sources_of_calls(stress, tally, write):
+    tally()
+    audit(stress, "--calls-from", "absent.py", "tally")[0].assert_refused(2, "absent.py")
+    audit(stress, "--calls-from", write("broken.py", "def ("), "tally")[0].assert_refused(2, "SyntaxError")
+
+
+def in_package(source, **arguments):
+    command = [
+        sys.executable,
+        "-B",
+        "-c",
+        f"import sys; sys.path.insert(0, {str(CHECKOUT / 'harness/python')!r})\n{source}",
+    ]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **arguments).stdout
+
+
+def test_known_calls_give_only_arguments_that_stay_inside():
+    source = """
+from lib import make as build
+import os
+size = 3
+build({"n": size}, mode=build.FAST)
+build("/etc/passwd"), build("http://x"), build(os.environ), build(unknown), build(host="h")
+"""
+    found = in_package(
+        "import json; from gilstress.audit import examples\n"
+        f"examples.read_source({source!r}, ['lib'], {{}})\n"
+        "print(json.dumps(examples.examples['make']))"
+    )
+    assert json.loads(found) == [["{'n': 3}", "mode=lib.make.FAST"]]
+
+
+def test_a_stub_gives_a_signature():
+    found = in_package(
+        "from gilstress.audit import arguments\n"
+        "arguments.read_stub('class zip:\\n    def __init__(\\n self, rows: list[int], size=1): ...')\n"
+        "print([each.name for each in arguments.signatures(zip, 'zip')[0]])"
+    )
+    assert found == "['rows', 'size']\n"
+
+
+def test_a_run_is_confined(stress, write, tmp_path):
+    (tmp_path / "inside").mkdir()
+    script = write(
+        "reach.py",
+        """import socket, subprocess
+from gilstress.audit.confinement import landlock_version
+open("inside/kept", "w").close()
+calls = [socket.socket, lambda: subprocess.run("true")]
+calls += [lambda: open("outside", "w")] * bool(landlock_version())
+for call in calls:
+    try:
+        call()
+    except PermissionError:
+        continue
+    raise AssertionError(call)
+""",
+    )
+    stress.search(script, runs=2, env={"GILSTRESS_AUDIT_FOLDER": tmp_path / "inside"}).assert_clean(2)
+    stress.search(script, runs=2).assert_found("exception")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "race, name, pair",
+    [
+        (1, "symtab", ("symtab.square", "symtab.square")),
+        (2, "symtab", ("symtab.upper", "symtab.upper")),
+        (4, "symtab.Vec", ("append", "append")),
+        (8, "symtab.Vec", ("append", "total")),
+        (16, "symtab.Vec", ("label=", "label=")),
+    ],
+)
+def test_each_race_of_symtab(symtab, race, name, pair):
+    _, types = symtab(ALL_FIXED - race)
+    assert results(types[name])[pair] in ("failed", "not-atomic")
+
+
+@pytest.mark.slow
+def test_corrected_symtab_is_clean(symtab):
+    outcome, types = symtab(ALL_FIXED, "--strict")
+    assert outcome.status == 0
+    assert {result for target in types.values() for result in results(target).values()} == {"passed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name, requirement, kind",
+    [("3.14t", "multidict==6.7.0", "MultiDict"), ("3.11.7", "zstandard==0.23.0", "ZstdCompressor")],
+)
+def test_a_reported_race_from_the_modules_name(stress, python, name, requirement, kind):
+    interpreter = with_packages(python(name), name, (requirement,))
+    _, types = audit(stress, "--python", interpreter, requirement.partition("=")[0], runs=12)
+    assert any(
+        "failed" in results(target).values() for path, target in types.items() if path.endswith(f".{kind}")
+    )
