@@ -28,11 +28,11 @@ VALUES = {
     f"[{KEY}, {TEXT}]": "list|sequence|iterable",
     "1.5 + k": "float|double",
     "[1.5, 2.5 + k]": "list|sequence|array",
-    "k % 2": "index|pos|bool",
     "lambda *_: None": "callable|func|callback",
     f"io.BytesIO(b{TEXT} * 1000)": "file|stream",
     "None": "none|optional",
 }
+INDEX = "k % 2"  # only between square brackets, where it can be no process id
 # What each special method is called by. {} stands for a value.
 OPERATORS = {
     "__setitem__": "obj[{}] = {}",
@@ -97,11 +97,11 @@ class Finder:
     def function_of(self, operation: Operation) -> Any:
         return self.define(operation.definition("operation"), "operation")
 
-    def calls(self, name: str, callee: str, function: object) -> Iterator[Operation]:
+    def calls(
+        self, name: str, callee: str, function: object, most: int = MOST_ARGUMENTS
+    ) -> Iterator[Operation]:
         """A call with arguments is likelier to change something, so the one without comes last."""
-        lists = argument_lists(
-            function, name.rpartition(".")[2], self.search.instances, MOST_ARGUMENTS, self.values
-        )
+        lists = argument_lists(function, name.rpartition(".")[2], self.search.instances, most, self.values)
         for values in itertools.chain(itertools.islice(filter(None, lists), MOST_ATTEMPTS), [()]):
             parts = [re.fullmatch(r"(\w+=(?!=))?(.*)", value, re.DOTALL) for value in values]
             holes = ", ".join(f"{part[1] or ''}{{}}" for part in parts if part)
@@ -110,7 +110,8 @@ class Finder:
     def candidates(self, kind: type, name: str) -> Iterator[Operation]:
         member = inspect.getattr_static(kind, name.rstrip("="), None)
         if name in OPERATORS:
-            return with_values(name, OPERATORS[name], [list(self.values)] * OPERATORS[name].count("{}"))
+            pools = [[*self.values, *[INDEX] * name.endswith("item__")]] * OPERATORS[name].count("{}")
+            return with_values(name, OPERATORS[name], pools)
         if name.endswith("="):
             return with_values(name, f"obj.{name[:-1]} = {{}}", [list(self.values)])
         if inspect.isdatadescriptor(member):
@@ -258,9 +259,7 @@ class Finder:
             for path, each in self.search.catalogue.functions.items()
             if not is_risky(path.rpartition(".")[2])
         }
-        with_one = {
-            path: partial(with_values, path, f"{path}({{}})", [list(VALUES)[:3]]) for path in functions
-        }
+        with_one = {path: partial(self.calls, path, path, each, 1) for path, each in functions.items()}
         for operation, _, is_product in self.probe(sharing, with_one).values():
             if is_product:
                 self.add_product(sharing, operation)

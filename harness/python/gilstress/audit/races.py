@@ -110,10 +110,12 @@ def check(pair, obj, results):
 
 
 def work(side, jobs, progress, repeats):
+    """Both threads come to each object together. With no GIL, gilstress needs no such help."""
     for number, (obj, calls, results) in enumerate(jobs):
         progress[side] = number
-        while KEEP_ABREAST and progress[1 - side] < number:
-            pass
+        while (HAS_GIL or ROUNDS > 1) and progress[1 - side] < number:
+            if HAS_GIL:
+                time.sleep(0)
         for call in calls[side] * repeats:
             results[side].append(attempt(call, obj))
 
@@ -131,7 +133,7 @@ def race(pairs, repeats):
             check(pair, obj, results)
 
 
-KEEP_ABREAST = ROUNDS > 1 and not getattr(sys, "_is_gil_enabled", lambda: True)()
+HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 if ROUNDS == 1:
     race(PAIRS, 1)
 for _ in range(ROUNDS // 25):
