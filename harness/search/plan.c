@@ -102,6 +102,8 @@ struct schedule plan_run(const struct search *search, uint64_t number) {
     } else if (!plan_lingering(search, number, &plan)) {
         plan.strategy = search->strategy ? search->strategy : strategy_in_lap((number - 2) % GS_LAP);
         plan.sweep = sweep_for(search, plan.strategy, number);
+        if (search->is_for_extensions && !search->strategy && number <= OPENING_RUNS && number % 2 == 0)
+            plan.strategy = GS_STRATEGY_ABREAST;
         plan.gc_threshold = search->gc_threshold;
         plan.withhold = !search->gc_threshold && gs_mix(seed, 1) % WITHHOLD_ODDS == 0;
         plan.scan_all = number % SCAN_ALL_EVERY == 4;
