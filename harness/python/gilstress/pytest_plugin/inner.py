@@ -59,6 +59,7 @@ class Inner:
         self.refusal = ""
         self.phase_call: Any = None
         self.in_earlier_test = False
+        self.lets_threads_die = False  # The test's filter still holds for a thread that outlives the test.
         self.reports_unraisable = True  # unless the user has turned that plugin of pytest's off
 
     def begin_run(self) -> None:
@@ -77,7 +78,7 @@ class Inner:
             sys.__excepthook__(type(error), error, error.__traceback__)
 
     def on_thread_exception(self, event: Any) -> None:
-        if issubclass(event.exc_type, SystemExit) or ignores_thread_exceptions():
+        if issubclass(event.exc_type, SystemExit) or self.lets_threads_die or ignores_thread_exceptions():
             return
         self.note_failure(event.exc_value)
         # Others may wait for this thread for ever, so go on only where a teardown is known to matter.
@@ -95,6 +96,7 @@ class Inner:
                 self.note_failure(error)
 
     def catch_exceptions(self) -> None:
+        self.lets_threads_die = ignores_thread_exceptions()
         threading.excepthook, sys.unraisablehook = self.on_thread_exception, self.on_unraisable
 
     def run_earlier(self, earlier: list[Any], item: Any) -> None:
