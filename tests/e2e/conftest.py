@@ -1,5 +1,7 @@
 """The fixtures, and the rule that leaves slow tests out of the default run."""
 
+from pathlib import Path
+
 import pytest
 
 pytest.register_assert_rewrite(f"{__package__}.command", f"{__package__}.programs", f"{__package__}.suite")
@@ -16,7 +18,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out unless GILSTRESS_TEST_FULL=1 or -m is given")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    lines = (Path(__file__).parents[1] / "slow.txt").read_text(encoding="utf-8").splitlines()
+    slow = tuple(line for line in lines if line and not line.startswith("#"))
+    for item in items:
+        if f"{item.path.name}::{item.name}".startswith(slow):
+            item.add_marker(pytest.mark.slow)
     if FULL or config.getoption("markexpr"):
         return
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from .command import UNWANTED_VARIABLES, wait_until
-from .settings import CHECKOUT, PATIENCE, PROGRAMS, SEARCH_RUNS
+from .settings import CHECKOUT, FULL, PATIENCE, PROGRAMS, SEARCH_RUNS
 
 FUZZ = CHECKOUT / "fuzz"
 PLANTED = FUZZ / "planted.py"
@@ -202,7 +202,8 @@ def test_lifecycle_passes_its_corpus_and_known_crashes_on_the_fixed_class(libfuz
 
 def test_readers(libfuzzer, tmp_path):
     (tmp_path / "new").mkdir()
+    runs = 3000 if FULL else 300
     status, output = libfuzzer(
-        "readers", "-seed=1", "-runs=3000", "-timeout=30", "new", FUZZ / "corpus" / "readers"
+        "readers", "-seed=1", f"-runs={runs}", "-timeout=30", "new", FUZZ / "corpus" / "readers"
     )
-    assert status == 0 and "Done 3000 runs" in output
+    assert status == 0 and f"Done {runs} runs" in output
