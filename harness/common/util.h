@@ -32,7 +32,8 @@ struct problem {
 #define AUTO_FREE __attribute__((cleanup(free_indirect)))
 
 /* Adds a zeroed item to a growing array, and gives its address. */
-#define APPEND(items, count) ((__typeof__(items))append_item(&(items), &(count), sizeof(__typeof__(*(items)))))
+#define APPEND(items, count) \
+    ((__typeof__(items))append_item(&(items), &(count), sizeof(__typeof__(*(items)))))
 void *append_item(void *items, size_t *count, size_t size);
 
 /* Set by SIGINT, SIGTERM and SIGHUP. */

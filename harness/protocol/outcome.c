@@ -130,3 +130,13 @@ const struct gs_failure_record *log_failure(const struct outcome *outcome) {
     }
     return cause;
 }
+
+uint32_t log_origin(const struct gs_channel *channel, const struct gs_failure_record *failure) {
+    const struct gs_thread_record *thread;
+    uint32_t found = 0;
+    FOR_EACH_RECORD (thread, channel, GS_REC_THREAD)
+        if (failure->origin && thread->head.process == failure->head.process &&
+            strcmp(thread->name, log_text(channel, failure->origin)) == 0)
+            found = thread->id;
+    return found == failure->thread ? 0 : found;
+}

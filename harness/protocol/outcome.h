@@ -41,5 +41,7 @@ const struct gs_dump_record *log_dump_of(const struct gs_channel *channel, uint3
 bool lacks_detail(const struct gs_channel *channel);
 /* The failure that explains the outcome, or NULL. */
 const struct gs_failure_record *log_failure(const struct outcome *outcome);
+/* The thread that first raised an exception which another raised again; else 0. */
+uint32_t log_origin(const struct gs_channel *channel, const struct gs_failure_record *failure);
 
 #endif

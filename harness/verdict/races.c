@@ -27,6 +27,9 @@ struct experiment {
     enum gs_observation observation;
     struct verified_edge reported[MOST_CONFLICTS]; /* one for each of the finding's conflicts */
     size_t preemption;                             /* that is being tried */
+    /* The thread that fails, if the failure needs it to be stopped inside native code; else 0. Its stop is at
+     * the race. One between two other threads only sets their pace, as a thread pool's hand-over does. */
+    uint32_t victim;
 };
 
 /* A copy of the schedule with a stop at `position`, and without the override numbered `replaced`. A stop
@@ -160,7 +163,9 @@ static void report(struct experiment *experiment, const struct suspect *suspect,
     struct finding *finding = experiment->finding;
     struct conflict_view conflict = {.verified = verified};
     struct memory_name what = {0};
-    if (finding->conflict_count == MOST_CONFLICTS)
+    uint32_t victim = experiment->victim;
+    if (finding->conflict_count == MOST_CONFLICTS ||
+        (victim && suspect->own.at.thread != victim && suspect->other.at.thread != victim))
         return;
     for (size_t i = 0; i < finding->conflict_count && !what.text; i++)
         if (experiment->reported[i].suspect.address == suspect->address)
@@ -242,6 +247,16 @@ static void guess(struct experiment *experiment, const struct preemption *preemp
             report(experiment, &nearest, side, false);
 }
 
+static uint32_t victim_of(const struct outcome *outcome, const struct schedule *schedule) {
+    const struct gs_failure_record *failure = log_failure(outcome);
+    uint32_t origin = failure ? log_origin(outcome->channel, failure) : 0;
+    for (size_t i = 0; failure && i < schedule->count; i++)
+        if (schedule->overrides[i].action == GS_STOP &&
+            schedule->overrides[i].thread == (origin ? origin : failure->thread))
+            return schedule->overrides[i].thread;
+    return 0;
+}
+
 /* The whole run shows where its memory was allocated. If that does not fit into the log, the part with
  * several threads must do. Returns NULL if the run does not fail when it is observed. */
 static struct evidence *gather_evidence(struct experiment *experiment, const struct schedule *schedule) {
@@ -252,6 +267,7 @@ static struct evidence *gather_evidence(struct experiment *experiment, const str
         outcome = observe(experiment, *schedule, 0);
     }
     experiment->schedule = schedule_of(&outcome);
+    experiment->victim = victim_of(&outcome, &experiment->schedule);
     bool is_usable = outcome_failed(&outcome) && experiment->schedule.count == outcome.channel->made_count;
     return is_usable ? evidence_of(outcome.channel) : NULL;
 }

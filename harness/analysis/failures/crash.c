@@ -127,17 +127,6 @@ void tell_crash(struct failed_run *run) {
         run->finding.cause = cause_from_forced_events(run);
 }
 
-/* The thread that first raised an exception which another raised again; else 0. */
-static uint32_t origin_of(const struct failed_run *run) {
-    const struct gs_thread_record *thread;
-    uint32_t found = 0;
-    FOR_EACH_RECORD (thread, run->channel, GS_REC_THREAD)
-        if (run->failure->origin && thread->head.process == run->failure->head.process &&
-            strcmp(thread->name, log_text(run->channel, run->failure->origin)) == 0)
-            found = thread->id;
-    return found == run->failure->thread ? 0 : found;
-}
-
 void name_exception(struct failed_run *run) {
     const char *type = log_text(run->channel, run->failure->subject);
     const struct frame *frame = run->stack.python.items;
@@ -145,7 +134,8 @@ void name_exception(struct failed_run *run) {
         frame ? format("%.*s", (int)strcspn(base_name(frame->file), "."), base_name(frame->file)) : NULL;
     AUTO_FREE char *thread = thread_name(run, run->failure->thread);
     sign(run, type, module, innermost_function(&run->stack));
-    AUTO_FREE char *origin = origin_of(run) ? thread_name(run, origin_of(run)) : NULL;
+    uint32_t raiser = log_origin(run->channel, run->failure);
+    AUTO_FREE char *origin = raiser ? thread_name(run, raiser) : NULL;
     run->finding.headline = format("uncaught %s in %s%s%s%s", type, origin ? origin : "",
                                    origin ? ", raised again in " : "", thread, during_phase(run));
     run->finding.last_words = copy_text(log_text(run->channel, run->failure->message));
@@ -172,8 +162,8 @@ static void tell_origin(struct failed_run *run, uint32_t origin, const char *typ
 void tell_exception(struct failed_run *run) {
     const char *type = log_text(run->channel, run->failure->subject);
     show_thread(run, run->failure->thread);
-    if (origin_of(run) && run->finding.thread_count == 1)
-        tell_origin(run, origin_of(run), type);
+    if (log_origin(run->channel, run->failure) && run->finding.thread_count == 1)
+        tell_origin(run, log_origin(run->channel, run->failure), type);
     else
         tell(run, AT_THE_END, run->failure->thread, &run->stack, "raises %s, which nothing catches", type);
     run->finding.cause = cause_from_forced_events(run);
