@@ -37,8 +37,10 @@ char *format_list(const char *pattern, va_list arguments) {
 
 static void print_error(const char *message, va_list arguments) {
     struct limit_remark remark = limits_behind(strstr(message, "%m") ? errno : 0);
-    AUTO_FREE char *text = format_list(message, arguments), *safe = printable(text);
+    char *text = format_list(message, arguments), *safe = printable(text);
     fprintf(stderr, "gilstress: %s%s\n", safe, remark.text);
+    free(safe);
+    free(text);
 }
 
 void complain(const char *message, ...) {
