@@ -61,10 +61,10 @@ def campaign(*options: object, jobs: int = 1) -> dict[str, Any]:
 
 
 def seconds_a_run(*options: object, jobs: int = 1, seconds: float = 3) -> float:
-    """Over a whole campaign, with its set-up."""
+    """Over a whole campaign, with its set-up. Tries in native code are off, since `runs` leaves them out."""
 
     def measure() -> float:
-        result = campaign("--time", seconds, *options, jobs=jobs)
+        result = campaign("--time", seconds, "--native-races=off", *options, jobs=jobs)
         return float(result["seconds"] / result["runs"])
 
     return median_of(measure)
