@@ -106,7 +106,7 @@ def test_tutorial(tmp_path):
     output = Reader(tmp_path).follow(commands)
 
     page = (CHECKOUT / "docs/tutorial.md").read_text(encoding="utf-8")
-    assert re.search(r"Id +\S+", page)[0] in output
+    assert re.search(r"Id +[^@\s]+@", page)[0] in output
     sources = "".join(path.read_text() for path in (CHECKOUT / "examples/tutorial").glob("*.p*"))
     for listing in re.findall(r"(?ms)^```(?:python|diff)\n(.*?)^```", page):
         assert listing in sources
