@@ -177,7 +177,7 @@ def test_a_program_that_cannot_run_twice_is_not_called_buggy(stress, write):
 def test_a_short_timeout_of_an_event_loop_is_named(stress, write):
     script = """import asyncio
 async def main():
-    async with asyncio.timeout(0.1):
+    async with asyncio.timeout(0.04):
         await asyncio.to_thread(int)
 asyncio.run(main())
 """
@@ -185,7 +185,7 @@ asyncio.run(main())
     for said in failure, stress("replay", failure["replay"]).failure:
         assert "timeout at main.py:3 in main" in said["cause"]
         assert "--max-stall" in said["cause"]
-    stress.search("--max-stall", 50, "main.py", runs=100).assert_clean(100)
+    stress.search("--max-stall", 20, "main.py", runs=100).assert_clean(100)
 
 
 def test_a_race_beside_a_timeout_is_not_blamed_on_it(stress, write):
