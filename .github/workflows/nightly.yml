@@ -65,6 +65,23 @@ jobs:
           path: corpus
           retention-days: 1
 
+  slow:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      options: --init
+    timeout-minutes: 300
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - name: Install micromamba, with which ci/pythons gets the interpreters
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: GILSTRESS_TEST_FULL=1 ci/lint
+      - run: ci/test -m slow
+
   summary:
     needs: shard
     if: ${{ !cancelled() }}
