@@ -100,6 +100,10 @@ bool lacks_detail(const struct gs_channel *channel) {
     return (dump ? (size_t)((const unsigned char *)dump - channel->log) : channel->log_size) > GS_DETAIL_SIZE;
 }
 
+bool outcome_complete(const struct outcome *outcome) {
+    return outcome->ending == ENDED_BY_ITSELF || outcome->ending == ENDED_STUCK;
+}
+
 bool outcome_failed(const struct outcome *outcome) {
     if (outcome->ending == ENDED_CANCELLED || outcome->channel->refusal_status)
         return false;

@@ -24,6 +24,8 @@ struct outcome {
 };
 
 bool outcome_failed(const struct outcome *outcome);
+/* Whether the run went as far as it could. How far any other run got is a matter of the real clock. */
+bool outcome_complete(const struct outcome *outcome);
 
 /* The first whole record of `type` after `previous`, which may be NULL. */
 const void *log_next(const struct gs_channel *channel, const void *previous, enum gs_record_type type);

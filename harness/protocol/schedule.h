@@ -218,9 +218,12 @@ struct gs_profile {
  * first process that it forked, and "x1" the first Python started through exec. */
 #define GS_PATH_MAX 48
 
+/* 2^64 divided by the golden ratio. Its multiples are spread evenly over all 64-bit numbers. */
+#define GS_GOLDEN_STEP 0x9e3779b97f4a7c15u
+
 /* The finalizer of SplitMix64. Replay files depend on its values. */
 static inline uint64_t gs_mix(uint64_t a, uint64_t b) {
-    uint64_t x = a * 0x9e3779b97f4a7c15u + b + 1;
+    uint64_t x = a * GS_GOLDEN_STEP + b + 1;
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
     x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
     return x ^ (x >> 31);

@@ -81,8 +81,7 @@ static uint64_t start_of_round(const struct aim *aim, unsigned index) {
 
 static void begin_round(struct aim *aim, const struct outcome *survey, enum gs_strategy_id favourite) {
     size_t known = aim->conflicts.count;
-    /* How far a run that was cut short has got is a matter of the real clock. */
-    if (survey->ending == ENDED_BY_ITSELF || survey->ending == ENDED_STUCK)
+    if (outcome_complete(survey))
         add_python_conflicts(&aim->conflicts, survey->channel);
     size_t count = aim->conflicts.count;
     struct round *round = &aim->each[aim->rounds++];
@@ -113,8 +112,10 @@ static enum gs_strategy_id choose_favourite(struct aim *aim, struct worker *work
                                             const struct gs_plan *like) {
     uint64_t number = number_of_survey(aim, index);
     bool shown[GS_STRATEGY_STEER][GS_MOST_WATCHED] = {0};
+    if (number < FIRST_LEARNING || like->feeds_back)
+        return GS_STRATEGY_GIVEN;
     aim_list_spots(aim, number, &worker->channel->watched);
-    if (number < FIRST_LEARNING || !worker->channel->watched.count || like->feeds_back)
+    if (!worker->channel->watched.count)
         return GS_STRATEGY_GIVEN;
     for (enum gs_strategy_id strategy = GS_STRATEGY_STARVE; strategy < GS_STRATEGY_STEER; strategy++)
         for (uint64_t i = 0; i < LEARNING_RUNS; i++) {
@@ -180,7 +181,7 @@ static void plan_try(const struct aim *aim, const struct round *round, uint64_t 
             return;
         turn /= RARELY;
     }
-    uint64_t fraction = gs_mix(aim->search->seed, round->count) + turn / 2 * 0x9e3779b97f4a7c15u;
+    uint64_t fraction = gs_mix(aim->search->seed, round->count) + turn / 2 * GS_GOLDEN_STEP;
     uint64_t position = (uint64_t)((unsigned __int128)fraction * round->ends[round->count - 1] >> 64);
     size_t chosen = 0;
     while (round->ends[chosen] <= position)

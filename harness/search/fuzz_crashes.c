@@ -92,8 +92,8 @@ void keep_crash(struct crashes *crashes, struct worker *worker, struct limits li
                 struct outcome *outcome) {
     const struct gs_plan *plan = &outcome->channel->plan;
     struct finding finding = finding_identify(outcome);
-    bool repeatable = (outcome->ending == ENDED_BY_ITSELF || outcome->ending == ENDED_STUCK) &&
-                      !outcome->channel->tally.outside && !worker->settings.real_time;
+    bool repeatable =
+        outcome_complete(outcome) && !outcome->channel->tally.outside && !worker->settings.real_time;
     pthread_mutex_lock(&crashes->lock);
     if (!find_crash(crashes, finding.fingerprint) &&
         !finding_is_listed(&finding, &crashes->search->ignored)) {

@@ -66,8 +66,7 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
     if (outcome.ending == ENDED_CANCELLED)
         return false;
     take_notes(native, outcome.channel);
-    /* How far a run that was cut short has got is a matter of the real clock. */
-    if (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK)
+    if (outcome_complete(&outcome))
         pool_add_profile(&native->pool, &outcome);
     else if (++native->slow_profiles == MOST_SLOW_PROFILES)
         add_note(&native->tally, GS_NOTE_UNSEARCHED,

@@ -35,7 +35,7 @@ static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strat
     for (size_t i = 0; i < GS_LAP; i++)
         if (search->strategy || strategy_in_lap(i) == strategy)
             earlier += laps + (i < (number - 2) % GS_LAP);
-    return gs_mix(search->seed, strategy) + earlier * 0x9e3779b97f4a7c15u;
+    return gs_mix(search->seed, strategy) + earlier * GS_GOLDEN_STEP;
 }
 
 /* Suppose that a run through exit takes r times as long as another. If one in n runs goes through exit, those

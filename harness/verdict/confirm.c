@@ -82,7 +82,7 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .has_family = outcome->channel->family.used != 0,
         .has_loop = outcome->channel->tally.has_loop,
         .has_python = *outcome->channel->python_version,
-        .at_limit = outcome->ending != ENDED_BY_ITSELF && outcome->ending != ENDED_STUCK};
+        .at_limit = !outcome_complete(outcome)};
     /* Such a failure may never come again, so it is explained now from this run. */
     if (worker->settings.chaos || failure.replay.attempts > 1 || failure.at_limit)
         explain(&failure.finding, outcome);

@@ -86,8 +86,7 @@ static enum trial try_moved(const struct experiment *experiment, const struct pr
     if (!moved.count)
         return TRIAL_UNKNOWN;
     struct outcome outcome = worker_run(experiment->worker, &moved, experiment->limits);
-    bool counts = (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK) &&
-                  was_made(&outcome, &moved.overrides[moved.count - 1]);
+    bool counts = outcome_complete(&outcome) && was_made(&outcome, &moved.overrides[moved.count - 1]);
     schedule_free(&moved);
     return !counts ? TRIAL_UNKNOWN : outcome_failed(&outcome) ? TRIAL_FAILS : TRIAL_PASSES;
 }

@@ -222,7 +222,7 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
         /* The experiments need no trace, and forks make them quick. */
         struct gs_settings forked = settings_for(&target->spec, replay->settings);
         struct worker *experimenter = worker_new(target, &forked, claim_processor(0));
-        if (outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK)
+        if (outcome_complete(&outcome))
             explain_native_race(result->findings, experimenter, &schedule, replay->limits);
         worker_free(experimenter);
         test_suspected_timeout(result->findings, worker, schedule, limits);

@@ -25,8 +25,7 @@ static enum trial try_at(const struct slide *slide, uint64_t count) {
         return TRIAL_UNKNOWN;
     struct outcome outcome = run_moved(slide->shadowed, slide->index, count, (struct gs_shadow){0});
     if (outcome_failed(&outcome))
-        return outcome.ending == ENDED_BY_ITSELF || outcome.ending == ENDED_STUCK ? TRIAL_FAILS
-                                                                                  : TRIAL_UNKNOWN;
+        return outcome_complete(&outcome) ? TRIAL_FAILS : TRIAL_UNKNOWN;
     return made_moved(slide->shadowed, slide->index, count, &outcome) ? TRIAL_PASSES : TRIAL_UNKNOWN;
 }
 

@@ -37,7 +37,7 @@ struct pass {
 };
 
 static struct word *slot_for(const struct history *history, uint64_t index) {
-    uint64_t start = (index / NEIGHBOURS * 0x9e3779b97f4a7c15u >> 32) * NEIGHBOURS + index % NEIGHBOURS;
+    uint64_t start = (index / NEIGHBOURS * GS_GOLDEN_STEP >> 32) * NEIGHBOURS + index % NEIGHBOURS;
     for (uint64_t i = start;; i += NEIGHBOURS + 1) {
         struct word *word = &history->words[i & (history->word_slots - 1)];
         if (!word->key || word->key == index + 1)
