@@ -5,9 +5,7 @@ set_directory_properties(PROPERTIES CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 project(gilstress VERSION ${VERSION_NUMBER} LANGUAGES C
         DESCRIPTION "Schedule search for Python programs with native code")
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "gilstress runs on Linux on x86-64, not on ${CMAKE_SYSTEM_NAME} on ${CMAKE_SYSTEM_PROCESSOR}")
-endif()
+include(cmake/processor.cmake)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -17,7 +15,8 @@ option(GILSTRESS_TESTS "Build the unit tests" OFF)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra $<$<BOOL:${GILSTRESS_WERROR}>:-Werror>)
+# A plain char is unsigned on aarch64. Hashes of text, and so the ids in replays, must be the same everywhere.
+add_compile_options(-fsigned-char -Wall -Wextra $<$<BOOL:${GILSTRESS_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(harness)
 
@@ -33,8 +32,10 @@ find_package(PkgConfig)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET libdw libelf jansson)
 find_library(IBERTY iberty)
-find_library(ZYDIS Zydis)
-if(NOT LIBRARIES_FOUND OR NOT IBERTY OR NOT ZYDIS OR NOT (SKBUILD OR Python3_FOUND))
+if(OBSERVES_ACCESSES)
+  find_library(ZYDIS Zydis)
+endif()
+if(NOT LIBRARIES_FOUND OR NOT IBERTY OR (OBSERVES_ACCESSES AND NOT ZYDIS) OR NOT (SKBUILD OR Python3_FOUND))
   file(STRINGS cmake/build-packages PACKAGES REGEX "^[a-z]")
   list(JOIN PACKAGES " " PACKAGES)
   message(FATAL_ERROR "gilstress needs libraries that are missing. On Debian:\n  sudo apt-get install ${PACKAGES}")
@@ -48,8 +49,11 @@ foreach(part harness/python harness/include harness/install-packages scenarios f
   file(CREATE_LINK ${CMAKE_SOURCE_DIR}/${part} ${PARTS}/${name} SYMBOLIC)
 endforeach()
 
-file(GLOB_RECURSE RUNTIME_SOURCES CONFIGURE_DEPENDS harness/runtime/*.c)
+find_sources(RUNTIME_SOURCES runtime/*.c)
 list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "layout_probe")
+if(NOT OBSERVES_ACCESSES) # The processor's own folder then takes the place of the observer.
+  list(FILTER RUNTIME_SOURCES EXCLUDE REGEX "/runtime/observe/[^/]+$")
+endif()
 add_library(runtime SHARED ${RUNTIME_SOURCES})
 # The wrappers define libc's functions, so its fortified and non-null declarations must not reach into them.
 target_compile_options(runtime PRIVATE -U_FORTIFY_SOURCE -fexceptions -fno-delete-null-pointer-checks

@@ -1,7 +1,8 @@
 # The libFuzzer binary of `gilstress fuzz`, for an installation, which has no sources to build it from. It is not
 # instrumented, so it needs only libFuzzer's archive and no clang. A checkout builds its own with fuzz/build.
-file(GLOB LIBFUZZER_FOLDERS /usr/lib/clang/*/lib/linux /usr/lib*/clang/*/lib/x86_64-*linux-gnu)
-find_library(LIBFUZZER NAMES libclang_rt.fuzzer-x86_64.a libclang_rt.fuzzer.a PATHS ${LIBFUZZER_FOLDERS})
+file(GLOB LIBFUZZER_FOLDERS /usr/lib/clang/*/lib/linux /usr/lib*/clang/*/lib/${CMAKE_SYSTEM_PROCESSOR}-*linux-gnu)
+find_library(LIBFUZZER NAMES libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a libclang_rt.fuzzer.a
+             PATHS ${LIBFUZZER_FOLDERS})
 if(NOT LIBFUZZER)
   install(CODE [[message(WARNING "`gilstress fuzz` is left out. For it: sudo apt-get install libclang-rt-dev")]])
   return()

@@ -1,4 +1,7 @@
 # The man page: what --help prints, and the sections of gilstress.1.in.
+if(CMAKE_CROSSCOMPILING)
+  return() # The program cannot be run here.
+endif()
 find_program(HELP2MAN help2man)
 if(NOT HELP2MAN)
   install(CODE [[message(WARNING "The man page is left out. For it: sudo apt-get install help2man")]])

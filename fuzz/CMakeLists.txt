@@ -3,17 +3,20 @@
 cmake_minimum_required(VERSION 3.20)
 project(gilstress-fuzz LANGUAGES C)
 
+include(../cmake/processor.cmake)
 get_filename_component(HARNESS ../harness ABSOLUTE)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/../bin)
-add_compile_options(-Wall -Wextra -O1 -g)
+add_compile_options(-fsigned-char -Wall -Wextra -O1 -g)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(${HARNESS})
 add_link_options(-fsanitize=fuzzer)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf jansson)
 find_library(IBERTY iberty REQUIRED)
-find_library(ZYDIS Zydis REQUIRED)
+if(OBSERVES_ACCESSES)
+  find_library(ZYDIS Zydis REQUIRED)
+endif()
 file(GLOB COMMON CONFIGURE_DEPENDS ${HARNESS}/common/*.c)
 
 # These two are not instrumented: all of their coverage comes from the program under test.
