@@ -1,4 +1,4 @@
-/* The search inside native code. docs/native-races.md has the method.
+/* The search inside native code. docs/how-it-works.md has the method.
  *
  * It takes no run number. A run of the ordinary search is followed by a few tries, each of which stops a
  * thread at a conflict, and a failure of one counts as that run's. Which tries follow run k depends only on

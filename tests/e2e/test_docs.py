@@ -90,6 +90,35 @@ exec {shlex.quote(str(CHECKOUT / "stress"))} --jobs 1 "$@"
         return output
 
 
+def anchors_of(page):
+    """The names that GitHub gives to the page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def test_every_link_leads_somewhere_and_every_page_is_listed():
+    manual = sorted(CHECKOUT.glob("docs/*.md"))
+    pages = [
+        CHECKOUT / "README.md",
+        *manual,
+        *CHECKOUT.glob("scenarios/*/*.md"),
+        *CHECKOUT.glob("tests/*/*.md"),
+    ]
+    broken = []
+    for page in pages:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose_of(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.relative_to(CHECKOUT)}: {link}")
+    assert not broken
+    assert [page.name for page in manual if f"(docs/{page.name}" not in prose_of(pages[0])] == []
+
+
 def test_readme(tmp_path):
     reader = Reader(tmp_path)
     (reader.cwd / "test_cache.py").write_text(READERS_PROGRAM)

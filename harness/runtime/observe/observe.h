@@ -1,4 +1,4 @@
-/* Seeing inside native code that nobody has instrumented. docs/native-races.md has the method.
+/* Seeing inside native code that nobody has instrumented. docs/how-it-works.md has the method.
  *
  * This folder does two things, and only in a run whose plan asks for one of them:
  *   - It logs accesses. Threads then run copies of their code, from a cache (profile.c, cache.c).
