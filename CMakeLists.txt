@@ -28,18 +28,9 @@ endif()
 if(NOT SKBUILD)
   find_package(Python3 3.8 COMPONENTS Interpreter Development.Embed)
 endif()
-find_package(PkgConfig)
-find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES IMPORTED_TARGET libdw libelf jansson)
-find_library(IBERTY iberty)
-if(OBSERVES_ACCESSES)
-  find_library(ZYDIS Zydis)
-endif()
-if(NOT LIBRARIES_FOUND OR NOT IBERTY OR (OBSERVES_ACCESSES AND NOT ZYDIS) OR NOT (SKBUILD OR Python3_FOUND))
-  file(STRINGS cmake/build-packages PACKAGES REGEX "^[a-z]")
-  list(JOIN PACKAGES " " PACKAGES)
-  message(FATAL_ERROR "gilstress needs libraries that are missing. On Debian:\n  sudo apt-get install ${PACKAGES}")
-endif()
+include(cmake/libraries.cmake)
+# Before glibc 2.34 these are libraries of their own.
+link_libraries(pthread dl rt)
 
 # The build folder has the shape of an installation, so the supervisor finds its parts in one way.
 set(PARTS ${CMAKE_BINARY_DIR}/lib/gilstress)
@@ -58,7 +49,9 @@ add_library(runtime SHARED ${RUNTIME_SOURCES})
 # The wrappers define libc's functions, so its fortified and non-null declarations must not reach into them.
 target_compile_options(runtime PRIVATE -U_FORTIFY_SOURCE -fexceptions -fno-delete-null-pointer-checks
                                        -fno-optimize-sibling-calls $<$<C_COMPILER_ID:GNU>:-Wno-nonnull-compare>)
-target_link_options(runtime PRIVATE -static-libgcc LINKER:-z,now,-z,defs,-Bsymbolic-functions,--exclude-libs,ALL)
+# It looks up all of libc's functions at its start, also those in a part of libc that the program has not loaded.
+target_link_options(runtime PRIVATE -static-libgcc
+                    LINKER:-z,now,-z,defs,-Bsymbolic-functions,--exclude-libs,ALL,--no-as-needed)
 set_target_properties(runtime PROPERTIES OUTPUT_NAME gilstress LIBRARY_OUTPUT_DIRECTORY ${PARTS})
 # A scheduling point crosses a dozen files, and a program passes millions of them.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
@@ -84,7 +77,7 @@ file(GLOB PAGE CONFIGURE_DEPENDS harness/report/page/*)
 set_source_files_properties(harness/report/html.c PROPERTIES OBJECT_DEPENDS "${PAGE}") # it embeds them
 add_library(supervisor STATIC ${SUPERVISOR_SOURCES})
 target_compile_definitions(supervisor PUBLIC GS_EMBEDDED_PYTHON="${Python3_EXECUTABLE}" GS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(supervisor PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${ZYDIS} Threads::Threads)
+target_link_libraries(supervisor PUBLIC ${LIBRARIES} pthread dl)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS harness/cli/*.c)
 add_executable(gilstress ${CLI_SOURCES})

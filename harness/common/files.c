@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MOST_LINKS 40 /* that the kernel follows in one path */
@@ -65,7 +66,7 @@ bool write_file(const char *path, const void *data, size_t size, struct problem 
     /* A device, a pipe or a link is written in place, since renaming would put a plain file there. */
     struct stat status;
     bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    AUTO_FREE char *draft = in_place ? copy_text(path) : format("%s.%d.part", path, gettid());
+    AUTO_FREE char *draft = in_place ? copy_text(path) : format("%s.%ld.part", path, syscall(SYS_gettid));
     AUTO_FREE char *folder = format("%.*s.", (int)(base_name(path) - path), path);
     if (make_folders(folder) && write_bytes(draft, data, size) && (in_place || rename(draft, path) == 0))
         return true;

@@ -1,9 +1,8 @@
 /* Other programs that we run to their end, and environments. Declared in files.h. */
 #include "common/files.h"
+#include "common/spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -48,17 +47,17 @@ int run_program(const struct strings *arguments, const char *folder, const struc
     for (size_t i = 0; environment && i < environment->count; i++)
         set_variable(&whole, environment->items[i]);
     int capture = output ? memfd_create("output", MFD_CLOEXEC) : -1, status = -1;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
+    struct spawn how = {.program = *arguments->items,
+                        .arguments = arguments->items,
+                        .environment = whole.items,
+                        .folder = folder};
     if (output) {
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-        posix_spawn_file_actions_adddup2(&actions, capture, STDERR_FILENO);
+        spawn_give(&how, SPAWN_NO_INPUT, STDIN_FILENO);
+        spawn_give(&how, capture, STDERR_FILENO);
     }
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    if (folder)
-        posix_spawn_file_actions_addchdir_np(&actions, folder);
-    pid_t pid;
-    int error = posix_spawnp(&pid, arguments->items[0], &actions, NULL, arguments->items, whole.items);
+    spawn_give(&how, STDERR_FILENO, STDOUT_FILENO);
+    pid_t pid = 0;
+    int error = spawn(&how, &pid);
     while (!error && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
     if (output) {
@@ -66,7 +65,6 @@ int run_program(const struct strings *arguments, const char *folder, const struc
             error ? format("%s: %s", arguments->items[0], strerror(error)) : read_tail(capture, OUTPUT_KEPT);
         close(capture);
     }
-    posix_spawn_file_actions_destroy(&actions);
     strings_free(&whole);
     return !error && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }

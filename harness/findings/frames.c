@@ -1,5 +1,6 @@
 /* Which frames matter to a reader, and how they are written. */
 #include "findings/frames.h"
+#include "protocol/glibc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,8 +45,10 @@ bool is_interpreter_module(const char *module) {
 }
 
 bool is_system_module(const char *module) {
-    static const char *const prefixes[] = {"libc.so", "ld-linux", "libstdc++", "libgcc_s",     "libm.so",
-                                           "libffi",  "_ctypes.", "libasan",   "libgilstress", "?"};
+    static const char *const prefixes[] = {"libstdc++", "libgcc_s",     "libffi", "_ctypes.",
+                                           "libasan",   "libgilstress", "?"};
+    if (gs_is_libc(module) || gs_is_loader(module) || gs_is_glibc_library(module, "libm"))
+        return true;
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(module, prefixes[i]))
             return true;

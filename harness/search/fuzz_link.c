@@ -1,10 +1,10 @@
 /* One libFuzzer process, and the socket to it. */
+#include "common/spawn.h"
 #include "search/fuzz.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -56,25 +56,21 @@ void link_start(struct fuzz_link *link, const struct strings *corpus, const stru
                 unsigned job) {
     struct strings command = command_for(corpus, search, job), environment = current_environment();
     AUTO_FREE char *variable = format(GS_FUZZ_LINK_VARIABLE "=%d", LIBFUZZER_SOCKET);
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
     int ends[2];
     link->log = memfd_create("libfuzzer", MFD_CLOEXEC);
     if (link->log < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         die(EXIT_CANNOT_TEST, "cannot make a socket for libFuzzer: %m");
     set_variable(&environment, variable);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, link->log, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, link->log, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], LIBFUZZER_SOCKET);
-    posix_spawn_file_actions_addclosefrom_np(&actions, LIBFUZZER_SOCKET + 1);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    if ((errno = posix_spawn(&link->pid, *command.items, &actions, &attributes, command.items,
-                             environment.items)))
+    struct spawn how = {.program = *command.items,
+                        .arguments = command.items,
+                        .environment = environment.items,
+                        .close_from = LIBFUZZER_SOCKET + 1,
+                        .new_session = true};
+    spawn_give(&how, link->log, STDOUT_FILENO);
+    spawn_give(&how, link->log, STDERR_FILENO);
+    spawn_give(&how, ends[1], LIBFUZZER_SOCKET);
+    if ((errno = spawn(&how, &link->pid)))
         die(EXIT_CANNOT_TEST, "cannot start %s: %m", *command.items);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
     strings_free(&command);
     strings_free(&environment);
     close(ends[1]);

@@ -1,5 +1,6 @@
 #include "workers/worker.h"
 
+#include "common/spawn.h"
 #include "common/tree.h"
 
 #include <Zydis/Zydis.h>
@@ -7,7 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -154,35 +155,26 @@ static void add_debugger(struct strings *command, const char *preload) {
 static void spawn_reaper(struct worker *worker, const char *reaper, const struct strings *command,
                          const struct strings *environment) {
     int lifeline[2];
-    sigset_t none, all;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
     if (pipe2(lifeline, O_CLOEXEC) != 0)
         die(EXIT_CANNOT_TEST, "cannot make a pipe: %m");
-    posix_spawn_file_actions_init(&actions);
+    struct spawn how = {.program = reaper,
+                        .arguments = command->items,
+                        .environment = environment->items,
+                        .folder = worker->target->spec.directory,
+                        .close_from = LIFELINE + 1,
+                        .new_session = !worker->settings.debugger,
+                        .default_signals = true};
     if (!worker->settings.debugger) {
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-        posix_spawn_file_actions_adddup2(&actions, worker->output[0], STDOUT_FILENO);
-        posix_spawn_file_actions_adddup2(&actions, worker->output[1], STDERR_FILENO);
+        spawn_give(&how, SPAWN_NO_INPUT, STDIN_FILENO);
+        spawn_give(&how, worker->output[0], STDOUT_FILENO);
+        spawn_give(&how, worker->output[1], STDERR_FILENO);
     }
-    posix_spawn_file_actions_adddup2(&actions, lifeline[0], LIFELINE);
-    posix_spawn_file_actions_addclosefrom_np(&actions, LIFELINE + 1);
-    if (worker->target->spec.directory)
-        posix_spawn_file_actions_addchdir_np(&actions, worker->target->spec.directory);
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              (worker->settings.debugger ? 0 : POSIX_SPAWN_SETSID));
-    errno = posix_spawn(&worker->reaper, reaper, &actions, &attributes, command->items, environment->items);
+    spawn_give(&how, lifeline[0], LIFELINE);
+    errno = spawn(&how, &worker->reaper);
     if (errno) {
         rmdir(worker->scratch);
         die(EXIT_CANNOT_TEST, "cannot start %s: %m", reaper);
     }
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
     close(lifeline[0]);
     worker->lifeline = lifeline[1];
 }
@@ -367,7 +359,7 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
     if (!channel->loaded) {
         AUTO_FREE char *errors = read_tail(outcome->output[1], ERRORS_SHOWN);
         return refuse(problem, EXIT_CANNOT_TEST,
-                      "the runtime did not load into %s, which must use glibc 2.34 or newer\n%s", program,
+                      "the runtime did not load into %s, which must use glibc 2.28 or newer\n%s", program,
                       errors);
     }
     return *channel->python_version || worker->target->spec.kind == TARGET_PROGRAM ||

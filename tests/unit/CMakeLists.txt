@@ -17,6 +17,6 @@ endif()
 # The scheduler alone: no wrapper, detector or interpreter is linked, which also shows that it needs none.
 find_sources(SCHEDULER_SOURCES runtime/base/*.c runtime/sched/*.c)
 add_executable(test_scheduler scheduler/test_scheduler.c scheduler/rig.c ${SCHEDULER_SOURCES})
-target_link_libraries(test_scheduler PRIVATE PkgConfig::CMOCKA Threads::Threads)
+target_link_libraries(test_scheduler PRIVATE PkgConfig::CMOCKA)
 add_test(NAME test_scheduler COMMAND test_scheduler)
 set_tests_properties(test_scheduler PROPERTIES TIMEOUT 300)

@@ -52,6 +52,16 @@ static bool faulted_in_interpreter(const struct failed_run *run) {
            is_interpreter_module(frames->items[0].module);
 }
 
+/* glibc has had sigabbrev_np() only since 2.32. */
+static char *signal_name(int signal) {
+    static const char *const names[] = {NULL,     "HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",
+                                        "FPE",    "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM",
+                                        "STKFLT", "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",
+                                        "XCPU",   "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
+    return signal > 0 && signal < (int)LENGTH(names) ? format("SIG%s", names[signal])
+                                                     : format("signal %d", signal);
+}
+
 void name_crash(struct failed_run *run) {
     struct finding *finding = &run->finding;
     if (unloaded_library(run) || followed_freed_pointer(run)) {
@@ -65,8 +75,7 @@ void name_crash(struct failed_run *run) {
         return;
     }
     int signal = run->failure->signal ? run->failure->signal : WTERMSIG(run->outcome->status);
-    AUTO_FREE char *name =
-        sigabbrev_np(signal) ? format("SIG%s", sigabbrev_np(signal)) : format("signal %d", signal);
+    AUTO_FREE char *name = signal_name(signal);
     AUTO_FREE char *module = culprit_module(run);
     sign(run, name, module, innermost_function(&run->stack));
     finding->headline = format(

@@ -8,8 +8,11 @@
 extern struct gs_real_function __start_gs_real[], __stop_gs_real[];
 
 void *gs_resolve(struct gs_real_function *function) {
-    return function->address = function->version ? dlvsym(RTLD_NEXT, function->name, function->version)
-                                                 : dlsym(RTLD_NEXT, function->name);
+    const char *name = function->name, *version = function->version;
+    void *address = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
+    if (!address && version)
+        address = dlvsym(RTLD_NEXT, name, GS_FIRST_GLIBC);
+    return function->address = address ? address : function->stand_in;
 }
 
 void gs_resolve_real_functions(void) {

@@ -9,17 +9,22 @@
 struct gs_real_function {
     void *address;
     const char *name, *version;
-    const void *padding; /* the compiler aligns slots to their size */
+    void *stand_in; /* for a glibc that lacks the function */
 };
 void *gs_resolve(struct gs_real_function *function);
 void gs_resolve_real_functions(void);
 
-#define GS_REAL_VERSION(function, symbol_version)                                                      \
+#define GS_REAL_(function, symbol_version, substitute)                                                 \
     ({                                                                                                 \
         static struct gs_real_function slot __attribute__((section("gs_real"), used, aligned(32))) = { \
-            .name = #function, .version = (symbol_version)};                                           \
+            .name = #function, .version = (symbol_version), .stand_in = (substitute)};                 \
         (__typeof__(&(function)))(slot.address ? slot.address : gs_resolve(&slot));                    \
     })
-#define GS_REAL(function) GS_REAL_VERSION(function, NULL)
+#define GS_REAL(function) GS_REAL_(function, NULL, NULL)
+/* For a function with several versions, of which dlsym() gives the oldest before glibc 2.36. Where the
+ * version that is named does not exist, the function has only its first. */
+#define GS_REAL_VERSION(function, symbol_version) GS_REAL_(function, symbol_version, NULL)
+/* For a function that is newer than glibc 2.28. */
+#define GS_REAL_OR(function, substitute) GS_REAL_(function, NULL, substitute)
 
 #endif

@@ -15,6 +15,7 @@
 
 #include "protocol/channel.h"
 #include "runtime/base/arch.h"
+#include "runtime/base/old_glibc.h"
 
 #include <stddef.h>
 #include <sys/syscall.h>

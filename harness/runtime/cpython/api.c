@@ -22,22 +22,26 @@ bool gs_python_contains(const void *address) {
     return (uintptr_t)address >= py.text.start && (uintptr_t)address < py.text.end;
 }
 
-static int find_segment(struct dl_phdr_info *info, size_t size, void *data) {
+static int find_code(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
-    struct gs_segment *segment = data;
+    struct gs_code *wanted = data, code = {.library = info->dlpi_name};
+    bool holds = false;
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
         uintptr_t start = info->dlpi_addr + part->p_vaddr;
-        if (part->p_type == PT_LOAD && segment->start - start < part->p_memsz) {
-            *segment = (struct gs_segment){info->dlpi_name, start, start + part->p_memsz};
-            return true;
+        holds |= part->p_type == PT_LOAD && wanted->start - start < part->p_memsz;
+        if (part->p_type == PT_LOAD && (part->p_flags & PF_X)) {
+            code.start = code.start ? code.start : start;
+            code.end = start + part->p_memsz;
         }
     }
-    return false;
+    if (holds)
+        *wanted = code;
+    return holds;
 }
 
-struct gs_segment gs_segment_at(uintptr_t address) {
-    struct gs_segment segment = {"", address, address};
-    dl_iterate_phdr(find_segment, &segment);
+struct gs_code gs_code_at(uintptr_t address) {
+    struct gs_code segment = {"", address, address};
+    dl_iterate_phdr(find_code, &segment);
     return segment;
 }
 
@@ -75,7 +79,7 @@ static bool bind_symbols(void *scope, const char *(*get_version)(void)) {
     py.runtime = dlsym(scope, "_PyRuntime");
     py.free_threaded = strstr(get_version(), "free-threading") != NULL;
     py.version = version | patch << 8 | 0xff;
-    py.text = gs_segment_at((uintptr_t)get_version);
+    py.text = gs_code_at((uintptr_t)get_version);
     if (gs.process->pid == gs_syscall(SYS_getpid)) {
         snprintf(gs.channel->python_version, sizeof gs.channel->python_version, "%u.%u.%u%s", major, minor,
                  patch, py.free_threaded ? "t" : "");

@@ -94,12 +94,13 @@ enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
     X(void, PyErr_Clear, (void))                                                             \
     X(void, PyErr_Print, (void))
 
-/* The loaded part of a library that holds an address. It is empty if no library does. */
-struct gs_segment {
+/* The code of the library that holds an address, from its first executable segment to its last: an
+ * interpreter that BOLT has optimised has several. It is empty if no library holds the address. */
+struct gs_code {
     const char *library; /* its path, which is empty for the program itself */
     uintptr_t start, end;
 };
-struct gs_segment gs_segment_at(uintptr_t address);
+struct gs_code gs_code_at(uintptr_t address);
 
 struct gs_python {
 #define X(result, name, parameters) result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
@@ -111,7 +112,7 @@ struct gs_python {
     char *runtime;
     uint32_t version;
     bool free_threaded;
-    struct gs_segment text;
+    struct gs_code text;
 
     const struct gs_layout *layout; /* these once we have attached */
     char *interpreter;

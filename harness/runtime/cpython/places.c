@@ -1,4 +1,5 @@
 /* How promising a place is for a preemption or a collection, from whose code it is in. */
+#include "protocol/glibc.h"
 #include "runtime/cpython/api.h"
 #include "runtime/sched/decide.h"
 
@@ -23,8 +24,8 @@ static enum gs_place_class class_of_frame(char **frames) {
 static bool is_foreign(uintptr_t address) {
     if (!address || gs_is_our_code(address) || gs_python_contains((const void *)address))
         return false;
-    const char *library = gs_segment_at(address).library;
-    return strstr(library, "/_ctypes.") || !(strstr(library, "/libc.so") || gs_is_standard_library(library));
+    const char *library = gs_code_at(address).library;
+    return strstr(library, "/_ctypes.") || !(gs_is_libc(library) || gs_is_standard_library(library));
 }
 
 static bool is_ours(const char *library) {
@@ -35,7 +36,7 @@ static bool is_ours(const char *library) {
 static bool is_programs_thread(const struct gs_thread *thread) {
     if (!thread->start)
         return false;
-    const char *library = gs_segment_at((uintptr_t)thread->start).library;
+    const char *library = gs_code_at((uintptr_t)thread->start).library;
     return gs_python_contains((const void *)thread->start) || !*library || is_ours(library);
 }
 

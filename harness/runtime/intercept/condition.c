@@ -35,6 +35,10 @@ static bool has(const pthread_cond_t *condition, struct attribute_bit bit) {
     return ((const unsigned char *)condition)[bit.byte] & bit.mask;
 }
 
+static clockid_t clock_of(const pthread_cond_t *condition) {
+    return has(condition, monotonic_bit) ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+}
+
 static int wait_until(struct gs_thread *self, pthread_cond_t *condition, pthread_mutex_t *mutex,
                       uint64_t deadline, const void *caller) {
     if (mutex != gs_gil.mutex)
@@ -73,15 +77,22 @@ GS_EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t 
     struct gs_thread *self = gs_controlled();
     if (!self || !gs_timespec_valid(time))
         return REAL_CONDITION(pthread_cond_timedwait)(condition, mutex, time);
-    clockid_t clock = has(condition, monotonic_bit) ? CLOCK_MONOTONIC : CLOCK_REALTIME;
-    return wait_until(self, condition, mutex, gs_deadline_at(clock, time), GS_CALLER);
+    return wait_until(self, condition, mutex, gs_deadline_at(clock_of(condition), time), GS_CALLER);
+}
+
+static int old_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                         const struct timespec *time) {
+    if (!monotonic_bit.mask)
+        gs_condition_init();
+    return REAL_CONDITION(pthread_cond_timedwait)(condition, mutex,
+                                                  GS_ON_CLOCK(clock_of(condition), clock, time));
 }
 
 GS_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
                                      const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
     if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
-        return GS_REAL(pthread_cond_clockwait)(condition, mutex, clock, time);
+        return GS_REAL_OR(pthread_cond_clockwait, old_clockwait)(condition, mutex, clock, time);
     return wait_until(self, condition, mutex, gs_deadline_at(clock, time), GS_CALLER);
 }
 

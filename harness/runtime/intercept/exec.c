@@ -129,10 +129,16 @@ GS_EXPORT int execvpe(const char *file, char *const *arguments, char *const *env
     return GS_REAL(execvpe)(file, arguments, WITH_RUNTIME(environment));
 }
 
+static int execveat_of_kernel(int folder, const char *path, char *const *arguments, char *const *environment,
+                              int flags) {
+    return (int)gs_libc_result(gs_syscall(SYS_execveat, folder, path, arguments, environment, flags));
+}
+
 GS_EXPORT int execveat(int folder, const char *path, char *const *arguments, char *const *environment,
                        int flags) {
     DEPART();
-    return GS_REAL(execveat)(folder, path, arguments, WITH_RUNTIME(environment), flags);
+    return GS_REAL_OR(execveat, execveat_of_kernel)(folder, path, arguments, WITH_RUNTIME(environment),
+                                                    flags);
 }
 
 GS_EXPORT int fexecve(int fd, char *const *arguments, char *const *environment) {

@@ -108,7 +108,7 @@ long gs_futex(struct gs_thread *self, const long *a, const void *caller) {
         return wake(self, a, caller);
     case FUTEX_LOCK_PI:
         return lock_inheriting(self, a, CLOCK_REALTIME, caller);
-    case FUTEX_LOCK_PI2:
+    case GS_FUTEX_LOCK_PI2:
         return lock_inheriting(self, a, clock, caller);
     case FUTEX_WAIT_REQUEUE_PI:
         return wait_in_kernel(SYS_futex, a, clock);

@@ -1,5 +1,6 @@
 /* dlsym(). An allocator that wants threads, as jemalloc does, asks for the pthread_create() that comes next
  * after its own library. That is libc's, whose threads we would never see, so it gets ours. */
+#include "protocol/glibc.h"
 #include "runtime/intercept/intercept.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,7 @@ static void *give_own_pthread_create(void) {
 /* Another wrapper between ours and libc's asks the same question, and must not be sent back to us. */
 static bool is_last_wrapper(void) {
     Dl_info next;
-    return dladdr((void *)GS_REAL(pthread_create), &next) && strstr(next.dli_fname, "/libc.so");
+    return dladdr((void *)GS_REAL(pthread_create), &next) && gs_is_libc(next.dli_fname);
 }
 
 /* Returns the function that is to answer the call. */

@@ -105,10 +105,14 @@ GS_EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
     return result;
 }
 
+static int old_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time) {
+    return GS_REAL(pthread_mutex_timedlock)(mutex, GS_ON_CLOCK(CLOCK_REALTIME, clock, time));
+}
+
 GS_EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
     if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
-        return GS_REAL(pthread_mutex_clocklock)(mutex, clock, time);
+        return GS_REAL_OR(pthread_mutex_clocklock, old_clocklock)(mutex, clock, time);
     gs_point(self, GS_EV_LOCK, mutex, GS_CALLER);
     return gs_mutex_acquire(self, mutex, gs_deadline_at(clock, time));
 }

@@ -10,7 +10,7 @@
 #include <limits.h>
 
 #define MAX_TIMERS 1024 /* past it, timers are the kernel's */
-#define REAL_TIMER(function) GS_REAL_VERSION(function, "GLIBC_2.34")
+#define REAL_TIMER(function) GS_REAL_VERSION(function, "GLIBC_2.3.3")
 
 static struct posix_timer {
     struct gs_timer timer; /* first, so that its address is that of the whole */

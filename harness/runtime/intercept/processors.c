@@ -115,8 +115,12 @@ GS_EXPORT int sched_getcpu(void) {
     return cpu;
 }
 
+static int getcpu_of_kernel(unsigned *cpu, unsigned *node) {
+    return (int)gs_libc_result(gs_syscall(SYS_getcpu, cpu, node));
+}
+
 GS_EXPORT int getcpu(unsigned *cpu, unsigned *node) {
-    int result = GS_REAL(getcpu)(cpu, node);
+    int result = GS_REAL_OR(getcpu, getcpu_of_kernel)(cpu, node);
     if (result == 0 && cpu && is_virtual())
         *cpu = sched_getcpu();
     return result;

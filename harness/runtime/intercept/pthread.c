@@ -82,7 +82,7 @@ static void copy_without_affinity(const pthread_attr_t *attributes, pthread_attr
         pthread_attr_getschedparam(attributes, &parameters);
         pthread_attr_setschedparam(copy, &parameters);
     }
-    if (pthread_attr_getsigmask_np(attributes, &mask) == 0)
+    if (pthread_attr_getsigmask_np && pthread_attr_getsigmask_np(attributes, &mask) == 0)
         pthread_attr_setsigmask_np(copy, &mask);
 }
 
@@ -174,11 +174,15 @@ GS_EXPORT int pthread_tryjoin_np(pthread_t handle, void **result) {
     return GS_REAL(pthread_tryjoin_np)(handle, result);
 }
 
+static int old_clockjoin(pthread_t handle, void **result, clockid_t clock, const struct timespec *time) {
+    return GS_REAL(pthread_timedjoin_np)(handle, result, GS_ON_CLOCK(CLOCK_REALTIME, clock, time));
+}
+
 GS_EXPORT int pthread_clockjoin_np(pthread_t handle, void **result, clockid_t clock,
                                    const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
     if (!self || !gs_timespec_valid(time) || !gs_is_wait_clock(clock))
-        return GS_REAL(pthread_clockjoin_np)(handle, result, clock, time);
+        return GS_REAL_OR(pthread_clockjoin_np, old_clockjoin)(handle, result, clock, time);
     return await_end(self, handle, gs_deadline_at(clock, time), GS_CALLER)
                ? GS_REAL(pthread_join)(handle, result)
                : ETIMEDOUT;

@@ -67,24 +67,27 @@ static int released(struct gs_thread *self, void *lock, int result, const void *
     return result;
 }
 
-#define RWLOCK_FAMILY(mode, kind)                                                                         \
-    GS_EXPORT int pthread_rwlock_##mode##lock(pthread_rwlock_t *lock) {                                   \
-        struct gs_thread *self = gs_controlled();                                                         \
-        return self ? acquire(self, lock, kind, GS_FOREVER, GS_CALLER)                                    \
-                    : GS_REAL(pthread_rwlock_##mode##lock)(lock);                                         \
-    }                                                                                                     \
-    GS_EXPORT int pthread_rwlock_clock##mode##lock(pthread_rwlock_t *lock, clockid_t clock,               \
-                                                   const struct timespec *time) {                         \
-        struct gs_thread *self = gs_controlled();                                                         \
-        return self && gs_timespec_valid(time) && gs_is_wait_clock(clock)                                 \
-                   ? acquire(self, lock, kind, gs_deadline_at(clock, time), GS_CALLER)                    \
-                   : GS_REAL(pthread_rwlock_clock##mode##lock)(lock, clock, time);                        \
-    }                                                                                                     \
-    GS_EXPORT int pthread_rwlock_timed##mode##lock(pthread_rwlock_t *lock, const struct timespec *time) { \
-        return pthread_rwlock_clock##mode##lock(lock, CLOCK_REALTIME, time);                              \
-    }                                                                                                     \
-    GS_EXPORT int pthread_rwlock_try##mode##lock(pthread_rwlock_t *lock) {                                \
-        return try_once(lock, kind);                                                                      \
+#define RWLOCK_FAMILY(mode, kind)                                                                            \
+    GS_EXPORT int pthread_rwlock_##mode##lock(pthread_rwlock_t *lock) {                                      \
+        struct gs_thread *self = gs_controlled();                                                            \
+        return self ? acquire(self, lock, kind, GS_FOREVER, GS_CALLER)                                       \
+                    : GS_REAL(pthread_rwlock_##mode##lock)(lock);                                            \
+    }                                                                                                        \
+    static int old_clock##mode##lock(pthread_rwlock_t *lock, clockid_t clock, const struct timespec *time) { \
+        return GS_REAL(pthread_rwlock_timed##mode##lock)(lock, GS_ON_CLOCK(CLOCK_REALTIME, clock, time));    \
+    }                                                                                                        \
+    GS_EXPORT int pthread_rwlock_clock##mode##lock(pthread_rwlock_t *lock, clockid_t clock,                  \
+                                                   const struct timespec *time) {                            \
+        struct gs_thread *self = gs_controlled();                                                            \
+        return self && gs_timespec_valid(time) && gs_is_wait_clock(clock)                                    \
+                   ? acquire(self, lock, kind, gs_deadline_at(clock, time), GS_CALLER)                       \
+                   : GS_REAL_OR(pthread_rwlock_clock##mode##lock, old_clock##mode##lock)(lock, clock, time); \
+    }                                                                                                        \
+    GS_EXPORT int pthread_rwlock_timed##mode##lock(pthread_rwlock_t *lock, const struct timespec *time) {    \
+        return pthread_rwlock_clock##mode##lock(lock, CLOCK_REALTIME, time);                                 \
+    }                                                                                                        \
+    GS_EXPORT int pthread_rwlock_try##mode##lock(pthread_rwlock_t *lock) {                                   \
+        return try_once(lock, kind);                                                                         \
     }
 
 RWLOCK_FAMILY(rd, GS_WAIT_READ_LOCK)

@@ -83,11 +83,15 @@ GS_EXPORT int sem_wait(sem_t *semaphore) {
     return self ? take(self, semaphore, GS_FOREVER, GS_CALLER) : GS_REAL(sem_wait)(semaphore);
 }
 
+static int old_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *time) {
+    return GS_REAL(sem_timedwait)(semaphore, GS_ON_CLOCK(CLOCK_REALTIME, clock, time));
+}
+
 GS_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *time) {
     struct gs_thread *self = gs_controlled();
     return self && gs_timespec_valid(time) && gs_is_wait_clock(clock)
                ? take(self, semaphore, gs_deadline_at(clock, time), GS_CALLER)
-               : GS_REAL(sem_clockwait)(semaphore, clock, time);
+               : GS_REAL_OR(sem_clockwait, old_clockwait)(semaphore, clock, time);
 }
 
 GS_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *time) {

@@ -15,10 +15,6 @@
 
 #define ARGUMENT_COUNT 6
 
-/* The headers of glibc 2.34 lack it. */
-int epoll_pwait2(int fd, struct epoll_event *events, int capacity, const struct timespec *timeout,
-                 const sigset_t *mask);
-
 static long as_it_is(long number, const long *a) {
     return gs_libc_result(gs_syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]));
 }

@@ -65,7 +65,7 @@ static struct timeval to_timeval(uint64_t time) {
     return (struct timeval){(time_t)(time / GS_SECOND), (suseconds_t)(time % GS_SECOND / GS_MICROSECOND)};
 }
 
-GS_EXPORT int gettimeofday(struct timeval *time, void *zone) {
+GS_EXPORT int gettimeofday(struct timeval *time, gs_time_zone *zone) {
     struct timeval *wanted = time;
     GS_MAY_BE_NULL(wanted);
     if (!gs_time_is_virtual() || !wanted)

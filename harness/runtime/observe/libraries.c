@@ -1,4 +1,5 @@
 /* Which library an address is in, and what names that library on any machine and under any layout. */
+#include "protocol/glibc.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/observe/parts.h"
 
@@ -41,14 +42,22 @@ static void read_build_id(struct gs_library *library, const ElfW(Phdr) * notes) 
     }
 }
 
-/* An edit that moves any code changes the size, or some of the samples. */
-static void digest_code(struct gs_library *library) {
-    uint64_t size = library->code_end - library->code_start, digest = size, word;
-    for (uint64_t i = 0; i < DIGEST_SAMPLES && size >= sizeof word; i++) {
-        if (gs_copy_safely(&word, (void *)(library->code_start + (size - sizeof word) * i / DIGEST_SAMPLES),
-                           sizeof word))
+/* An edit that moves any code changes the size, or some of the samples. A library may have several segments
+ * of code, with variables between them. */
+static uint64_t digest_code(uint64_t digest, uintptr_t start, uint64_t size) {
+    uint64_t word;
+    digest += size;
+    for (uint64_t i = 0; i < DIGEST_SAMPLES && size >= sizeof word; i++)
+        if (gs_copy_safely(&word, (void *)(start + (size - sizeof word) * i / DIGEST_SAMPLES), sizeof word))
             digest = gs_mix(digest, word);
-    }
+    return digest;
+}
+
+static void make_up_build_id(const struct dl_phdr_info *info, struct gs_library *library) {
+    uint64_t digest = 0;
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD && (part->p_flags & PF_X))
+            digest = digest_code(digest, info->dlpi_addr + part->p_vaddr, part->p_memsz);
     write_hexadecimal(library->name.build_id, sizeof library->name.build_id, (uint8_t *)&digest,
                       sizeof digest);
 }
@@ -74,14 +83,14 @@ static void describe(const struct dl_phdr_info *info, struct gs_library *library
         }
     }
     if (!*library->name.build_id)
-        digest_code(library);
+        make_up_build_id(info, library);
 }
 
 static enum gs_library_role role_of(const struct gs_library *library) {
     const char *file = library->name.file;
-    if (gs_is_our_code(library->code_start) || strstr(file, "ld-linux") == file || strstr(file, "linux-vdso"))
+    if (gs_is_our_code(library->code_start) || gs_is_loader(file) || strstr(file, "linux-vdso"))
         return GS_LIBRARY_UNLOGGED;
-    return strstr(file, "libc.so") == file ? GS_LIBRARY_LIBC : GS_LIBRARY_OF_PROGRAM;
+    return gs_is_libc(file) ? GS_LIBRARY_LIBC : GS_LIBRARY_OF_PROGRAM;
 }
 
 static unsigned library_count(void) {

@@ -12,12 +12,12 @@
  * sched/nudge.c. */
 #include "runtime/observe/spins.h"
 
+#include "protocol/glibc.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/observe/observe.h"
 #include "runtime/observe/parts.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -75,16 +75,10 @@ const uint8_t *gs_unpatched_code(uintptr_t address) {
     return branch ? branch->code : code;
 }
 
-/* A JIT may copy or change its code, and libc runs some of its own with all signals blocked. The loader's
- * list is read without its lock, which a parked thread may hold. A library's code lies before its dynamic
- * section. */
+/* A JIT may copy or change its code, and libc runs some of its own with all signals blocked. */
 static bool may_be_patched(uintptr_t address) {
-    const struct link_map *holder = NULL;
-    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next)
-        if (address >= library->l_addr && address < (uintptr_t)library->l_ld)
-            holder = library;
-    uintptr_t in_libc = (uintptr_t)gnu_get_libc_version();
-    return holder && !(in_libc >= holder->l_addr && in_libc < (uintptr_t)holder->l_ld);
+    struct dl_find_object holder;
+    return _dl_find_object((void *)address, &holder) == 0 && !gs_is_libc(holder.dlfo_link_map->l_name);
 }
 
 /* A runtime that makes its own system calls, as Go's does, can have taken the signal past our wrappers. */

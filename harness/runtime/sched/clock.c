@@ -135,3 +135,18 @@ struct timespec gs_real_deadline(clockid_t clock, const struct timespec *time) {
 struct timespec gs_time_left(uint64_t deadline) {
     return gs_timespec(deadline > gs_clock.now ? deadline - gs_clock.now : 0);
 }
+
+const struct timespec *gs_on_clock(clockid_t wanted, clockid_t clock, const struct timespec *time,
+                                   struct timespec *result) {
+    struct timespec now = {0}, wanted_now = {0};
+    *result = (struct timespec){.tv_nsec = -1};
+    if (!gs_is_wait_clock(clock))
+        return result;
+    if (clock == wanted || !time || !gs_timespec_valid(time) || time->tv_sec < 0)
+        return time;
+    gs_syscall(SYS_clock_gettime, clock, &now);
+    gs_syscall(SYS_clock_gettime, wanted, &wanted_now);
+    uint64_t end = gs_nanoseconds(time), start = gs_nanoseconds(&now);
+    *result = gs_timespec(gs_nanoseconds(&wanted_now) + (end > start ? end - start : 0));
+    return result;
+}

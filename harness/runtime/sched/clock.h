@@ -52,6 +52,12 @@ static inline bool gs_is_wait_clock(clockid_t clock) {
     return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
 }
 
+/* The moment `time` of one real clock as `wanted` shows it. It serves the timed waits of a glibc older than
+ * 2.31, which are told no clock. A bad clock gives a bad time, which they refuse. */
+#define GS_ON_CLOCK(wanted, clock, time) gs_on_clock(wanted, clock, time, &(struct timespec){0})
+const struct timespec *gs_on_clock(clockid_t wanted, clockid_t clock, const struct timespec *time,
+                                   struct timespec *result);
+
 static inline bool gs_is_processor_clock(clockid_t clock) {
     return clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID || clock < 0;
 }

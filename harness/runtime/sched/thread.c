@@ -1,8 +1,8 @@
 #include "runtime/sched/thread.h"
 
+#include "runtime/base/real.h"
 #include "runtime/sched/sched.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdio.h>
@@ -38,17 +38,25 @@ static void lock_table(void) {
         gs_syscall(SYS_sched_yield);
 }
 
+/* The id of a thread's processor clock is made from its kernel id. So we ask for the clock of a made-up
+ * thread in whose record each word holds its own number. */
+static size_t find_tid_offset(void) {
+    _Alignas(64) int record[1024];
+    clockid_t clock;
+    for (size_t i = 0; i < GS_LENGTH(record); i++)
+        record[i] = (int)i;
+    if (GS_REAL(pthread_getcpuclockid)((pthread_t)record, &clock) != 0)
+        gs_refuse(125, "the program's C library is not glibc 2.28 or newer");
+    return (size_t) ~(clock >> 3) * sizeof *record;
+}
+
 void gs_threads_init(void) {
     atomic_flag_clear(&table_lock);
     ending_tid = NULL;
     new_listener = NULL;
     if (table)
         return;
-    /* glibc describes the field for debuggers: bits, count, offset. */
-    const uint32_t *field = dlsym(RTLD_NEXT, "_thread_db_pthread_tid");
-    if (!field)
-        gs_refuse(125, "the program's C library is not glibc 2.34 or newer");
-    tid_offset = field[2];
+    tid_offset = find_tid_offset();
     table = gs_reserve(0, GS_MAX_THREADS * sizeof *table, PROT_READ | PROT_WRITE);
 }
 

@@ -5,8 +5,8 @@
 #include "runtime/snapshot/snapshot.h"
 
 #include <linux/futex.h>
+#include <linux/rseq.h>
 #include <sched.h>
-#include <sys/rseq.h>
 
 #define SCRATCH_GAP 512  /* bytes left alone below the saved stack pointer: the red zone and a margin */
 #define KIND_ROBUST 16   /* glibc's PTHREAD_MUTEX_ROBUST_NORMAL_NP */
@@ -58,8 +58,9 @@ void gs_mark_dormant(int old_tid) {
 static int resume(void *data) {
     struct gs_thread *self = data;
     /* The new thread has no restartable sequences, and glibc does without them once it is told so. */
-    ((struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))->cpu_id =
-        RSEQ_CPU_ID_REGISTRATION_FAILED;
+    if (&__rseq_offset)
+        ((struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))->cpu_id =
+            RSEQ_CPU_ID_REGISTRATION_FAILED;
     restore_robust_list(self);
     gs_thread_install_signal_stack(self);
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &self->signal_mask, NULL, sizeof self->signal_mask);

@@ -20,7 +20,7 @@ INTERRUPTED = 130
 PR_SET_PDEATHSIG = 1
 LOOK_EVERY = 0.2  # seconds between two checks of whether a search is still wanted
 # How the command refuses an interpreter or a C library that it cannot control.
-UNSUPPORTED = re.compile("is not supported: |is not CPython|glibc 2.34 or newer|does not expect them")
+UNSUPPORTED = re.compile("is not supported: |is not CPython|glibc 2.28 or newer|does not expect them")
 
 # The first two reach the inner pytest as arguments, so that a replay has them. The others would start
 # coverage in it, or move its temporary files out of the folder that is put back between runs.

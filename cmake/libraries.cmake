@@ -1,0 +1,21 @@
+# Finds the supervisor's libraries, and sets LIBRARIES to them.
+find_package(PkgConfig)
+pkg_check_modules(PACKAGED IMPORTED_TARGET libdw libelf jansson)
+find_library(IBERTY iberty)
+if(OBSERVES_ACCESSES)
+  find_library(ZYDIS Zydis)
+endif()
+if(NOT PACKAGED_FOUND OR NOT IBERTY OR (OBSERVES_ACCESSES AND NOT ZYDIS) OR NOT (SKBUILD OR Python3_FOUND))
+  file(STRINGS cmake/build-packages PACKAGES REGEX "^[a-z]")
+  list(JOIN PACKAGES " " PACKAGES)
+  message(FATAL_ERROR "gilstress needs libraries that are missing. On Debian:\n  sudo apt-get install ${PACKAGES}")
+endif()
+
+if(MANYLINUX)
+  # Debian's shared libraries are bound to its own glibc. Its archives take the one that they are linked with.
+  file(STRINGS cmake/wheel/archives LIBRARIES REGEX "^lib")
+  list(TRANSFORM LIBRARIES PREPEND -l:)
+else()
+  set(LIBRARIES PkgConfig::PACKAGED ${IBERTY})
+endif()
+list(APPEND LIBRARIES ${ZYDIS})
