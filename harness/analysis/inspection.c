@@ -26,8 +26,8 @@ static void name_memory(struct failed_run *run, const struct gs_inspection_recor
     if (access->is_indirect && run->dump->registers[GS_REGISTER_PC] != access->at.address)
         return;
     bool has_symbol;
-    char *global =
-        global_at(run->symbols, access->is_indirect ? suspect->address : inspection->memory, &has_symbol);
+    char *global = global_at(run->symbols, access->is_indirect ? suspect->address : inspection->memory,
+                             run->dump->registers[GS_REGISTER_PC], &has_symbol);
     offer(what, (struct memory_name){global, has_symbol ? NAMED_EXACTLY : NAMED_BY_LIBRARY});
     if (access->is_indirect)
         return;

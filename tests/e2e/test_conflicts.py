@@ -40,6 +40,8 @@ def find_race(stress, toolchain, folder, where, *flags, compiler=None, options=(
     "where, what, compiler, optimisation",
     [
         ("global", "the global calls", "gcc", "-O1"),
+        ("item", "the global grid[2][4].value", "gcc", "-O1"),
+        ("item", "the global grid[2][4].value", "clang", "-O0"),
         ("field", FIELD, "gcc", "-O0"),
         ("field", FIELD, "gcc", "-O2"),
         ("field", FIELD, "clang", "-O0"),

@@ -20,7 +20,7 @@ static char *name_of_lock(struct failed_run *run, const struct waiter *waiter) {
     bool has_symbol = false;
     if (dump->head.process || !dump->object || waiter->kind == GS_WAIT_LOADER || waiter->kind == GS_WAIT_JOIN)
         return NULL;
-    AUTO_FREE char *global = global_at(run->symbols, dump->object, &has_symbol);
+    AUTO_FREE char *global = global_at(run->symbols, dump->object, 0, &has_symbol);
     return global && has_symbol ? copy_text(global) : NULL;
 }
 

@@ -133,7 +133,7 @@ char *function_at(struct symbols *symbols, unsigned process, uint64_t address) {
     return module ? function_in(module, address) : NULL;
 }
 
-char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol) {
+char *global_at(struct symbols *symbols, uint64_t address, uint64_t pc, bool *has_symbol) {
     Dwfl *dwfl = open_process(symbols, 0);
     Dwfl_Module *module = dwfl ? owner_of_global(dwfl, address) : NULL;
     *has_symbol = false;
@@ -149,7 +149,10 @@ char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol) {
     *has_symbol = name && offset < symbol.st_size;
     if (!*has_symbol)
         return format("the global at %s+0x%lx", library, address - start);
-    return offset ? format("offset %lu of the global %s", offset, name) : format("the global %s", name);
+    AUTO_FREE char *part = offset && pc ? part_of_global(module, pc, address - offset, offset) : NULL;
+    AUTO_FREE char *safe_part = printable(part ? part : "");
+    return offset && !part ? format("offset %lu of the global %s", offset, name)
+                           : format("the global %s%s", name, safe_part);
 }
 
 struct field_search {

@@ -19,8 +19,9 @@ struct stack stack_of_ref(struct symbols *symbols, gs_ref ref);
 char *function_at(struct symbols *symbols, unsigned process, uint64_t address);
 /* The file name of the library that holds `address`, or NULL. */
 const char *module_at(struct symbols *symbols, unsigned process, uint64_t address);
-/* Words for the variable of a library at `address` in the first process, or NULL if there is none. */
-char *global_at(struct symbols *symbols, uint64_t address, bool *has_symbol);
+/* Words for the variable of a library at `address` in the first process, or NULL if there is none. `pc` is
+ * that of code which uses it, or 0. */
+char *global_at(struct symbols *symbols, uint64_t address, uint64_t pc, bool *has_symbol);
 struct wanted_memory {
     uint64_t address;
     const char *python_type; /* of the object that holds it, or "" */

@@ -82,10 +82,39 @@ static bool is_structure(Dwarf_Die *type) {
     return dwarf_tag(type) == DW_TAG_structure_type || dwarf_tag(type) == DW_TAG_class_type;
 }
 
-/* Adds ".member" for each structure on the way down to that offset. A base class adds no name of its own. */
-static void add_members(char **name, Dwarf_Die *structure, Dwarf_Word offset, unsigned depth) {
+static Dwarf_Word length_of(Dwarf_Die *dimension) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    if (dwarf_formudata(dwarf_attr(dimension, DW_AT_count, &attribute), &value) == 0)
+        return value;
+    return dwarf_formudata(dwarf_attr(dimension, DW_AT_upper_bound, &attribute), &value) == 0 ? value + 1 : 0;
+}
+
+/* Adds "[index]" for each dimension of the array. Returns the offset within the item. */
+static Dwarf_Word add_indices(char **name, Dwarf_Die *array, Dwarf_Word offset) {
+    Dwarf_Die dimension;
+    Dwarf_Word size;
+    bool has_more = dwarf_aggregate_size(array, &size) == 0 && dwarf_child(array, &dimension) == 0;
+    while (has_more) {
+        Dwarf_Word length = length_of(&dimension);
+        size = length ? size / length : 0;
+        if (!size)
+            break;
+        extend(name, "[%lu]", offset / size);
+        offset %= size;
+        has_more = dwarf_siblingof(&dimension, &dimension) == 0;
+    }
+    return offset;
+}
+
+/* Adds ".member" for each structure, and "[index]" for each array, on the way down to that offset. A base
+ * class adds no name of its own. */
+static void add_members(char **name, Dwarf_Die *whole, Dwarf_Word offset, unsigned depth) {
     Dwarf_Die member, type;
-    if (depth == DEEPEST_MEMBER || !is_structure(structure) || dwarf_child(structure, &member) != 0)
+    if (depth < DEEPEST_MEMBER && dwarf_tag(whole) == DW_TAG_array_type &&
+        bare_type_of(whole, &type, &(const char *){0}))
+        add_members(name, &type, add_indices(name, whole, offset), depth + 1);
+    if (depth == DEEPEST_MEMBER || !is_structure(whole) || dwarf_child(whole, &member) != 0)
         return;
     do {
         Dwarf_Attribute attribute;
@@ -183,6 +212,43 @@ char *field_at(Dwfl_Module *module, const struct gs_dump_record *dump, const uin
         search_scope(&lookup, scope);
     }
     return lookup.name ? lookup.name : field_by_type(unit, wanted);
+}
+
+static bool is_variable_at(Dwarf_Die *entry, Dwarf_Addr address) {
+    Dwarf_Attribute location, operand;
+    Dwarf_Op *operations;
+    Dwarf_Addr found;
+    size_t count;
+    if (dwarf_tag(entry) != DW_TAG_variable || !dwarf_attr(entry, DW_AT_location, &location) ||
+        dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
+        return false;
+    if (operations->atom == DW_OP_addr)
+        return operations->number == address;
+    /* clang gives an index into a table of addresses. */
+    return operations->atom == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &operand) == 0 &&
+           dwarf_formaddr(&operand, &found) == 0 && found == address;
+}
+
+static bool find_global(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *found, unsigned depth) {
+    Dwarf_Die child;
+    if (depth == DEEPEST_SCOPE || dwarf_child(parent, &child) != 0)
+        return false;
+    do {
+        *found = child;
+        if (is_variable_at(&child, address) || find_global(&child, address, found, depth + 1))
+            return true;
+    } while (dwarf_siblingof(&child, &child) == 0);
+    return false;
+}
+
+char *part_of_global(Dwfl_Module *module, uint64_t pc, uint64_t start, uint64_t offset) {
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = unit_at(module, pc, &bias), variable, type;
+    char *part = NULL;
+    if (unit && find_global(unit, start - bias, &variable, 0) &&
+        bare_type_of(&variable, &type, &(const char *){0}))
+        add_members(&part, &type, offset, 0);
+    return part;
 }
 
 struct global_search {

@@ -1,4 +1,5 @@
-// Unguarded updates of a global, a field and a bare block, for the names that reports give to memory.
+// Unguarded updates of a global, an item of one, a field and a bare block, for the names that reports give to
+// memory.
 #include <Python.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@ typedef struct {
 } Tally;
 
 static volatile long calls;
+static volatile struct { long key, value; } grid[3][5];
 
 // The call keeps the load and the store apart, whatever the optimiser does.
 __attribute__((noinline)) static long successor(volatile long value) {
@@ -21,6 +23,11 @@ __attribute__((noinline)) static long successor(volatile long value) {
 __attribute__((noinline)) static void add_to_global(void) {
     long old = calls;       // reads the global
     calls = successor(old); // writes the global
+}
+
+__attribute__((noinline)) static void add_to_item(size_t column) {
+    long old = grid[2][column].value;       // reads the item
+    grid[2][column].value = successor(old); // writes the item
 }
 
 __attribute__((noinline)) static void add_to_field(Tally *tally) {
@@ -39,6 +46,8 @@ static PyObject *add(PyObject *self, PyObject *name) {
     PyThreadState *state = PyEval_SaveThread();
     if (strcmp(where, "global") == 0)
         add_to_global();
+    else if (strcmp(where, "item") == 0)
+        add_to_item(strlen(where));
     else if (strcmp(where, "field") == 0)
         add_to_field(tally);
     else
@@ -50,7 +59,7 @@ static PyObject *add(PyObject *self, PyObject *name) {
 static PyObject *total(PyObject *self, PyObject *unused) {
     (void)unused;
     const Tally *tally = (Tally *)self;
-    return PyLong_FromLong(calls + tally->counts.hits + tally->cells[3]);
+    return PyLong_FromLong(calls + grid[2][4].value + tally->counts.hits + tally->cells[3]);
 }
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
