@@ -192,6 +192,14 @@ static void report(struct experiment *experiment, const struct suspect *suspect,
     experiment->reported[place] = (struct verified_edge){*suspect, experiment->preemption, 0, side};
 }
 
+/* In a loop, the access on the stop's other side is made by the same instruction, in another round. */
+static bool is_at_stop(const struct experiment *experiment, const struct position *position,
+                       union gs_stop stop) {
+    return position->hit == stop.hit &&
+           gs_is_same_instruction(&position->instruction,
+                                  &experiment->schedule.plan.instructions[stop.instruction]);
+}
+
 /* A stop that splits an instruction is its own experiment: the run must pass if that is left whole. */
 static bool verify_split(struct experiment *experiment, const struct preemption *preemption) {
     const struct gs_override *override = &experiment->schedule.overrides[preemption->index];
@@ -200,8 +208,7 @@ static bool verify_split(struct experiment *experiment, const struct preemption 
     for (int side = 0; side < SIDES && override->action == GS_STOP && stop.when == GS_STOP_SPLIT; side++) {
         if (!preemption->suspects.counts[side] ||
             !describe_suspect(&preemption->suspects, side, 0, &suspect) ||
-            !gs_is_same_instruction(&suspect.own.at.instruction,
-                                    &experiment->schedule.plan.instructions[stop.instruction]) ||
+            !is_at_stop(experiment, &suspect.own.at, stop) ||
             try_moved(experiment, preemption, &suspect.own.at) != TRIAL_PASSES)
             continue;
         suspect.own.before.when = GS_STOP_SPLIT;

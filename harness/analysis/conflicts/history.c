@@ -18,6 +18,11 @@
 #define LOCAL_COUNT 12
 #define SHARED_COUNT 16
 
+/* How often an instruction has run since that anchor. */
+struct hits {
+    uint32_t anchor_number, count;
+};
+
 struct pass {
     struct history history;
     struct stretch current;
@@ -29,11 +34,10 @@ struct pass {
         uint32_t anchor_number, visit;
         uint64_t stack; /* the start of the block that it has logged as its stack, or 0 */
         bool is_exclusive;
+        struct hits *own_hits; /* NULL until it is stopped */
     } threads[MOST_THREADS];
     uint32_t visits[VISIT_COUNTERS];
-    struct hits {
-        uint32_t anchor_number, count;
-    } * hits; /* for each accessor */
+    struct hits *hits; /* for each accessor */
 };
 
 static struct word *slot_for(const struct history *history, uint64_t index) {
@@ -116,8 +120,15 @@ static void resume(struct pass *pass, const struct access_reader *reader) {
     pass->last_accessor = 0;
 }
 
+/* Threads can share one table of hits, since the turn passes at points, where counting starts anew. But a
+ * stopped thread goes on counting after the others have run the same instructions. */
+static void keep_hits_apart(struct pass *pass, size_t size) {
+    if (!running(pass)->own_hits)
+        running(pass)->own_hits = duplicate(pass->hits, size);
+}
+
 static void count_hit(struct pass *pass, uint32_t accessor) {
-    struct hits *hits = &pass->hits[accessor];
+    struct hits *hits = (running(pass)->own_hits ? running(pass)->own_hits : pass->hits) + accessor;
     hits->count = hits->anchor_number == running(pass)->anchor_number ? hits->count + 1 : 1;
     hits->anchor_number = running(pass)->anchor_number;
     pass->last_accessor = accessor;
@@ -170,7 +181,8 @@ struct history history_of(const struct gs_channel *channel) {
         history->word_slots *= 2;
     history->words = allocate(history->word_slots * sizeof *history->words);
     history->touches = allocate((reader.count + 1) * sizeof *history->touches);
-    pass->hits = allocate((reader.accessor_count + 1) * sizeof *pass->hits);
+    size_t size_of_hits = (reader.accessor_count + 1) * sizeof *pass->hits;
+    pass->hits = allocate(size_of_hits);
     pass->has_changed = true;
     while (next_access(&reader, &access) && history->stretch_count < MOST_STRETCHES) {
         if (access.kind <= ACCESS_ALLOCATE) {
@@ -180,11 +192,15 @@ struct history history_of(const struct gs_channel *channel) {
         pass->has_changed |= order_follow(history->order, &access, &reader.anchor);
         if (access.kind == ACCESS_RESUME)
             resume(pass, &reader);
+        else if (access.kind == ACCESS_STOP)
+            keep_hits_apart(pass, size_of_hits);
         else if (access.kind == ACCESS_OUR_CALL)
             pass->last_accessor = 0;
         else if (access.kind == ACCESS_EXCLUSIVE)
             running(pass)->is_exclusive = access.detail;
     }
+    for (size_t i = 0; i < MOST_THREADS; i++)
+        free(pass->threads[i].own_hits);
     free(pass->hits);
     return *history;
 }
