@@ -79,9 +79,7 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
         .was_resumed = worker->prelude.checkpoint.count != 0,
         .drew_entropy = outcome->channel->drew_entropy,
         .may_be_race_in_set_up = !outcome->channel->started && outcome->channel->tally.threads,
-        .has_family = outcome->channel->family.used != 0,
-        .has_loop = outcome->channel->tally.has_loop,
-        .has_python = *outcome->channel->python_version,
+        .traits = traits_of(outcome),
         .at_limit = !outcome_complete(outcome)};
     /* Such a failure may never come again, so it is explained now from this run. */
     if (worker->settings.chaos || failure.replay.attempts > 1 || failure.at_limit)
@@ -89,11 +87,14 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
     return failure;
 }
 
-/* For runs that are only to repeat a failure which did not take long. */
+struct limits limits_to_repeat(struct limits limits, double seconds) {
+    limits.timeout = SHRINK_MARGIN + SHRINK_SLOWDOWN * seconds;
+    return limits;
+}
+
 static struct limits short_limits(const struct failure *failure) {
     struct limits limits = failure->replay.limits;
-    limits.timeout = failure->at_limit ? limits.timeout : SHRINK_MARGIN + SHRINK_SLOWDOWN * failure->seconds;
-    return limits;
+    return failure->at_limit ? limits : limits_to_repeat(limits, failure->seconds);
 }
 
 static void measure_rate(struct failure *failure, struct worker *worker) {
@@ -220,37 +221,6 @@ static bool fails_otherwise(const struct control *control, struct worker *tracer
     return true;
 }
 
-/* Where the conflict is in the interpreter's own code, the Python code that it runs tells more. A deadlock,
- * or a failure at exit, needs no experiment if it shows its cause by itself. */
-static void explain_race(const struct control *control) {
-    struct failure *failure = control->failure;
-    struct finding *finding = &failure->finding;
-    if (finding->cycle_length || finding->conflict_count ||
-        ((finding->kind == GS_FAIL_DEADLOCK || finding->phase >= GS_PHASE_FINALIZE) && finding->cause &&
-         !finding->cause_is_general))
-        return;
-    if (control->circumstances->progress)
-        control->circumstances->progress(control->circumstances->listener, "explaining");
-    if (failure->has_family)
-        explain_file_race(finding, control->worker, control->schedule, short_limits(failure));
-    if (finding->conflict_count) {
-        show_race(finding);
-        return;
-    }
-    explain_native_race(finding, control->worker, control->schedule, short_limits(failure));
-    bool is_explained = finding->conflict_count && finding->conflicts->verified &&
-                        (extension_frame(&finding->conflicts->accesses[0].stack) ||
-                         extension_frame(&finding->conflicts->accesses[1].stack));
-    if (!is_explained && failure->has_python)
-        explain_python_race(finding, control->worker, control->schedule, short_limits(failure));
-    if (!finding->conflict_count && !failure->has_family && control->schedule->count &&
-        finding->cause_is_general)
-        explain_file_race(finding, control->worker, control->schedule, short_limits(failure));
-    if (!finding->conflict_count && failure->has_python && failure->has_loop)
-        explain_task_race(finding, control->worker, control->schedule, short_limits(failure));
-    show_race(finding);
-}
-
 static enum ruling settle_controlled(struct control control) {
     struct failure *failure = control.failure;
     struct finding *finding = &failure->finding;
@@ -282,8 +252,11 @@ static enum ruling settle_controlled(struct control control) {
                          : fails_otherwise(&control, tracer, &small) ? FAILURE_STANDS
                                                                      : settle_unrepeated(&control, whole);
     if (ruling == FAILURE_STANDS) {
-        if (repeated && !failure->at_limit)
-            explain_race(&control);
+        if (repeated && !failure->at_limit && needs_experiments(finding)) {
+            if (control.circumstances->progress)
+                control.circumstances->progress(control.circumstances->listener, "explaining");
+            explain_race(finding, worker, control.schedule, short_limits(failure), failure->traits);
+        }
         test_suspected_timeout(finding, worker, *control.schedule, short_limits(failure));
         save_controlled(failure, &control);
         finding->confirmed =

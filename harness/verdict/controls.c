@@ -53,7 +53,7 @@ static enum trial try_cold(const struct control *control, struct gs_settings set
         limits.timeout = LONGEST_PLAIN_HANG;
     else if (control->failure->finding.is_endless && settings.chaos)
         limits.timeout = ENDLESS_MARGIN + control->failure->seconds;
-    else if (control->failure->finding.kind == GS_FAIL_DEADLOCK && control->failure->has_family &&
+    else if (control->failure->finding.kind == GS_FAIL_DEADLOCK && control->failure->traits.has_family &&
              settings.chaos)
         limits.timeout =
             DEADLOCK_MARGIN + SLEEP_ALLOWANCE * (control->failure->seconds + control->failure->skipped);
@@ -126,7 +126,7 @@ static bool may_be_a_wrappers_doing(const struct control *control) {
     const struct failure *failure = control->failure;
     bool faulted = starts_with(failure->finding.signature, "crash:SIGSEGV") ||
                    starts_with(failure->finding.signature, "crash:SIGBUS");
-    return !(faulted && failure->has_python) && !failure->may_be_race_in_set_up &&
+    return !(faulted && failure->traits.has_python) && !failure->may_be_race_in_set_up &&
            !control->worker->target->imports.count;
 }
 

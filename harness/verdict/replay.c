@@ -169,6 +169,17 @@ static void add_finding(const struct replay *replay, const struct outcome *outco
     schedule_free(&made);
 }
 
+/* The experiments need no trace, so they have a worker of their own, whose forks make them quick. */
+static void experiment_on(struct finding *finding, const struct replay *replay, const struct target *target,
+                          double seconds, struct run_traits traits) {
+    struct gs_settings settings = settings_for(&target->spec, replay->settings);
+    struct worker *worker = worker_new(target, &settings, claim_processor(0));
+    struct schedule schedule = replay_schedule(replay, false);
+    explain_race(finding, worker, &schedule, limits_to_repeat(replay->limits, seconds), traits);
+    schedule_free(&schedule);
+    worker_free(worker);
+}
+
 void replay_run(const struct replay *replay, const struct target *target, bool debugger,
                 struct target_result *result) {
     struct gs_settings settings = settings_for(&target->spec, replay->settings);
@@ -218,13 +229,11 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
             copy_text("The run diverged from the recorded steps, and failed in the same way all the same.");
     tally_run(result, &outcome);
     if (result->finding_count && !debugger) {
+        /* The next run of this worker overwrites the outcome's log. */
+        struct run_traits traits = traits_of(&outcome);
         retrace_the_end(result->findings, worker, schedule, limits);
-        /* The experiments need no trace, and forks make them quick. */
-        struct gs_settings forked = settings_for(&target->spec, replay->settings);
-        struct worker *experimenter = worker_new(target, &forked, claim_processor(0));
-        if (outcome_complete(&outcome))
-            explain_native_race(result->findings, experimenter, &schedule, replay->limits);
-        worker_free(experimenter);
+        if (!settings.chaos && outcome_complete(&outcome) && needs_experiments(result->findings))
+            experiment_on(result->findings, replay, target, outcome.seconds, traits);
         test_suspected_timeout(result->findings, worker, schedule, limits);
     }
     schedule_free(&schedule);

@@ -24,4 +24,10 @@ struct outcome run_moved(const struct shadowed *shadowed, size_t index, uint64_t
 /* Whether that run made the moved override. */
 bool made_moved(const struct shadowed *shadowed, size_t index, uint64_t count, const struct outcome *outcome);
 
+/* window.c: gives the finding its conflicts in Python code, and a cause from them. A conflict that it
+ * verifies replaces the finding's. */
+void explain_python_race(struct finding *finding, const struct shadowed *shadowed);
+/* task_races.c: the same, if the delays reorder the tasks of an event loop. It changes the last delay. */
+void explain_task_race(struct finding *finding, struct shadowed *shadowed);
+
 #endif

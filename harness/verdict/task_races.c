@@ -6,7 +6,6 @@
 #include "analysis/uses/tasks.h"
 #include "verdict/shadow.h"
 
-#define MOST_OVERRIDES 4 /* With more, no single one explains the failure. */
 #define HALVINGS 8
 
 /* Runs the schedule with that length for the stall at `index`, or without that override for 0. */
@@ -53,13 +52,8 @@ static void compare_runs(struct finding *finding, struct shadowed *shadowed, siz
     uses_free(&failing);
 }
 
-void explain_task_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
-                       struct limits limits) {
-    struct shadowed shadowed = {.worker = worker, .signature = finding->signature, .limits = limits};
-    if (!schedule->count || schedule->count > MOST_OVERRIDES || interrupted)
-        return;
-    size_t count = shadow_failure(&shadowed, schedule) ? shadowed.schedule.count : 0;
-    if (count && shadowed.schedule.overrides[count - 1].action != GS_COLLECT)
-        compare_runs(finding, &shadowed, count - 1);
-    shadowed_free(&shadowed);
+void explain_task_race(struct finding *finding, struct shadowed *shadowed) {
+    size_t count = shadowed->schedule.count;
+    if (count && shadowed->schedule.overrides[count - 1].action != GS_COLLECT)
+        compare_runs(finding, shadowed, count - 1);
 }

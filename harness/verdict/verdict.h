@@ -5,6 +5,13 @@
 #include "analysis/explain.h"
 #include "verdict/replay.h"
 
+/* What a run was made of, which decides the controls and the experiments that apply to it. */
+struct run_traits {
+    bool has_python;
+    bool has_loop;   /* an event loop */
+    bool has_family; /* its processes took turns */
+};
+
 /* A failure as the search met it. */
 struct failure {
     struct finding finding;
@@ -17,9 +24,7 @@ struct failure {
     bool was_resumed; /* its run went on from a checkpoint */
     bool drew_entropy;
     bool may_be_race_in_set_up; /* it came with threads before the snapshot, where no schedule applies */
-    bool has_python;
-    bool has_loop;   /* an event loop */
-    bool has_family; /* its processes took turns */
+    struct run_traits traits;
 };
 
 #define OTHER_SCHEDULES 16 /* a failure is taken not to be a race only if all of these fail too */
@@ -83,6 +88,8 @@ struct failure failure_from(const struct worker *worker, const struct outcome *o
  * saves it. */
 enum ruling settle_failure(struct failure *failure, struct worker *worker,
                            const struct circumstances *circumstances);
+/* For runs that only repeat, or nearly repeat, one that took so many seconds. */
+struct limits limits_to_repeat(struct limits limits, double seconds);
 void count_forced_events(const struct schedule *schedule, struct finding *finding);
 
 /* save.c: writes the replay and the output under `out`, and puts their names in the finding. A failure may be
@@ -110,18 +117,20 @@ void shrink(struct worker *worker, struct schedule *schedule, const char *finger
 bool can_be_stall(const struct gs_override *override);
 /* Gives each override its context and its visit, by which a changed schedule still finds it. */
 void count_visits(struct worker *worker, struct schedule *schedule, struct limits limits);
+
+/* experiments.c */
+struct run_traits traits_of(const struct outcome *outcome);
+/* False for a deadlock, or a failure at exit, that shows its cause by itself. */
+bool needs_experiments(const struct finding *finding);
+/* Gives the finding the conflicts, the window and the cause that experiments on its schedule show. */
+void explain_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
+                  struct limits limits, struct run_traits traits);
 /* file_races.c: gives the finding its conflicts, and a cause from them, if its stalls reorder uses of a file.
  */
 void explain_file_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                        struct limits limits);
-/* task_races.c: the same, if its delays reorder the tasks of an event loop. */
-void explain_task_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
-                       struct limits limits);
 /* races.c: gives the finding its conflicts, and a cause from them, if its schedule preempts native code. */
 void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
-                         struct limits limits);
-/* window.c: the same for what Python code shares. If it verifies a conflict, that replaces the finding's. */
-void explain_python_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                          struct limits limits);
 
 #endif

@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 
-#define MOST_OVERRIDES 12                /* With more, no single one explains the failure. */
 #define MOST_PREEMPTIONS 3               /* the last ones, which are nearest to the failure */
 #define RUN_UP 4000                      /* instructions before a preemption from which uses are logged */
 #define GOOD_ENOUGH (2 * LIBRARY_WEIGHT) /* A window with two such ends is not likely to be bettered. */
@@ -149,19 +148,14 @@ static bool try_collection(struct finding *finding, const struct shadowed *shado
     return explained;
 }
 
-void explain_python_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
-                         struct limits limits) {
-    struct shadowed shadowed = {.worker = worker, .signature = finding->signature, .limits = limits};
-    if (!schedule->count || schedule->count > MOST_OVERRIDES || interrupted)
-        return;
-    size_t count = shadow_failure(&shadowed, schedule) ? shadowed.schedule.count : 0;
+void explain_python_race(struct finding *finding, const struct shadowed *shadowed) {
+    size_t count = shadowed->schedule.count;
     int weight = 0;
     for (size_t i = count, tried = 0; i-- && tried < MOST_PREEMPTIONS && weight < GOOD_ENOUGH;) {
-        if (is_preemption(&shadowed, i) && ++tried)
-            weight = try_with_halt(finding, &shadowed, i, weight);
+        if (is_preemption(shadowed, i) && ++tried)
+            weight = try_with_halt(finding, shadowed, i, weight);
     }
     for (size_t i = count; i-- && !weight;)
-        if (shadowed.schedule.overrides[i].action == GS_COLLECT && shadowed.counts[i])
-            weight = try_collection(finding, &shadowed, i);
-    shadowed_free(&shadowed);
+        if (shadowed->schedule.overrides[i].action == GS_COLLECT && shadowed->counts[i])
+            weight = try_collection(finding, shadowed, i);
 }

@@ -25,6 +25,12 @@ def test_same_failure_every_time(stress, failure):
     stress.assert_replays(failure, times=5)
 
 
+def test_a_replay_explains_the_race_as_the_search_did(stress, failure):
+    again = stress("replay", failure["replay"]).failure
+    assert failure["conflicts"][0]["verified"] and failure["race"]["window"]
+    assert (again["race"], again["explanation"]) == (failure["race"], failure["explanation"])
+
+
 def test_copy_replays_from_another_folder(stress, failure, tmp_path):
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
