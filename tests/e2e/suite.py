@@ -14,6 +14,21 @@ from .settings import CHECKOUT, PATIENCE
 # A list of interpreters that have other releases of pytest, each with xdist and pytest-cov.
 PYTHONS = os.environ.get("GILSTRESS_TEST_PYTESTS", SYSTEM).split(":")
 
+# Two threads that call get() at once can both make the value.
+LAZY_CLASS = """
+class Lazy:
+    made = 0
+    value = None
+
+    def make(self):
+        self.made += 1
+        return object()
+
+    def get(self):
+        if self.value is None:
+            self.value = self.make()
+"""
+
 
 def plugin_environment(**added):
     unwanted = (*UNWANTED_VARIABLES, "PYTEST_", "GILSTRESS_COMMAND")

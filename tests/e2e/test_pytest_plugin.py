@@ -9,26 +9,14 @@ import subprocess
 import pytest
 
 from .command import wait_until
-from .suite import plugin_environment
+from .suite import LAZY_CLASS, plugin_environment
 
-RACE = """
+RACE = f"""
 import pytest
-
-class Cache:
-    made = 0
-    value = None
-
-    def make(self):
-        self.made += 1
-        return object()
-
-    def get(self):
-        if self.value is None:
-            self.value = self.make()
-
+{LAZY_CLASS}
 @pytest.fixture
 def cache():
-    return Cache()
+    return Lazy()
 """
 
 

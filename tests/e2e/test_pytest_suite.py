@@ -9,30 +9,19 @@ import signal
 import pytest
 
 from .command import wait_until
+from .suite import LAZY_CLASS
 
 AMPLE = "--stress-budget=600"
 NONE_LEFT = "--stress-budget=0.001"
 
-THREADS = """
+THREADS = f"""
 import threading, time, pytest
 
 def together(*functions):
     threads = [threading.Thread(target=function) for function in functions]
     for thread in threads: thread.start()
     for thread in threads: thread.join()
-
-class Lazy:
-    made = 0
-    value = None
-
-    def make(self):
-        self.made += 1
-        return object()
-
-    def get(self):
-        if self.value is None:
-            self.value = self.make()
-
+{LAZY_CLASS}
 def race():
     lazy = Lazy()
     together(lazy.get, lazy.get)
