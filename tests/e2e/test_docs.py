@@ -1,4 +1,4 @@
-"""Runs the commands that README.md, the tutorial and the pytest page show.
+"""Runs the commands that README.md and the manual show, and follows their links.
 
 A command is an indented line, or one in a `sh` block, that starts with one of PROGRAMS. It must exit 0,
 or 1 if it is a replay, unless its comment says "exits N".
@@ -17,9 +17,10 @@ from .settings import CHECKOUT, PATIENCE
 from .suite import Suite, plugin_environment
 from .toolchain import pybind11_version
 
-PROGRAMS = ("./stress", "gilstress", "pytest", "cd", "cp", "patch", "./build.sh")
+PROGRAMS = ("./stress", "../../stress", "gilstress", "pytest", "cc", "cd", "cp", "patch", "./build.sh")
+PYBIND11_EXAMPLE = ("cp -r examples/pybind11 untrack", 0)
 
-# README.md speaks of the reader's own program.
+# The manual speaks of the reader's own program.
 READERS_PROGRAM = """
 import threading
 
@@ -52,14 +53,17 @@ class Reader:
         self.cwd = folder / "checkout"
         shutil.copytree(CHECKOUT / "examples", self.cwd / "examples")
         # A search for so many seconds becomes one of a few runs.
-        stress = f"""case "$*" in replay*|*--scenario*) ;; *) set -- --runs 20 "$@" ;; esac
+        stress = f"""case "$*" in replay*|imports*|*--scenario*) ;; *) set -- --runs 20 "$@" ;; esac
 exec {shlex.quote(str(CHECKOUT / "stress"))} --jobs 1 "$@"
 """
         self.add_program(self.cwd / "stress", stress)
         self.add_program(folder / "bin/gilstress", stress)
         self.add_program(folder / "bin/pytest", f'exec {SYSTEM} -m pytest "$@"')
         (folder / "bin/python3").symlink_to(SYSTEM)
-        self.environment = plugin_environment(PATH=f"{folder / 'bin'}:{os.environ['PATH']}")
+        # A suite's search ends when its tests have failed, however slow the machine is.
+        self.environment = plugin_environment(
+            PATH=f"{folder / 'bin'}:{os.environ['PATH']}", PYTEST_ADDOPTS="--stress-budget=600"
+        )
 
     def add_program(self, path, script):
         path.parent.mkdir(exist_ok=True)
@@ -119,26 +123,54 @@ def test_every_link_leads_somewhere_and_every_page_is_listed():
     assert [page.name for page in manual if f"(docs/{page.name}" not in prose_of(pages[0])] == []
 
 
+def assert_shows(page, output):
+    """Each line of the page's `text` blocks is in the output, but for spacing, runs, seconds and "..."."""
+    printed = " ".join(output.replace(str(CHECKOUT / "stress"), "./stress").split())
+    blocks = re.findall(r"(?ms)^```text\n(.*?)^```", (CHECKOUT / page).read_text(encoding="utf-8"))
+    assert blocks
+    for line in "".join(blocks).splitlines():
+        parts = re.split(r"\.\.\.|on run \d+ \(.*? s\)|gilstress(?= replay)", " ".join(line.split()))
+        assert re.search(".*?".join(map(re.escape, parts)), printed), line
+
+
 def test_readme(tmp_path):
-    reader = Reader(tmp_path)
-    (reader.cwd / "test_cache.py").write_text(READERS_PROGRAM)
-    subprocess.run([SYSTEM, "-m", "venv", "--without-pip", reader.cwd / ".venv"], check=True)
-    reader.environment["PYTEST_ADDOPTS"] = "--ignore=examples --stress-runs=5"
-    commands = commands_of("README.md")
-    assert len(commands) >= 3
-    reader.follow(commands)
+    assert_shows("README.md", Reader(tmp_path).follow(commands_of("README.md")))
 
 
 def test_tutorial(tmp_path):
     commands = commands_of("docs/tutorial.md")
     assert [status for command, status in commands if command.startswith("pytest")] == [0, 1, 1, 0]
-    output = Reader(tmp_path).follow(commands)
+    assert_shows("docs/tutorial.md", Reader(tmp_path).follow(commands))
 
     page = (CHECKOUT / "docs/tutorial.md").read_text(encoding="utf-8")
-    assert re.search(r"Id +[^@\s]+@", page)[0] in output
     sources = "".join(path.read_text() for path in (CHECKOUT / "examples/tutorial").glob("*.p*"))
     for listing in re.findall(r"(?ms)^```(?:python|diff)\n(.*?)^```", page):
         assert listing in sources
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_other_pages(tmp_path):
+    """With stand-ins for the reader's own files and packages."""
+    reader = Reader(tmp_path)
+    scenario = (CHECKOUT / "docs/scenarios.md").read_text(encoding="utf-8")
+    files = {
+        "test_cache.py": READERS_PROGRAM,
+        "tests/test_pool.py": "import unittest\nclass Pool(unittest.TestCase):\n    def test(self): pass\n",
+        "known-failures.txt": "Id      exception:KeyError:cache:lookup@3f9a12\n",
+        "path/to/folder/scenario.json": re.search(r"(?ms)^```json\n(.*?)^```", scenario)[1],
+        "path/to/folder/driver.py": re.search(r"(?ms)^```python\n(.*?)^```", scenario)[1],
+        **dict.fromkeys(["torch.py", "ray.py", "pyarrow.py", "mypackage/_core.py"], ""),
+    }
+    for name, text in files.items():
+        (reader.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (reader.cwd / name).write_text(text)
+    reader.add_program(reader.cwd / "server", "true")
+    subprocess.run([SYSTEM, "-m", "venv", "--without-pip", reader.cwd / ".venv"], check=True)
+    reader.environment["PYTEST_ADDOPTS"] = "--stress-runs=5 test_cache.py"
+    for page in "scenarios", "programs", "replays", "reports", "imports", "free-threading":
+        reader.follow(commands_of(f"docs/{page}.md"))
+    commands = commands_of("docs/pytest.md")
+    reader.follow(commands[: commands.index(PYBIND11_EXAMPLE)])
 
 
 def test_pybind11_example_fails_before_the_fix_and_passes_after(tmp_path, toolchain):
@@ -165,4 +197,4 @@ def test_pybind11_example_fails_before_the_fix_and_passes_after(tmp_path, toolch
 @pytest.mark.slow
 def test_pybind11_example_on_the_releases(tmp_path):
     commands = commands_of("docs/pytest.md")
-    Reader(tmp_path).follow(commands[commands.index(("cp -r examples/pybind11 untrack", 0)) :])
+    Reader(tmp_path).follow(commands[commands.index(PYBIND11_EXAMPLE) :])
