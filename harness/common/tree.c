@@ -71,19 +71,23 @@ bool for_each_descendant(pid_t ancestor, bool (*visit)(pid_t pid, void *data), v
     return going;
 }
 
-long sleeping_in(pid_t tid) {
-    char text[256], *end = text;
-    long number = read_proc_file(tid, "syscall", text, sizeof text) ? strtol(text, &end, 10) : -1;
-    return end == text ? -1 : number;
+struct system_call sleeping_in(pid_t tid) {
+    char text[256], *rest = text;
+    struct system_call call = {0};
+    if (read_proc_file(tid, "syscall", text, sizeof text))
+        call.number = strtol(text, &rest, 10);
+    if (rest == text)
+        return (struct system_call){.number = -1};
+    for (size_t i = 0; i < sizeof call.arguments / sizeof *call.arguments; i++)
+        call.arguments[i] = strtoul(rest, &rest, 0);
+    call.stack_pointer = strtoul(rest, NULL, 0);
+    return call;
 }
 
+/* The fourth argument of a futex call is its timeout. */
 static bool waits_for_good(pid_t tid) {
-    char text[256], *rest = text;
-    unsigned long words[5] = {0}; /* the call, the futex, the operation, the value, the timeout */
-    if (read_proc_file(tid, "syscall", text, sizeof text))
-        for (size_t i = 0; i < 5; i++)
-            words[i] = strtoul(rest, &rest, 0);
-    return words[0] == SYS_futex && !words[4];
+    struct system_call call = sleeping_in(tid);
+    return call.number == SYS_futex && !call.arguments[3];
 }
 
 bool all_threads_wait(pid_t pid) {

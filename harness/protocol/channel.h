@@ -72,12 +72,18 @@ struct gs_settings {
 
 enum gs_request { GS_REQUEST_PROGRESS, GS_REQUEST_SAMPLE, GS_REQUEST_CAPTURE };
 
+/* The system call in which the supervisor saw a thread asleep, just before it nudged it. */
+struct gs_sleep {
+    uint64_t first_argument, stack_pointer;
+};
+
 /* A controlled process. The first is the run itself. */
 struct gs_process {
     _Atomic int32_t pid;
     _Atomic int32_t running; /* kernel id of the thread whose turn it is; 0 while all wait */
     _Atomic uint64_t steps;
     _Atomic uint64_t nudge_at; /* not 0: from this real time on, its running thread wants another nudge */
+    struct gs_sleep sleep;
     _Atomic uint32_t idle_polls;
     _Atomic uint8_t contended; /* a thread other than the running one could go on, now or later */
     _Atomic uint8_t has_threads;

@@ -2,6 +2,7 @@
 #ifndef GS_PROTOCOL_RECORDS_H
 #define GS_PROTOCOL_RECORDS_H
 
+#include "protocol/processor.h"
 #include "protocol/schedule.h"
 
 #include <string.h>
@@ -176,10 +177,6 @@ enum gs_wait_kind {
 static inline bool gs_wait_has_true_owner(uint32_t kind) {
     return kind >= GS_WAIT_GIL && kind <= GS_WAIT_JOIN;
 }
-
-#define GS_REGISTERS 17 /* in DWARF's numbering */
-#define GS_REGISTER_SP 7
-#define GS_REGISTER_PC 16
 
 /* One thread at the moment of a failure. */
 struct gs_dump_record {

@@ -104,6 +104,7 @@ bool calibrate(struct campaign *campaign, struct target *target) {
             worker_stop(campaign->jobs[job].workers[RUN_WHOLE]);
     *campaign->profile = outcome.channel->profile;
     campaign->native = campaign->source->allows_native_tries ? native_search_new(search, &outcome) : NULL;
+    campaign->stand_in = stand_in_new(search, campaign->source, &outcome);
     search->finalize_every = finalize_interval(campaign->profile);
     search->file_tries = file_tries_of(&outcome);
     search->lingering = search->mode == MODE_CHAOS ? 0 : campaign->profile->lingering_count;

@@ -168,6 +168,7 @@ static bool search_in_one_setting(struct target *target, struct search *search, 
     aim_conclude(campaign.search.aim, result);
     campaign.search.aim = NULL;
     native_search_conclude(campaign.native, result);
+    stand_in_conclude(campaign.stand_in, result);
     if (again) {
         double left = campaign.deadline - seconds_now(), least = search->seconds < LEAST_SECONDS_AFTER_CURE
                                                                      ? search->seconds

@@ -63,6 +63,11 @@ struct search {
     struct file_tries file_tries;
 };
 
+static inline bool wants_native_races(const struct search *search) {
+    return search->native_races != NATIVE_RACES_OFF && search->mode != MODE_CHAOS &&
+           search->settings.max_stall;
+}
+
 /* One run, as a source plans it. */
 struct run {
     uint64_t number; /* from 1 */

@@ -114,7 +114,7 @@ static bool wants_native_tries(struct job *job) {
     struct campaign *campaign = job->campaign;
     pthread_mutex_lock(&campaign->lock);
     bool is_last = campaign->paused && !campaign->search.keep_going && job->number == campaign->last_number;
-    bool wants = campaign->native && job->number <= campaign->last_number && !is_last && !interrupted &&
+    bool wants = job->number <= campaign->last_number && !is_last && !interrupted &&
                  seconds_now() < campaign->deadline;
     pthread_mutex_unlock(&campaign->lock);
     return wants;
@@ -127,7 +127,7 @@ static void make_native_tries(struct job *job, struct run *run, const struct gs_
     struct native_try next;
     struct outcome outcome;
     run->worker = job->workers[campaign->search.kind_of_tries];
-    while (wants_native_tries(job) &&
+    while (campaign->native && wants_native_tries(job) &&
            take_native_try(campaign->native, run->worker, job->number, latest, &next)) {
         if (!make_native_try(campaign->native, run->worker, &next, &outcome))
             continue;
@@ -137,6 +137,15 @@ static void make_native_tries(struct job *job, struct run *run, const struct gs_
     }
 }
 
+static void stand_in_for_tries(struct job *job) {
+    struct campaign *campaign = job->campaign;
+    struct worker *worker = job->workers[RUN_IN_CHAOS];
+    struct outcome outcome;
+    if (campaign->stand_in && wants_native_tries(job) &&
+        stand_in_after(campaign->stand_in, worker, job->number, &outcome))
+        record_failure(campaign, worker, &outcome, job->number);
+}
+
 static void *work(void *data) {
     struct job *job = data;
     struct campaign *campaign = job->campaign;
@@ -144,6 +153,7 @@ static void *work(void *data) {
         struct gs_plan plan = run.schedule.plan;
         account_for(campaign, &run, worker_run(run.worker, &run.schedule, campaign->search.limits));
         make_native_tries(job, &run, &plan);
+        stand_in_for_tries(job);
     }
     return NULL;
 }

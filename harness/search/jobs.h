@@ -3,6 +3,7 @@
 #define GS_SEARCH_JOBS_H
 
 #include "search/native.h"
+#include "search/stand_in.h"
 
 #include <pthread.h>
 
@@ -22,6 +23,7 @@ struct campaign {
     struct gs_profile *profile, *late_profile, *resumed_profile;
     bool has_untried_shortcut;
     struct native_search *native; /* or NULL */
+    struct stand_in *stand_in;    /* or NULL */
     /* The last failure that was unsteady. It is settled for good if the search finds no better one. */
     struct failure *unsteady;
     unsigned unsteady_count;

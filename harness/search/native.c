@@ -26,7 +26,7 @@ struct native_search {
 };
 
 struct native_search *native_search_new(const struct search *search, const struct outcome *first) {
-    if (search->native_races == NATIVE_RACES_OFF || search->mode == MODE_CHAOS || !search->settings.max_stall)
+    if (!GS_OBSERVES_ACCESSES || !wants_native_races(search))
         return NULL;
     struct native_search *native = allocate(sizeof *native);
     *native = (struct native_search){.search = search,

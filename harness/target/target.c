@@ -1,3 +1,4 @@
+#include "protocol/processor.h"
 #include "target/scenario.h"
 
 #include <errno.h>
@@ -72,8 +73,8 @@ static bool check_program(const char *name, const char *directory, struct proble
     bool is_elf = gelf_getehdr(elf, &header) != NULL, is_static = is_elf && !has_interpreter_segment(elf);
     elf_end(elf);
     close(fd);
-    if (is_elf && header.e_machine != EM_X86_64)
-        return refuse(problem, EXIT_CANNOT_TEST, "%s is not an x86-64 program", name);
+    if (is_elf && header.e_machine != GS_ELF_MACHINE)
+        return refuse(problem, EXIT_CANNOT_TEST, "%s is not an " GS_PROCESSOR_TITLE " program", name);
     return !is_static || refuse(problem, EXIT_CANNOT_TEST,
                                 "%s is statically linked, so the runtime cannot be loaded into it", name);
 }

@@ -280,7 +280,7 @@ static struct evidence *gather_evidence(struct experiment *experiment, const str
 
 void explain_native_race(struct finding *finding, struct worker *worker, const struct schedule *schedule,
                          struct limits limits) {
-    if (!finding->is_preempted_in_native_code || interrupted)
+    if (!GS_OBSERVES_ACCESSES || !finding->is_preempted_in_native_code || interrupted)
         return;
     struct experiment experiment = {.finding = finding, .worker = worker, .limits = limits};
     struct evidence *evidence = gather_evidence(&experiment, schedule);

@@ -150,8 +150,10 @@ static void describe_divergence(const struct replay *replay, const struct outcom
         strncmp(replay->python_version, channel->python_version, sizeof channel->python_version) != 0)
         extend(&text, ". It was recorded on Python %s, and this is %.16s", replay->python_version,
                channel->python_version);
-    refuse(problem, EXIT_CANNOT_TEST, "%s. `replay --search` looks for the failure in code that has changed",
-           text);
+    if (replay->other_processor)
+        extend(&text, ". It was recorded on %s, and this is " GS_PROCESSOR, replay->other_processor);
+    refuse(problem, EXIT_CANNOT_TEST, "%s. `replay --search` looks for the failure %s", text,
+           replay->other_processor ? "here" : "in code that has changed");
 }
 
 static void add_finding(const struct replay *replay, const struct outcome *outcome,
@@ -213,7 +215,7 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
 
     bool followed = outcome.channel->tally.matched >= schedule.count;
     if (usable && !followed && !reproduced) {
-        if (has_recorded_libraries(replay, &outcome, &result->skipped))
+        if (replay->other_processor || has_recorded_libraries(replay, &outcome, &result->skipped))
             describe_divergence(replay, &outcome, &result->skipped);
     } else if (usable && outcome_failed(&outcome) && (reproduced || !result->finding_count))
         add_finding(replay, &outcome, result);
@@ -227,6 +229,10 @@ void replay_run(const struct replay *replay, const struct target *target, bool d
     else if (usable && !followed && reproduced)
         result->note =
             copy_text("The run diverged from the recorded steps, and failed in the same way all the same.");
+    else if (usable && followed && !reproduced && replay->other_processor)
+        result->note = format("This replay was recorded on %s, and this is " GS_PROCESSOR
+                              ", so a pass proves little. `replay --search` looks for the failure here.",
+                              replay->other_processor);
     tally_run(result, &outcome);
     if (result->finding_count && !debugger) {
         /* The next run of this worker overwrites the outcome's log. */

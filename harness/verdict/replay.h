@@ -25,7 +25,8 @@ struct replay {
     size_t entry_count;
     char *fingerprint; /* NULL in a file that is older than fingerprints */
     char *signature, *summary, *python_version;
-    unsigned attempts; /* 1 if it is exact; else how many runs it may take */
+    char *other_processor; /* on which it was made; NULL if that is this one */
+    unsigned attempts;     /* 1 if it is exact; else how many runs it may take */
 };
 
 /* replay_file.c. Free the replay even if reading fails. */

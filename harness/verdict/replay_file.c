@@ -8,7 +8,8 @@
 #define MOST_ATTEMPTS 10000 /* so that a damaged file cannot ask for runs without end */
 /* A file has the oldest format that can hold it, so that as many releases as possible can follow it. */
 #define FIRST_FORMAT 1
-#define FORMAT_WITH_STOPS 2 /* or with a harness's data */
+#define FORMAT_WITH_STOPS 2      /* or with a harness's data */
+#define FIRST_PROCESSOR "x86_64" /* on which a file that names none was made */
 
 static const char *const finalize_rules[] = {"never", "always", "if-threads-remain"};
 static const char *const argument_keys[GS_ACTION_COUNT] = {"to", "nanoseconds", "generation", "nanoseconds",
@@ -74,6 +75,7 @@ bool replay_write(const char *path, const struct replay *replay, struct problem 
                            json_pack("{sI si sb sb}", "reading_cost", (json_int_t)settings->reading_cost,
                                      "revision", settings->revision, "real_entropy", settings->real_entropy,
                                      "patient", settings->patient));
+    json_object_set_new(world, "processor", json_string(GS_PROCESSOR));
     json_object_set_new(world, "no_fork", json_boolean(settings->cold));
     json_t *run =
         json_pack("{so so ss sb ss sI si sf sf}", "entropy", hexadecimal(plan->entropy), "seed",
@@ -233,6 +235,10 @@ static bool read_document(const char *path, json_t *document, struct replay *rep
     replay->fingerprint = copy_text(json_string_value(json_object_get(document, "fingerprint")));
     replay->summary = copy_text(json_string_value(json_object_get(document, "summary")));
     replay->python_version = copy_text(json_string_value(json_object_get(document, "python")));
+    const char *processor =
+        json_string_value(json_object_get(json_object_get(document, "world"), "processor"));
+    processor = processor ? processor : FIRST_PROCESSOR;
+    replay->other_processor = strcmp(processor, GS_PROCESSOR) != 0 ? printable(processor) : NULL;
     if (json_array_size(json_object_get(document, "overrides")) > GS_MAX_OVERRIDES)
         return refuse(problem, EXIT_USAGE, "the replay file %s has too many overrides: the limit is %d", path,
                       GS_MAX_OVERRIDES);
@@ -266,6 +272,7 @@ void replay_free(struct replay *replay) {
     free(replay->fingerprint);
     free(replay->summary);
     free(replay->python_version);
+    free(replay->other_processor);
     spec_free(&replay->spec);
     *replay = (struct replay){0};
 }

@@ -75,16 +75,18 @@ static bool nudge_if_still(struct watch *watch, unsigned index) {
     watched->steps = steps;
     if (!still || !tid || !(pid = checked_pid(watch, index)) || !read_process_status(tid, &status))
         return !still;
-    long call = status.state == 'S' ? sleeping_in(tid) : -1;
+    struct system_call call = status.state == 'S' ? sleeping_in(tid) : (struct system_call){.number = -1};
     /* A nudge restarts the system call, and with it the call's timeout. So each sleep gets only one nudge,
      * unless the process asks for more. */
-    uint64_t sleep = GS_NUDGE_VALUE(steps, call);
+    uint64_t sleep = GS_NUDGE_VALUE(steps, call.number);
     bool asked = process->nudge_at && (double)process->nudge_at / 1e9 <= seconds_now();
-    if (call >= 0 && (call == SYS_futex || process->contended || process->has_threads) &&
-        (watched->nudged_at != sleep || asked))
+    if (call.number >= 0 && (call.number == SYS_futex || process->contended || process->has_threads) &&
+        (watched->nudged_at != sleep || asked)) {
+        process->sleep = (struct gs_sleep){call.arguments[0], call.stack_pointer};
         send_nudge(pid, tid, watched->nudged_at = sleep);
-    else if (status.state == 'R' && process->contended)
+    } else if (status.state == 'R' && process->contended) {
         send_nudge(pid, tid, 0);
+    }
     return false;
 }
 
@@ -97,7 +99,7 @@ static bool is_stuck(pid_t pid, void *data) {
         if (watch->channel->processes[i].pid == pid && watch->channel->processes[i].stuck &&
             !watch->processes[i].gone)
             return true;
-    return sleeping_in(pid) == SYS_wait4; /* the template, or a shell between two Pythons */
+    return sleeping_in(pid).number == SYS_wait4; /* the template, or a shell between two Pythons */
 }
 
 /* Whether the processes are deadlocked on each other. Each must say that only another process can wake it,
@@ -124,7 +126,7 @@ static bool all_are_stuck(struct watch *watch) {
 
 static bool is_waiting(pid_t pid, void *unused) {
     (void)unused;
-    return sleeping_in(pid) == SYS_wait4 || all_threads_wait(pid);
+    return sleeping_in(pid).number == SYS_wait4 || all_threads_wait(pid);
 }
 
 /* In chaos mode only the kernel knows which threads wait, and we can look at only one at a time. Thread B may
@@ -176,7 +178,7 @@ static void sample_running_threads(struct watch *watch, enum gs_state state) {
         bool has_asked = false;
         for (unsigned i = 0; i < process_count(watch); i++) {
             pid_t tid = watch->channel->processes[i].running, pid = tid ? checked_pid(watch, i) : 0;
-            if (pid && sleeping_in(tid) < 0) {
+            if (pid && sleeping_in(tid).number < 0) {
                 send_nudge(pid, tid, 0);
                 has_asked = true;
             }

@@ -2,9 +2,8 @@
 
 #include "common/spawn.h"
 #include "common/tree.h"
+#include "workers/decoder.h"
 
-#include <Zydis/Zydis.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -110,13 +109,6 @@ __attribute__((constructor)) static void note_beginning(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     began = now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
-/* The runtime loads the decoder by itself, and only when it needs it. We link it so that it is installed and
- * packaged with us, and so that the dynamic loader finds it. */
-static const char *decoder_path(void) {
-    Dl_info found;
-    return dladdr((void *)ZydisDecoderInit, &found) && found.dli_fname ? found.dli_fname : "";
 }
 
 static void reset_channel(struct worker *worker) {

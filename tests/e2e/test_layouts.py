@@ -1,6 +1,7 @@
 """The table of CPython's private fields, and what the start-up self-test covers of it."""
 
 import itertools
+import platform
 import re
 import shutil
 import subprocess
@@ -12,10 +13,11 @@ from .settings import CHECKOUT
 from .toolchain import python_headers
 
 FOLDER = "harness/runtime/cpython"
+PROCESSORS = ["x86_64", "aarch64"]
 
 
-def read_rows() -> list[dict[str, int]]:
-    rows = re.findall(r"\{(.*?)\}", (CHECKOUT / FOLDER / "layouts.inc").read_text(), re.DOTALL)
+def read_rows(processor: str) -> list[dict[str, int]]:
+    rows = re.findall(r"\{(.*?)\}", (CHECKOUT / FOLDER / processor / "layouts.inc").read_text(), re.DOTALL)
     return [{name: int(value, 0) for name, value in re.findall(r"\.(\w+) = ([-\w]+)", row)} for row in rows]
 
 
@@ -31,14 +33,28 @@ def unverified_differences(one: dict[str, int], other: dict[str, int]) -> set[st
     return differing - fields_of("GS_VERIFIED_FIELDS") - {"version"}
 
 
-def test_each_row_names_every_field() -> None:
-    assert {frozenset(row) for row in read_rows()} == {frozenset({"version", *fields_of("GS_LAYOUT_FIELDS")})}
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_each_row_names_every_field(processor: str) -> None:
+    assert {frozenset(row) for row in read_rows(processor)} == {
+        frozenset({"version", *fields_of("GS_LAYOUT_FIELDS")})
+    }
 
 
-def test_rows_of_a_minor_version_differ_only_where_the_self_test_looks() -> None:
+def test_each_processor_has_a_row_for_each_kind_of_build() -> None:
+    def builds(processor: str) -> list[tuple[int, ...]]:
+        return sorted(
+            (row["version"] >> 16, row["free_threaded"], row["incremental"], row["object_type"])
+            for row in read_rows(processor)
+        )
+
+    assert builds("aarch64") == builds("x86_64")
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_rows_of_a_minor_version_differ_only_where_the_self_test_looks(processor: str) -> None:
     rivals = [
         (one, other)
-        for one, other in itertools.combinations(read_rows(), 2)
+        for one, other in itertools.combinations(read_rows(processor), 2)
         if one["version"] >> 16 == other["version"] >> 16 and one["free_threaded"] == other["free_threaded"]
     ]
     assert rivals
@@ -47,7 +63,7 @@ def test_rows_of_a_minor_version_differ_only_where_the_self_test_looks() -> None
 
 
 def test_a_difference_in_an_unverified_field_is_noticed() -> None:
-    row = read_rows()[-1]
+    row = read_rows("x86_64")[-1]
     assert unverified_differences(row, {**row, "gil_cond": row["gil_cond"] + 8}) == {"gil_cond"}
 
 
@@ -59,4 +75,5 @@ def test_the_table_has_this_interpreter(tmp_path, python, name: str) -> None:
     subprocess.run(
         [shutil.copy(CHECKOUT / "ci/layouts", tmp_path / "ci"), python_headers(python(name))], check=True
     )
-    assert (tmp_path / FOLDER / "layouts.inc").read_text() == (CHECKOUT / FOLDER / "layouts.inc").read_text()
+    table = f"{FOLDER}/{platform.machine()}/layouts.inc"
+    assert (tmp_path / table).read_text() == (CHECKOUT / table).read_text()

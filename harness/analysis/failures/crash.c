@@ -7,6 +7,7 @@
 
 #define NULL_PAGE 4096 /* a fault below this address is the use of a null pointer */
 #define OFFSET_BITS 24 /* low bits of the pattern that adding a field's offset may have changed */
+#define TAG_BITS 8     /* high bits of an address that aarch64 ignores */
 
 char *culprit_module(const struct failed_run *run) {
     const struct frames *frames = &run->stack.native;
@@ -34,14 +35,20 @@ const struct gs_unload_record *unloaded_library(const struct failed_run *run) {
     return last;
 }
 
-/* Whether the thread followed a pointer that it read from freed memory. The pattern there is not a canonical
- * address, so the fault does not report it, and we look for it in the registers. */
+static bool is_near_freed_pattern(uint64_t address, unsigned tag_bits) {
+    return (address ^ GS_PERTURB_WORD) << tag_bits >> tag_bits >> OFFSET_BITS == 0;
+}
+
+/* Whether the thread followed a pointer that it read from freed memory. On aarch64 the fault reports the
+ * pattern there, without its tag. On x86-64 it reports nothing, and we look for the pattern in the registers.
+ */
 static bool followed_freed_pointer(const struct failed_run *run) {
-    const uint64_t pattern = GS_PERTURB_WORD;
+    if (is_near_freed_pattern(run->failure->address, TAG_BITS))
+        return true;
     if (!run->dump || run->failure->signal_code != SI_KERNEL)
         return false;
     for (size_t i = 0; i < GS_REGISTERS; i++)
-        if (run->dump->registers[i] >> OFFSET_BITS == pattern >> OFFSET_BITS)
+        if (is_near_freed_pattern(run->dump->registers[i], 0))
             return true;
     return false;
 }

@@ -53,11 +53,17 @@ static bool read_stack(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *d
     if (dump->stack_size < sizeof *word || offset > dump->stack_size - sizeof *word)
         return false;
     memcpy(word, dump->stack + offset, sizeof *word);
+    *word = gs_plain_address(
+        *word); /* It may be a return address, and libdw would not see through a signature. */
     return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *data) {
-    return dwfl_thread_state_registers(thread, 0, GS_REGISTERS, ((struct symbols *)data)->registers);
+    Dwarf_Word registers[GS_REGISTERS];
+    for (size_t i = 0; i < GS_REGISTERS; i++)
+        registers[i] = gs_plain_address(((struct symbols *)data)->registers[i]);
+    dwfl_thread_state_register_pc(thread, registers[GS_REGISTER_PC]);
+    return dwfl_thread_state_registers(thread, 0, GS_REGISTERS, registers);
 }
 
 static Dwfl *open_process(struct symbols *symbols, unsigned process) {
@@ -310,13 +316,14 @@ struct stack stack_of_dump(struct symbols *symbols, const struct gs_dump_record 
     uint64_t *registers = memcpy(symbols->registers, dump->registers, sizeof dump->registers);
     symbols->dump = dump;
     symbols->depth = 0;
-    /* If the program counter is in no library, the thread has called a bad pointer. That call left its return
-     * address on top of the stack, so unwinding starts there. */
+    /* If the program counter is in no library, the thread has called a bad pointer. Unwinding then starts at
+     * that call. */
     if (!module_at(symbols, process, registers[GS_REGISTER_PC])) {
+        Dwarf_Word top = registers[GS_REGISTER_PC];
         symbols->pcs[symbols->depth++] = registers[GS_REGISTER_PC];
-        read_stack(dwfl, registers[GS_REGISTER_SP], &registers[GS_REGISTER_PC], symbols);
+        read_stack(dwfl, registers[GS_REGISTER_SP], &top, symbols);
+        gs_undo_call(registers, top);
         registers[GS_REGISTER_PC]--;
-        registers[GS_REGISTER_SP] += sizeof(uint64_t);
     }
     if (dwfl)
         dwfl_getthread_frames(dwfl, 1, collect_pc, symbols);

@@ -2,23 +2,24 @@
 #ifndef GS_ARCH_H
 #define GS_ARCH_H
 
-#include "protocol/records.h"
+#include "protocol/channel.h"
 
 #include <setjmp.h>
 #include <ucontext.h>
+#include <unwind.h>
 
 struct gs_context {
     uint64_t registers[GS_REGISTERS]; /* only those that a call preserves are meaningful */
-    uint32_t float_control[2];
+    uint64_t float_state[GS_FLOAT_WORDS];
 };
-
-#define GS_PRESERVED_REGISTERS \
-    0xf048 /* by a call, beside the stack pointer: a bit for rbx, rbp and r12 to r15 */
 
 /* Returns 0, and 1 when gs_context_resume() comes back to it. The signal mask is not touched. */
 __attribute__((returns_twice)) int gs_context_save(struct gs_context *context);
 _Noreturn void gs_context_resume(const struct gs_context *context);
 void gs_context_from_signal(struct gs_context *context, const ucontext_t *signal_context);
+
+/* Where on the stack the address is kept at which this frame goes on. gs_plain_address() reads it. */
+uintptr_t *gs_slot_of_return_address(struct _Unwind_Context *frame);
 
 /* A system call that goes through no wrapper, is no cancellation point and leaves errno alone.
  * A failure is the negated error number. */
@@ -38,7 +39,8 @@ struct gs_interrupted_call {
 
 /* If the signal broke into the system call `number`, arranges that it is made again when the handler
  * returns, describes it, and returns true. */
-bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_interrupted_call *call);
+bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_sleep seen,
+                            struct gs_interrupted_call *call);
 
 /* Undoes that, so that the call fails with EINTR. */
 void gs_interrupt_system_call(ucontext_t *signal_context);

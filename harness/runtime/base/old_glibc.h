@@ -14,13 +14,6 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
-/* The version of every function that glibc had when it came to this processor. */
-#ifdef __x86_64__
-#define GS_FIRST_GLIBC "GLIBC_2.2.5"
-#else
-#define GS_FIRST_GLIBC "GLIBC_2.17"
-#endif
-
 /* System calls from number 424 on have the same number on every processor. */
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434

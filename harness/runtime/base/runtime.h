@@ -91,7 +91,7 @@ void gs_log_begin_run(void);
 
 /* unwind.c */
 struct gs_native_frame {
-    uintptr_t pc;
+    uintptr_t pc, stack_pointer;
     uintptr_t *slot; /* where on the stack that return address is kept */
 };
 /* The registers of the program's code that has called into the runtime. */

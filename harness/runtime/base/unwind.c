@@ -13,7 +13,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
     uintptr_t pc = _Unwind_GetIP(context);
     if (!pc || walk->count == walk->capacity)
         return _URC_END_OF_STACK;
-    walk->frames[walk->count++] = (struct gs_native_frame){pc, (uintptr_t *)_Unwind_GetCFA(context) - 1};
+    walk->frames[walk->count++] =
+        (struct gs_native_frame){pc, _Unwind_GetCFA(context), gs_slot_of_return_address(context)};
     return _URC_NO_REASON;
 }
 

@@ -31,6 +31,10 @@ void gs_context_from_signal(struct gs_context *context, const ucontext_t *signal
         context->registers[i] = signal_context->uc_mcontext.gregs[source[i]];
 }
 
+uintptr_t *gs_slot_of_return_address(struct _Unwind_Context *frame) {
+    return (uintptr_t *)_Unwind_GetCFA(frame) - 1;
+}
+
 long gs_syscall6(long number, long a, long b, long c, long d, long e, long f) {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
@@ -44,7 +48,9 @@ long gs_raw_fork(unsigned long flags, int *child_tid) {
     return gs_syscall(SYS_clone, flags, 0, 0, child_tid);
 }
 
-bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_interrupted_call *call) {
+bool gs_restart_system_call(ucontext_t *signal_context, long number, struct gs_sleep seen,
+                            struct gs_interrupted_call *call) {
+    (void)seen; /* The registers still hold all arguments. */
     static const unsigned char instruction[] = {0x0f, 0x05};
     greg_t *r = signal_context->uc_mcontext.gregs;
     /* The instruction leaves its return address in rcx, which tells a call from code that looks like one. */

@@ -122,7 +122,7 @@ static void calibrate(bool dropping, const uintptr_t *wrapper_frame) {
     size_t take_depth = gs_unwind(take, CALIBRATION_DEPTH), outermost = 0;
     for (size_t i = 0; i < tick.drop_depth; i++)
         for (size_t j = 0; j < take_depth; j++)
-            if (tick.drop[i].slot == take[j].slot && tick.drop[i].pc != take[j].pc)
+            if (tick.drop[i].stack_pointer == take[j].stack_pointer && tick.drop[i].pc != take[j].pc)
                 outermost = i;
     for (size_t i = 0; i <= outermost; i++)
         if (tick.drop[i].slot > tick.drop_frame) {
@@ -134,7 +134,7 @@ static void calibrate(bool dropping, const uintptr_t *wrapper_frame) {
 
 static bool is_tick(const uintptr_t *wrapper_frame) {
     for (size_t i = 0; i < tick.length; i++)
-        if (wrapper_frame[tick.chain[i].offset] != tick.chain[i].pc)
+        if (gs_plain_address(wrapper_frame[tick.chain[i].offset]) != tick.chain[i].pc)
             return false;
     return tick.length > 0;
 }

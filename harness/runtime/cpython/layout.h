@@ -1,5 +1,6 @@
 /* Where one build of CPython keeps the private fields that we use. ci/layouts writes layouts.inc from the
- * interpreters' own headers, through layout_probe.c. An offset of -1 means that there is no such field. */
+ * interpreters' own headers, through layout_probe.c. Each processor has its own, since glibc's locks differ
+ * in size. An offset of -1 means that there is no such field. */
 #ifndef GS_CPYTHON_LAYOUT_H
 #define GS_CPYTHON_LAYOUT_H
 

@@ -3,7 +3,11 @@
 #include "runtime/cpython/api.h"
 
 static const struct gs_layout layouts[] = {
-#include "runtime/cpython/layouts.inc"
+#ifdef __aarch64__
+#include "runtime/cpython/aarch64/layouts.inc"
+#else
+#include "runtime/cpython/x86_64/layouts.inc"
+#endif
 };
 
 /* What the interpreter says about itself. Only the incremental collector forgets a third threshold. */

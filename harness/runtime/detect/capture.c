@@ -10,7 +10,7 @@
 /* The limits are bytes: of one thread's stack, of the memory map, and of the Python frames in a dump and in a
  * sample. Larger ones keep more of a deep stack, and take more of the log or of the signal stack. */
 #define STACK_LIMIT (128 << 10)
-#define PAGE 4096
+#define PAGE 4096 /* the smallest that any processor has */
 #define MAPS_LIMIT (1 << 20)
 #define PYTHON_TEXT_LIMIT (24 << 10)
 #define SAMPLE_TEXT_LIMIT (8 << 10)

@@ -2,7 +2,6 @@
 #include "runtime/detect/detect.h"
 
 #define STACK_WORDS 2048 /* that are searched for objects; the call from Python is seldom further up */
-#define ADDRESS_BITS 47
 #define MOST_FIELDS 16
 #define LARGEST_BLOCK (1 << 20)
 
@@ -18,7 +17,7 @@ static void examine(void *data) {
     struct owner *owner = data;
     const uintptr_t *object = (const void *)*owner->stack;
     if (*owner->stack % (2 * sizeof *object) || *owner->stack < LARGEST_BLOCK ||
-        *owner->stack >> ADDRESS_BITS)
+        *owner->stack >> GS_ADDRESS_BITS)
         return;
     for (size_t i = 0, offset; i < MOST_FIELDS; i++) {
         if (object[i] > owner->memory || object[i] <= owner->pointer)

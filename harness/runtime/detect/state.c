@@ -6,14 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define PAGE 4096ul
+#define PAGE ((size_t)getpagesize())
 #define MAPS_LIMIT (1 << 20)
 #define PAGES_AT_A_TIME 65536
 #define MOST_FRAMES 256
-#define THREAD_BLOCK                                                                       \
-    (2 * PAGE) /* glibc's record of a thread, which lies above its stack and its variables \
-                */
+#define THREAD_RECORD 8192 /* bytes; glibc's record of a thread ends within half of this */
 
 extern const char gs_first_byte[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 extern const char gs_last_byte[] __asm__("_end") __attribute__((visibility("hidden")));
@@ -56,14 +55,14 @@ static void hash_words(struct range *range, uintptr_t start, uintptr_t end) {
 
 static void hash_range(void *data) {
     struct range *range = data;
-    for (uintptr_t start = range->start; start < range->end; start += PAGES_AT_A_TIME * PAGE) {
+    for (uintptr_t start = range->start & ~(PAGE - 1); start < range->end; start += PAGES_AT_A_TIME * PAGE) {
         size_t count =
             (range->end - start) / PAGE < PAGES_AT_A_TIME ? (range->end - start) / PAGE : PAGES_AT_A_TIME;
         if (gs_syscall(SYS_mincore, start, count * PAGE, is_resident) != 0)
             memset(is_resident, 1, count);
-        for (size_t i = 0; i < count; i++)
-            if (is_resident[i] & 1 && !is_ours(start + i * PAGE))
-                hash_words(range, start + i * PAGE, start + (i + 1) * PAGE);
+        for (uintptr_t i = 0, page = start; i < count; i++, page += PAGE)
+            if (is_resident[i] & 1 && !is_ours(page))
+                hash_words(range, page > range->start ? page : range->start, page + PAGE);
     }
 }
 
@@ -87,6 +86,15 @@ static uintptr_t top_of_stack(const struct gs_thread *thread, const struct gs_co
     return handle > pointer && handle < range.end ? handle : range.end;
 }
 
+/* Where the program's memory goes on above a stack that ends at `top`. glibc's record of the thread comes
+ * first. The thread's variables lie below that record on x86-64, and above it on aarch64. */
+static uintptr_t above_stack(const struct gs_thread *thread, uintptr_t top, struct range range) {
+    uintptr_t variables = (uintptr_t)thread->thread_pointer;
+    if (variables > top && variables < range.end)
+        return variables;
+    return top + THREAD_RECORD <= range.end ? (top + THREAD_RECORD) & ~(PAGE - 1) : range.end;
+}
+
 /* The interpreter keeps the state of its loops in objects and frames. Its own stack has the times of a sleep.
  */
 static bool runs_other_native_code(void) {
@@ -108,7 +116,7 @@ static bool add_mapping(uint64_t *hash, struct range range, const struct gs_cont
             return false;
         *hash += stack.hash;
         if (top)
-            range.start = top + PAGE <= range.end - PAGE ? (top + THREAD_BLOCK) & ~(PAGE - 1) : range.end;
+            range.start = above_stack(thread, top, range);
     }
     bool is_readable = gs_try(hash_range, &range);
     *hash += range.hash;

@@ -161,7 +161,7 @@ GS_EXPORT int flock(int fd, int operation) {
 }
 
 static bool is_readable(const struct flock *range) {
-    return gs_syscall(SYS_access, range, F_OK) != -EFAULT;
+    return gs_syscall(SYS_faccessat, AT_FDCWD, range, F_OK) != -EFAULT;
 }
 
 /* Without a family, a wait is left to the kernel, and the thread is loose meanwhile. */
@@ -181,7 +181,7 @@ __attribute__((always_inline)) static inline int control(int fd, int command, vo
                        range->l_type == F_UNLCK, waits);
 }
 
-/* On x86-64 it does no harm to read an argument that the caller did not pass. */
+/* On x86-64 and aarch64 it does no harm to read an argument that the caller did not pass. */
 #define LOCK_FAMILY(fcntl, lockf)                                                              \
     GS_EXPORT int fcntl(int fd, int command, ...) {                                            \
         va_list rest;                                                                          \

@@ -44,7 +44,7 @@ static int opened(int fd, bool changed) {
     return fd;
 }
 
-/* On x86-64 it does no harm to read a mode that the caller did not pass. */
+/* On x86-64 and aarch64 it does no harm to read a mode that the caller did not pass. */
 #define MODE_AFTER(last)                     \
     ({                                       \
         va_list rest;                        \

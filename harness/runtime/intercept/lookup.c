@@ -1,6 +1,7 @@
 /* dlsym(). An allocator that wants threads, as jemalloc does, asks for the pthread_create() that comes next
  * after its own library. That is libc's, whose threads we would never see, so it gets ours. */
 #include "protocol/glibc.h"
+#include "runtime/intercept/arch.h"
 #include "runtime/intercept/intercept.h"
 
 #include <dlfcn.h>
@@ -16,25 +17,9 @@ static bool is_last_wrapper(void) {
     return dladdr((void *)GS_REAL(pthread_create), &next) && gs_is_libc(next.dli_fname);
 }
 
-/* Returns the function that is to answer the call. */
-__attribute__((used)) void *gs_choose_lookup(void *handle, const char *name, uintptr_t caller);
 void *gs_choose_lookup(void *handle, const char *name, uintptr_t caller) {
     bool gets_ours = handle == RTLD_NEXT && gs_takes_turns() &&
                      gs.settings.revision >= GS_FIRST_FAMILY_REVISION && !gs_is_our_code(caller) &&
                      strcmp(name, "pthread_create") == 0 && is_last_wrapper();
     return gets_ours ? (void *)give_own_pthread_create : (void *)GS_REAL_VERSION(dlsym, "GLIBC_2.34");
-}
-
-/* The real function goes by its caller's address, so it has to be reached by a jump. */
-GS_EXPORT __attribute__((naked)) void *dlsym(__attribute__((unused)) void *handle,
-                                             __attribute__((unused)) const char *name) {
-    __asm__("mov (%rsp), %rdx\n"
-            "push %rdi\n .cfi_adjust_cfa_offset 8\n"
-            "push %rsi\n .cfi_adjust_cfa_offset 8\n"
-            "push %rdx\n .cfi_adjust_cfa_offset 8\n"
-            "call gs_choose_lookup\n"
-            "pop %rdx\n .cfi_adjust_cfa_offset -8\n"
-            "pop %rsi\n .cfi_adjust_cfa_offset -8\n"
-            "pop %rdi\n .cfi_adjust_cfa_offset -8\n"
-            "jmp *%rax\n");
 }

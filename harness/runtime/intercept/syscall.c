@@ -1,6 +1,7 @@
 /* syscall(), through which Rust, libstdc++, libuv and others reach what libc has or had no function for. A
  * call that waits on a futex or a clock, or reads what we make virtual, goes to the wrapper of the same name.
  */
+#include "runtime/intercept/arch.h"
 #include "runtime/intercept/intercept.h"
 
 #include <mqueue.h>
@@ -45,13 +46,12 @@ static long stamp_call(long number, const long *a) {
 }
 
 static long wrapped_call(long number, const long *a) {
+    long result;
     switch (number) {
     case SYS_clock_gettime:
         return a[1] ? clock_gettime((clockid_t)a[0], (void *)a[1]) : as_it_is(number, a);
     case SYS_gettimeofday:
         return gettimeofday((void *)a[0], (void *)a[1]);
-    case SYS_time:
-        return time((void *)a[0]);
     case SYS_times:
         return times((void *)a[0]);
     case SYS_getrusage:
@@ -60,8 +60,6 @@ static long wrapped_call(long number, const long *a) {
         return nanosleep((void *)a[0], (void *)a[1]);
     case SYS_clock_nanosleep:
         return gs_libc_result(-clock_nanosleep((clockid_t)a[0], (int)a[1], (void *)a[2], (void *)a[3]));
-    case SYS_alarm:
-        return alarm(a[0]);
     case SYS_getitimer:
         return getitimer((int)a[0], (void *)a[1]);
     case SYS_setitimer:
@@ -92,7 +90,7 @@ static long wrapped_call(long number, const long *a) {
     case SYS_execveat:
         return execveat((int)a[0], (void *)a[1], (void *)a[2], (void *)a[3], (int)a[4]);
     default:
-        return as_it_is(number, a);
+        return gs_wrap_own_system_call(number, a, &result) ? result : as_it_is(number, a);
     }
 }
 

@@ -96,8 +96,8 @@ static inline bool gs_has_family(void) {
 }
 
 static inline bool gs_has_family_turn(void) {
-    return gs_member.turn == atomic_load_explicit(&gs.channel->family.turn, memory_order_relaxed) &&
-           atomic_load_explicit(&gs_member.seat->state, memory_order_relaxed) == GS_SEAT_RUNS;
+    return gs_member.turn == atomic_load_explicit(&gs.channel->family.turn, memory_order_acquire) &&
+           atomic_load_explicit(&gs_member.seat->state, memory_order_acquire) == GS_SEAT_RUNS;
 }
 
 /* Whether this is a child that goes on beside the run's first process, in an order that is not ours. */

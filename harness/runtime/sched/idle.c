@@ -3,6 +3,7 @@
 #include "runtime/sched/sched.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -31,7 +32,7 @@ bool gs_has_foreign_threads(bool patient) {
     gs_await_removal_of_ended_threads();
     for (uint64_t start = gs_real_time();; gs_syscall(SYS_sched_yield)) {
         struct stat tasks = {0};
-        gs_syscall(SYS_stat, "/proc/self/task", &tasks);
+        gs_syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks);
         if (tasks.st_nlink <= 2 + known + !leader_known)
             return seen_before = false;
         if ((seen_before && !patient) || gs_real_time() - start > FOREIGN_THREAD_PATIENCE)

@@ -200,7 +200,7 @@ void gs_on_nudge(int signal, siginfo_t *info, void *context) {
     uintptr_t value = info->si_code == SI_QUEUE ? (uintptr_t)info->si_value.sival_ptr : 0;
     long number = (long)(uint16_t)value - 1;
     bool asleep = number >= 0 && value == GS_NUDGE_VALUE(gs.process->steps, number) &&
-                  gs_restart_system_call(context, number, &call);
+                  gs_restart_system_call(context, number, gs.process->sleep, &call);
     struct gs_thread *self = gs_self;
     if (self && !gs_sched_hooks.answer_request(self, context) && !self->busy && !self->nudged &&
         self->state == GS_RUNNING) {

@@ -114,6 +114,7 @@ void gs_thread_adopt(struct gs_thread *thread) {
     uint64_t ours = 1ull << (GS_NUDGE_SIGNAL - 1) | 1ull << (GS_BREAKPOINT_SIGNAL - 1);
     gs_self = thread;
     thread->handle = pthread_self();
+    thread->thread_pointer = __builtin_thread_pointer();
     thread->error = &errno;
     gs_thread_install_signal_stack(thread);
     gs_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, NULL, sizeof ours);

@@ -106,6 +106,7 @@ struct gs_thread {
 
     int *error; /* its errno */
     pthread_t handle;
+    void *thread_pointer; /* by which it finds its thread-local variables */
     void *(*start)(void *);
     void *argument;
     uint32_t children, forks, exit_rounds, clock_readings;

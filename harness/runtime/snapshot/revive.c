@@ -75,7 +75,7 @@ void gs_revive(struct gs_thread *thread) {
     uint64_t all = ~0ull, mask;
     thread->dormant = false;
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof all);
-    if (clone(resume, stack, flags, thread, tid, (void *)thread->handle, tid) < 0)
+    if (clone(resume, stack, flags, thread, tid, thread->thread_pointer, tid) < 0)
         gs_refuse(125, "cannot start a thread of the snapshot again");
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     take_over(thread, old_tid);

@@ -7,6 +7,12 @@
 #define WORKERS 2
 #define STOP (-1)
 
+#ifdef __aarch64__
+#define RELAX "yield"
+#else
+#define RELAX "pause"
+#endif
+
 static pthread_t workers[WORKERS];
 static atomic_long slots[WORKERS]; // a worker's job, or 0
 static atomic_bool submitting;
@@ -16,7 +22,7 @@ static void *work(void *own_slot) {
     atomic_long *slot = own_slot;
     for (long job = 0; job != STOP; *slot = 0) {
         while (!(job = *slot))
-            __builtin_ia32_pause();
+            __asm__ volatile(RELAX);
         total += job == STOP ? 0 : job;
     }
     return 0;

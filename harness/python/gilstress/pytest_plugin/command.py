@@ -47,8 +47,10 @@ class Answer(NamedTuple):
 
 def why_unsupported() -> str | None:
     """What can be told without running the command."""
-    if sys.platform != "linux" or platform.machine() != "x86_64":
-        return f"gilstress needs Linux on x86-64, and this is {sys.platform} on {platform.machine()}"
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        return (
+            f"gilstress needs Linux on x86-64 or aarch64, and this is {sys.platform} on {platform.machine()}"
+        )
     if platform.python_implementation() != "CPython":
         return f"gilstress needs CPython, and this is {platform.python_implementation()}"
     return None

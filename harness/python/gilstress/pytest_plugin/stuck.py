@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
+import platform
 from pathlib import Path
 
-# System calls by their numbers on x86-64, as /proc/PID/task/TID/syscall gives them.
-FUTEX = "202"
-WAITS_FOR_CHILD = ("61", "247")
-SLEEPS = ("35", "230")
+# System calls by their numbers, as /proc/PID/task/TID/syscall gives them.
+NUMBERS = {
+    "x86_64": ("202", ("61", "247"), ("35", "230")),
+    "aarch64": ("98", ("260", "95"), ("101", "115")),
+}
+FUTEX, WAITS_FOR_CHILD, SLEEPS = NUMBERS.get(platform.machine(), ("", (), ()))
 TIMEOUT_FIELD = 4  # of a futex call, after its number and three other arguments
 
 LOOK_EVERY = 0.25  # seconds

@@ -1,0 +1,5 @@
+#include "workers/decoder.h"
+
+const char *decoder_path(void) {
+    return "";
+}
