@@ -3,22 +3,28 @@
 #include "common/inputs.h"
 #include "protocol/names.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t"
-#define ID_LABEL "Id"        /* what stands before an Id in our report */
-#define FINGERPRINT_DIGITS 6 /* after the @ */
-#define LONGEST_QUOTED 200   /* bytes of a wrong entry that a message repeats */
+#define NO_BREAK_SPACE "\xc2\xa0" /* which text has that was copied from a web page */
+#define ID_LABEL "Id"             /* what stands before an Id in our report */
+#define FINGERPRINT_DIGITS 6      /* after the @ */
+#define LONGEST_QUOTED 200        /* bytes of a wrong entry that a message repeats */
 
 /* A line's first word, or its second if it was pasted with the label. The rest of the line is a remark.
  * Empty for a blank line or a comment. */
-static char *entry_of(const char *line) {
+static char *entry_of(const char *text) {
+    AUTO_FREE char *copy = format("%.*s", (int)strcspn(text, "#\r\n"), text);
+    for (char *space = copy; (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
+    const char *line = copy;
     line += strspn(line, BLANKS);
     size_t label = strlen(ID_LABEL), gap = starts_with(line, ID_LABEL) ? strspn(line + label, BLANKS) : 0;
-    if (gap && !strchr("#\r\n", line[label + gap]))
+    if (gap && line[label + gap])
         line += label + gap;
-    return format("%.*s", (int)strcspn(line, BLANKS "#\r\n"), line);
+    return format("%.*s", (int)strcspn(line, BLANKS), line);
 }
 
 /* Why the entry is neither a signature nor a fingerprint; NULL if it may be one. */
@@ -61,6 +67,8 @@ void add_ignored(struct strings *ignored, const char *text) {
         add_lines(ignored, text, lines);
         return;
     }
+    if (errno == EILSEQ)
+        die(EXIT_USAGE, "--ignore: %s has a NUL byte in it. Save it as text in UTF-8", text);
     AUTO_FREE char *why_no_file = format("%m"), *entry = entry_of(text);
     if (flaw_of(entry))
         die(EXIT_USAGE, "--ignore: '%s' cannot be an Id: %s. Nor can it be read as a file: %s", text,

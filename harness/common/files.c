@@ -30,7 +30,7 @@ char *read_text_file(const char *path) {
     int error = ferror(file) ? errno : total > LARGEST_INPUT ? EFBIG : 0;
     fclose(file);
     end_text(copy);
-    errno = error;
+    errno = error = !error && strlen(text) < size ? EILSEQ : error;
     return error ? NULL
                  : copy_text(text + (starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
 }

@@ -12,7 +12,8 @@
 #endif
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* The text of a file, without a byte order mark; NULL with errno set. */
+/* The text of a file, without a byte order mark; NULL with errno set. A file that holds a NUL, as one in
+ * UTF-16 does, gives EILSEQ. */
 char *read_text_file(const char *path);
 /* Replaces the file in one step, so that a reader never sees half of it. Makes its folder. Refuses to
  * replace one of the command's inputs. */

@@ -140,8 +140,8 @@ static bool read_manifest(struct scenario *scenario, struct problem *problem) {
     json_t *variants = json_object_get(scenario->manifest, "variants"), *variant;
     if (json_integer_value(json_object_get(scenario->manifest, "format")) != MANIFEST_FORMAT)
         return refuse(problem, EXIT_USAGE,
-                      "%s: \"format\" must be %d, the only one that this gilstress knows", path,
-                      MANIFEST_FORMAT);
+                      "%s: \"format\" must be the whole number %d, the only one that this gilstress knows",
+                      path, MANIFEST_FORMAT);
     if (!json_array_size(variants))
         return refuse(problem, EXIT_USAGE, "%s: \"variants\" must be a list of at least one", path);
     scenario->summary = variant_text(scenario->manifest, "summary");

@@ -78,6 +78,13 @@ def test_a_fingerprint_survives_seeds_folders_edits_and_interpreters(stress, wri
     assert fingerprints(here) == fingerprints(there)
 
 
+def test_a_fingerprint_is_the_same_for_each_kind_of_line_end(stress, write):
+    scripts = [f"import os{end}raise KeyError{end}" for end in ("\n", "\r\n", "\r")]
+    assert (
+        len({stress.search(write("main.py", each), runs=1).failure["fingerprint"] for each in scripts}) == 1
+    )
+
+
 @pytest.mark.parametrize(
     ("source", "kind"),
     [(TWO_LOOPS, "hang"), (TWO_WAITS, "deadlock"), (TWO_CRASHES, "crash")],

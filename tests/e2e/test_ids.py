@@ -80,12 +80,23 @@ def test_notes_do_not_fail_a_strict_search(stress: Stress, shards: list[Path]) -
     assert stress("merge", "--strict", "--ignore", SIGNATURE, *shards).status == 0
 
 
-@pytest.mark.parametrize("entry", [ONE, f"  Id      {ONE}", f"Id\t{ONE}\r", f"{ONE}  # reported upstream"])
+@pytest.mark.parametrize(
+    "entry", [ONE, f"  Id      {ONE}", f"Id\t{ONE}\r", f"\xa0Id\xa0 {ONE}\xa0", f"{ONE}  # reported upstream"]
+)
 def test_forms_of_an_entry(stress: Stress, shards: list[Path], write: Write, entry: str) -> None:
     file = write("known", f"\ufeff# Known ones\r\n\r\n{entry}\r\nhang in the pool's test")
     for value in entry, file:
         outcome = stress("merge", "--ignore", value, *shards)
         assert (outcome.status, ignored(outcome.target)) == (1, [ONE])
+
+
+@pytest.mark.parametrize(
+    "content", [f"# Known\0\n{ONE}\n".encode(), ONE.encode("utf-16")], ids=["nul", "utf-16"]
+)
+def test_a_list_is_never_read_in_part(
+    stress: Stress, shards: list[Path], write: Write, content: bytes
+) -> None:
+    stress("merge", "--ignore", write("known", content), *shards).assert_refused(2, "UTF-8")
 
 
 @pytest.mark.parametrize(

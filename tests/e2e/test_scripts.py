@@ -129,7 +129,7 @@ def test_notebook_runs_its_code_cells_in_order(stress, write, tmp_path):
         ("code", []),
         ("code", ["pathlib.Path('order').write_text(order)"]),
     )
-    stress.search(write("book.ipynb", content), runs=3).assert_clean(3)
+    stress.search(write("Book.IPYNB", content), runs=3).assert_clean(3)
     assert (tmp_path / "order").read_text() == "first second"
 
 

@@ -31,5 +31,9 @@ char *read_source(const char *path) {
     struct stat status;
     bool plain = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
                  status.st_size <= LARGEST_SOURCE;
-    return plain ? read_text_file(path) : NULL;
+    char *text = plain ? read_text_file(path) : NULL;
+    /* Python and the C compilers also end a line at a carriage return that stands alone. */
+    for (char *end = text; end && (end = strchr(end, '\r')); end++)
+        *end = end[1] == '\n' ? '\r' : '\n';
+    return text;
 }

@@ -143,7 +143,7 @@ def prepare(arguments: list[str]) -> Callable[[], None]:
     choice, preloads, path = arguments[:3]
     name = os.path.abspath(path) if sys.version_info >= (3, 9) else path
     folder = os.path.dirname(os.path.realpath(path))
-    if path.endswith(".ipynb"):
+    if path.lower().endswith(".ipynb"):
         from .notebook import display, read_cells
 
         vars(builtins).setdefault("display", display)
