@@ -117,6 +117,32 @@
  .gc_pending = -1, .gc_young = 7424, .gc_old = 7448, .generation_size = 24, .generation_threshold = 16,
  .generation_count = 20, .gc_head_size = 16},
 
+/* 3.13.5 */
+{.version = 0x030d05f0, .free_threaded = 0, .incremental = 0, .object_type = 8, .type_name = 24,
+ .type_dealloc = 48, .type_clear = 192, .type_finalize = 392, .type_base = 256, .type_alloc = 304,
+ .function_definition = 16, .method_definition = 40, .str_length = 16, .str_hash = 24, .str_state = 32,
+ .str_ascii_mask = 64, .str_kind_unit = 4, .str_ascii_data = 40, .str_data = 56, .code_file = 112,
+ .code_name = 120, .code_first_line = 68, .code_instructions = 200, .state_frame = 72, .state_breaker = 24,
+ .state_trace = 88, .state_profile = 80, .state_recursion = 44, .cframe_frame = -1, .frame_previous = 8,
+ .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .gil = 16, .gil_enabled = -1, .gil_interval = 0,
+ .gil_last_holder = 8, .gil_locked = 16, .gil_cond = 32, .gil_mutex = 80, .gil_switch_cond = 128,
+ .gil_switch_mutex = 176, .breaker = -1, .drop_request = -1, .gc_enabled = 7412, .gc_collecting = 7600,
+ .gc_pending = 7632, .gc_young = 7420, .gc_old = 7444, .generation_size = 24, .generation_threshold = 16,
+ .generation_count = 20, .gc_head_size = 16},
+
+/* 3.13.5t */
+{.version = 0x030d05f0, .free_threaded = 1, .incremental = 0, .object_type = 24, .type_name = 40,
+ .type_dealloc = 64, .type_clear = 208, .type_finalize = 408, .type_base = 272, .type_alloc = 320,
+ .function_definition = 32, .method_definition = 56, .str_length = 32, .str_hash = 40, .str_state = 48,
+ .str_ascii_mask = 64, .str_kind_unit = 4, .str_ascii_data = 56, .str_data = 72, .code_file = 128,
+ .code_name = 136, .code_first_line = 84, .code_instructions = 216, .state_frame = 72, .state_breaker = 24,
+ .state_trace = 88, .state_profile = 80, .state_recursion = 44, .cframe_frame = -1, .frame_previous = 8,
+ .frame_code = 0, .frame_instruction = 56, .frame_owner = 70, .gil = 16, .gil_enabled = 0, .gil_interval = 8,
+ .gil_last_holder = 16, .gil_locked = 24, .gil_cond = 40, .gil_mutex = 88, .gil_switch_cond = 136,
+ .gil_switch_mutex = 184, .breaker = -1, .drop_request = -1, .gc_enabled = 7412, .gc_collecting = 7600,
+ .gc_pending = -1, .gc_young = 7420, .gc_old = 7444, .generation_size = 24, .generation_threshold = 16,
+ .generation_count = 20, .gc_head_size = 16},
+
 /* 3.14.3 */
 {.version = 0x030e03f0, .free_threaded = 0, .incremental = 1, .object_type = 8, .type_name = 24,
  .type_dealloc = 48, .type_clear = 192, .type_finalize = 392, .type_base = 256, .type_alloc = 304,
