@@ -22,7 +22,7 @@ static char *describe_owned_block(const struct failed_run *run, const struct gs_
 static void name_memory(struct failed_run *run, const struct gs_inspection_record *inspection,
                         const struct suspect *suspect, const struct suspect_access *access,
                         struct memory_name *what) {
-    /* The observed run's address is of use only if the libraries lie where they lay then. */
+    /* The address is from an earlier run, and holds only if the libraries were loaded at the same places. */
     if (access->is_indirect && run->dump->registers[GS_REGISTER_PC] != access->at.address)
         return;
     bool has_symbol;
@@ -45,7 +45,8 @@ static void name_memory(struct failed_run *run, const struct gs_inspection_recor
         offer(what, (struct memory_name){describe_owned_block(run, inspection, suspect), NAMED_BY_OBJECT});
 }
 
-/* A stack names only the program's own frames, but here the interpreter's function is the news. */
+/* describe_place() leaves out the interpreter's frames, but a race inside the interpreter needs its
+ * function's name. */
 static char *place_of_access(const struct stack *stack) {
     AUTO_FREE char *place = describe_place(stack);
     AUTO_FREE char *first =

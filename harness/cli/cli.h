@@ -87,7 +87,7 @@ void announce_replay(const struct spec *spec, const char *remark);
 /* shard.c */
 void begin_shard(struct result *result, const struct options *options);
 /* `so_far` stands for the last target of that result. */
-void write_checkpoint_if_due(const struct target_result *so_far);
+void write_interim_result_if_due(const struct target_result *so_far);
 
 enum exit_status imports_command_main(struct options *options);
 enum exit_status merge_command_main(struct options *options);

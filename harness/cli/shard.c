@@ -7,16 +7,16 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define CHECKPOINT_SECONDS 1.0
+#define INTERIM_SECONDS 1.0
 
 static struct {
     const struct result *result;
-    const char *path; /* NULL: no checkpoints */
+    const char *path; /* NULL if only the final result is written */
     double start, due;
-} checkpoints;
+} interim;
 
-/* All that decides what run k is and which runs are made, and nothing that may differ between machines, as
- * folders and the time allowed do. */
+/* The options that decide what each run is, which all shards must have in common. Folders and the time
+ * allowed are left out, since they may differ between machines. */
 static char *describe_campaign(const struct options *options) {
     const struct search *search = &options->search;
     const struct spec *spec = &options->spec;
@@ -74,25 +74,25 @@ void begin_shard(struct result *result, const struct options *options) {
     *APPEND(result->held, result->held_count) = (struct shard){options->search.shard + 1, false};
     /* A pipe or a terminal gets one document, at the end. */
     bool replaceable = options->json && (lstat(options->json, &file) != 0 || S_ISREG(file.st_mode));
-    checkpoints.path = replaceable ? options->json : NULL;
-    checkpoints.result = result;
-    checkpoints.start = seconds_now();
+    interim.path = replaceable ? options->json : NULL;
+    interim.result = result;
+    interim.start = seconds_now();
 }
 
-void write_checkpoint_if_due(const struct target_result *so_far) {
-    if (!checkpoints.path || !checkpoints.result->target_count || seconds_now() < checkpoints.due)
+void write_interim_result_if_due(const struct target_result *so_far) {
+    if (!interim.path || !interim.result->target_count || seconds_now() < interim.due)
         return;
     struct problem problem = {0};
-    struct result result = *checkpoints.result;
+    struct result result = *interim.result;
     AUTO_FREE struct target_result *targets =
         duplicate(result.targets, result.target_count * sizeof *targets);
     targets[result.target_count - 1] = *so_far;
     result.targets = targets;
     result.interrupted = true;
-    result.seconds = seconds_now() - checkpoints.start;
+    result.seconds = seconds_now() - interim.start;
     json_t *document = result_to_json(&result);
-    write_json_file(checkpoints.path, document, &problem); /* the last write reports what is wrong */
+    write_json_file(interim.path, document, &problem); /* the last write reports what is wrong */
     json_decref(document);
     free(problem.message);
-    checkpoints.due = seconds_now() + CHECKPOINT_SECONDS;
+    interim.due = seconds_now() + INTERIM_SECONDS;
 }

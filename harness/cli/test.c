@@ -45,7 +45,7 @@ enum exit_status finish_result(const struct options *options, struct result *res
 void show_campaign_progress(const struct target_result *so_far, const char *activity) {
     AUTO_FREE char *label = target_label(so_far->name, so_far->variant);
     show_progress(label, activity, so_far->runs, so_far->seconds);
-    write_checkpoint_if_due(so_far);
+    write_interim_result_if_due(so_far);
 }
 
 static void test_one(const struct options *options, const struct spec *spec, struct result *result) {

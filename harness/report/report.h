@@ -35,7 +35,6 @@ char *target_label(const char *name, const char *variant);
 char *finding_summary(const struct finding *finding);
 /* The story and the cause. */
 char *finding_explanation(const struct finding *finding);
-char *finding_stacks(const struct finding *finding);
 char *replay_command(const struct finding *finding);
 
 /* types.c: the table of an audit. `note` may be NULL. */

@@ -154,7 +154,7 @@ static void add_access_stack(char **text, const struct access_view *access, cons
     add_frames(text, "Native", &access->stack.native);
 }
 
-char *finding_stacks(const struct finding *finding) {
+static char *finding_stacks(const struct finding *finding) {
     char *text = copy_text("");
     if (finding->conflict_count) {
         add_access_stack(&text, &finding->conflicts->accesses[0], finding->conflicts->what);

@@ -14,8 +14,9 @@
 #define LONGEST_REAL_SLEEP 30.0 /* seconds; a run that sleeps for longer is not tried on the real clock */
 /* Seconds more than the failure took. Without the scheduler, nothing proves that a loop is endless. */
 #define ENDLESS_MARGIN 0.7
-#define DEADLOCK_MARGIN 3.0     /* likewise; nor does anything show that processes wait only for each other */
-#define LONGEST_PLAIN_HANG 10.0 /* seconds that a hung program gets without the scheduler */
+/* The same margin for processes that wait for each other, which nothing proves there either. */
+#define DEADLOCK_MARGIN 3.0
+#define LONGEST_PLAIN_HANG 10.0     /* seconds that a hung program gets without the scheduler */
 #define OTHER_SCHEDULES_OF_A_HANG 2 /* Each of these takes a whole timeout. */
 #define SLEEP_ALLOWANCE 2 /* on the real clock, a run gets this many times its sleeps as extra time */
 
@@ -183,7 +184,8 @@ enum ruling control_repeated(const struct control *control) {
     if (is_proved(&failure->finding) || failure->at_limit)
         return FAILURE_STANDS;
     patient.patient = true;
-    /* A run that does not repeat exactly may pass by luck, so it must also fail again without patience. */
+    /* A patient run waits for wake-ups that pass our wrappers. A run that does not repeat exactly may pass by
+     * luck, so it must also fail again in the first setting. */
     if (failure->finding.kind == GS_FAIL_DEADLOCK && !control->worker->settings.patient &&
         passes_each_time(control, patient, failure->replay.attempts > 1 ? PASSES_FOR_A_CURE : 1) &&
         (failure->replay.attempts == 1 ||

@@ -16,8 +16,8 @@
 #define MOST_STALLS 3 /* A schedule with more overrides has no single cause. */
 #define MOST_SUSPECTS 256
 #define MOST_THREADS_TRIED 3 /* with a stall that is added */
-#define PATIENCE 2.0         /* seconds of experiments with one stall, */
-#define FEWEST_TRIALS 16     /* or longer for as long as they have made fewer runs than this */
+#define PATIENCE 2.0         /* The experiments with one stall get this many seconds. */
+#define FEWEST_TRIALS 16     /* They make this many runs even if that takes longer. */
 
 struct experiment {
     struct finding *finding;

@@ -111,8 +111,9 @@ static struct outcome run_to(const struct experiment *experiment, const struct p
     return outcome;
 }
 
-/* Without the stop that has given way, a loop may end sooner. Its first round has the same stack, but not
- * the same memory. */
+/* Runs to the access and describes it. The inspection may replace a stop on which a loop's length depends,
+ * and then miss its round. The first round is used then: it has the same stack, but gives no name to the
+ * memory. */
 static struct access_view inspect(const struct experiment *experiment, const struct suspect *suspect,
                                   const struct suspect_access *access, struct memory_name *what) {
     struct position position = access->at;
@@ -142,8 +143,8 @@ static bool is_in_interpreter(const struct suspect *suspect) {
            is_interpreter_module(suspect->other.at.instruction.library.file);
 }
 
-/* A failure can need a preemption that only brings two threads into step, at a race which does no harm. Most
- * such races are the interpreter's own, or are guarded. */
+/* A higher rank is reported first. A failure can need a preemption at a harmless race, which only brings two
+ * threads into step. Most such races are inside the interpreter, or under a lock. */
 static int rank_of(const struct suspect *suspect) {
     return 2 * !is_in_interpreter(suspect) +
            (suspect->is_unguarded && !(suspect->own.is_atomic && suspect->other.is_atomic));
@@ -192,7 +193,8 @@ static void report(struct experiment *experiment, const struct suspect *suspect,
     experiment->reported[place] = (struct verified_edge){*suspect, experiment->preemption, 0, side};
 }
 
-/* In a loop, the access on the stop's other side is made by the same instruction, in another round. */
+/* Whether the position is the stop's own. In a loop, the rounds before and after it have the same
+ * instruction. */
 static bool is_at_stop(const struct experiment *experiment, const struct position *position,
                        union gs_stop stop) {
     return position->hit == stop.hit &&
@@ -242,8 +244,9 @@ static void blame(struct experiment *experiment) {
     blame_conflict(experiment->finding, best, opposite);
 }
 
-/* The search chose a stop's place for the conflict next to it, so that one is the best guess. With a
- * GIL, a stop in the interpreter only does the work of an ordinary switch. */
+/* Where no experiment has verified a conflict, this reports the one next to the stop, since the search chose
+ * that place for it. With a GIL, a stop in the interpreter is no evidence: it only acts as an ordinary
+ * switch. */
 static void guess(struct experiment *experiment, const struct preemption *preemption) {
     struct suspect nearest;
     for (int side = 0; side < SIDES && experiment->schedule.overrides[preemption->index].action == GS_STOP;

@@ -12,7 +12,7 @@
 #define MOST_TRIALS 500
 #define SMALL_SHARE 4 /* Once FEW_OVERRIDES are left, this part of the budget must do. */
 #define FEW_OVERRIDES 3
-#define SMALL_ENOUGH 1 /* override; most races need just one stall */
+#define SMALL_ENOUGH 1 /* Most races need just one override, a stall. */
 /* A single stall is tried first at only this many preemptions, the nearest to the failure. */
 #define QUICK_STALLS 6
 #define WORTH_A_NEW_SEARCH 4 /* with fewer overrides, a fresh search seldom finds a simpler way */
@@ -206,8 +206,8 @@ static bool try_pair_swapped(struct shrinker *shrinker, struct gs_override first
     return try_pair(shrinker, first, last);
 }
 
-/* Often the other thread must only be late: one stall holds it until the last override's thread is in place.
- */
+/* Tries the last override with one stall before it. Often all the earlier overrides only make another thread
+ * late. */
 static void try_two_stalls(struct shrinker *shrinker) {
     const struct schedule *best = shrinker->best;
     if (best->count <= 2 || last_preemption(best) == SIZE_MAX)

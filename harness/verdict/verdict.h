@@ -35,7 +35,7 @@ struct circumstances {
     unsigned jobs;
     bool timeout_is_given;  /* the user gave the timeout, so it is never changed */
     bool has_passed;        /* run 1 has passed, in this setting or in an earlier one */
-    bool can_wait;          /* for a failure that repeats better, if this one is unsteady */
+    bool can_wait;          /* If this failure is unsteady, there is time to look for a steadier one. */
     struct worker *resumed; /* It has made the failed run, and makes runs like it more quickly; or NULL. */
     void (*progress)(void *listener, const char *activity); /* may be NULL */
     void *listener;
@@ -49,7 +49,7 @@ enum ruling {
     /* It needs a stop, and new processes do not repeat it alike. What a race does after it has spoilt memory
      * depends on what lay there, and another schedule often shows the same race more steadily. */
     FAILURE_IS_UNSTEADY,
-    FAILURE_NEEDS_DELAY, /* and --excuse-delays is given */
+    FAILURE_NEEDS_DELAY, /* It needs a long stall, and --excuse-delays is given. */
     FAILURE_WAS_SLOW_RUN,
     FAILURE_ENDS_WHEN_RELEASED, /* a hang that ends once threads run freely, and has no cure left */
     FAILURE_IS_LEFT_OVER,       /* an earlier run left a file or the like, which no setting removes */

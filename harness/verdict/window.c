@@ -123,7 +123,8 @@ static int try_preemption(struct finding *finding, const struct shadowed *shadow
 }
 
 /* A thread that waits for a lock of the preempted one is as good as preempted itself, and the window may be
- * its own. With a stall there, either window can also be slid without the other thread's running on. */
+ * in its code. So this tries again with a stall, called a halt, where it waits. The halt keeps it there when
+ * the first preemption is moved out of the lock. */
 static int try_with_halt(struct finding *finding, const struct shadowed *shadowed, size_t index, int least) {
     struct schedule halts = {.count = 0};
     struct shadowed halted = {

@@ -8,7 +8,8 @@
 
 #define LATERS 6
 #define NO_TOUCH UINT32_MAX
-#define MOST_SWEPT (1u << 24) /* lists in all; past these, only the start of a block counts as new */
+/* After so many lists have been swept, an allocation renews only the start of a large block. */
+#define MOST_SWEPT (1u << 24)
 
 struct laters {
     uint64_t address; /* of the word */
@@ -51,7 +52,8 @@ static void forget_rest_of_block(struct finder *finder, const struct touch *touc
             *each = (struct laters){.address = each->address};
 }
 
-/* A later access of the same thread and kind is hidden by this one. Otherwise the farthest gives way. */
+/* Adds the access to the word's list. It replaces a later one of the same thread and kind, or else, if the
+ * list is full, the one that is farthest away. */
 static void remember(struct laters *laters, struct later access) {
     struct later *slot = laters->items;
     for (struct later *each = laters->items; each < laters->items + LATERS; each++) {
@@ -89,7 +91,8 @@ static uint32_t find_partner(struct finder *finder, uint32_t position) {
         struct laters *laters = &finder->lists[word->laters];
         struct later access = {position, situation->thread, bytes_in_word(touch, index),
                                touch->kind != ACCESS_READ, situation->holds_gil || *situation->locks};
-        /* What comes after an allocation or a free is done to another object. */
+        /* Accesses after an allocation or a free are to another object, so they conflict with none before
+         * it. */
         if (touch->kind == ACCESS_ALLOCATE || touch->kind == ACCESS_FREE)
             *laters = (struct laters){.address = laters->address};
         for (const struct later *later = laters->items; later < laters->items + LATERS && later->bytes;

@@ -11,7 +11,7 @@
 #define FEWEST_WORD_SLOTS (1u << 15)
 #define MOST_WORD_SLOTS (1u << 20)
 #define NEIGHBOURS 8        /* words that stay together in the table, for the processor's cache */
-#define VISIT_COUNTERS 8192 /* Sites that share one only make a hunt skip too many visits. */
+#define VISIT_COUNTERS 8192 /* If two sites share a counter, a try only skips too many visits. */
 #define MOST_STRETCHES (1u << 19)
 #define LOCKED_BIT 1
 /* The offsets of ob_ref_local and ob_ref_shared in an object of a free-threaded build. */

@@ -1,4 +1,5 @@
-/* A log of accesses, worked up so that it can be searched backwards for conflicts. */
+/* A log of accesses, prepared so that it can be searched backwards for conflicts. Each read, write,
+ * allocation or free becomes a touch. */
 #ifndef GS_ANALYSIS_HISTORY_H
 #define GS_ANALYSIS_HISTORY_H
 
@@ -9,7 +10,7 @@
 /* What is known of one aligned word of memory. */
 struct word {
     uint64_t key;       /* its address divided by its size, plus 1; 0 in a free slot */
-    uint32_t laters;    /* for the pass that uses the history; 0 at first */
+    uint32_t laters;    /* It is 0 at first, and free for the code that searches the history. */
     uint16_t thread;    /* that touched it last */
     uint8_t lock_bytes; /* a bit for each byte that is a lock */
     bool is_shared : 1, is_written : 1;

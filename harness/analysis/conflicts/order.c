@@ -87,7 +87,7 @@ static void wake(struct order *order, uint32_t id) {
     advance(order, order->running, (struct vector_clock){0});
 }
 
-/* What a thread does with locks while it is alone is not logged. */
+/* Locks that a thread releases while it is the only one are not logged, so all count as released. */
 static void forget_locks(struct order *order) {
     for (struct situation *thread = order->threads; thread < order->threads + order->thread_count; thread++)
         *thread = (struct situation){.clock = thread->clock, .thread = thread->thread};

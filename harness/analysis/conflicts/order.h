@@ -28,7 +28,7 @@ struct order {
     struct situation threads[MOST_THREADS];
     size_t thread_count;
     struct situation *running;
-    struct vector_clock ended; /* of all threads that have */
+    struct vector_clock ended; /* It joins the clocks of all threads that have ended. */
 };
 
 struct order *order_new(void);

@@ -95,8 +95,8 @@ static struct suspect_access access_at(const struct history *history, size_t ind
                                          : position_of(history, index, GS_STOP_AFTER)};
 }
 
-/* Leaves in each word's `laters` the most drastic kind of access that the other threads make to it during the
- * preemption, plus 1; or, without `marks`, 0 again. */
+/* Marks the words that other threads use during the preemption. A word's `laters` becomes 1 plus the most
+ * drastic kind of access to it. Without `marks`, it clears those marks again. */
 static void mark_words(const struct history *history, const struct suspects *suspects, bool marks) {
     for (const struct touch *touch = history->touches + suspects->start;
          touch < history->touches + suspects->end; touch++)
@@ -107,7 +107,8 @@ static void mark_words(const struct history *history, const struct suspects *sus
         }
 }
 
-/* The reference counts of a free-threaded build are made to be shared, until their object is freed. */
+/* Whether the touch meets a marked word. Threads may share the reference count of a free-threaded build, so a
+ * touch of one conflicts only with a free. */
 static bool may_conflict(const struct evidence *evidence, const struct touch *touch) {
     uint32_t least = evidence->is_free_threaded && is_reference_count(&evidence->history, touch) ? ACCESS_FREE
                      : touch->kind == ACCESS_READ ? ACCESS_WRITE

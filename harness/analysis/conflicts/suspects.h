@@ -27,8 +27,8 @@ struct suspect {
     uint64_t address;
     bool is_unguarded; /* The two threads hold no lock in common, and nothing orders them. */
     struct suspect_access own, other;
-    /* Of the block that holds the address: which allocation of the run it was, from 1; 0 if the log lacks it.
-     */
+    /* The block that holds the address came from the run's allocation with this number, counted from 1. It is
+     * 0 if the log lacks that allocation. */
     uint32_t allocation;
     uint64_t block_size, offset_in_block;
 };

@@ -157,7 +157,8 @@ void name_exception(struct failed_run *run) {
     run->finding.last_words = copy_text(log_text(run->channel, run->failure->message));
 }
 
-/* Moves the frames that were the origin's from the failing thread's stack to one of its own. */
+/* An exception can come from another thread, its origin, as through a future. This takes that thread's frames
+ * off the failing stack, and shows them under its name. */
 static void tell_origin(struct failed_run *run, uint32_t origin, const char *type) {
     struct finding *finding = &run->finding;
     struct stack first = stack_of_ref(run->symbols, run->failure->other_stack);

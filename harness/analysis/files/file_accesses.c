@@ -22,7 +22,7 @@ const char *file_verb(const struct file_access *access) {
     return operations[access->record.operation].words;
 }
 
-/* To take a lock changes what another thread's use of the file comes to. */
+/* Taking a file's lock changes no byte, but it does make another thread's read or lock wait or fail. */
 static bool excludes(const struct file_access *a, const struct file_access *b) {
     return a->record.operation == GS_FILE_LOCK &&
            (b->record.operation == GS_FILE_READ || b->record.operation == GS_FILE_LOCK);
@@ -48,7 +48,8 @@ static bool is_same_call(const struct file_access *a, const struct file_access *
     return of_user ? a->record.users_call == b->record.users_call : a->record.call == b->record.call;
 }
 
-/* The look is the last read or lock in its thread's previous call on the file. */
+/* Finds the look on which `use` rests, and another thread's change between the two. The look is the last read
+ * or lock that the thread made in its previous call on that file. */
 static struct stale_look stale_look_before(const struct file_accesses *accesses,
                                            const struct file_access *use, bool of_user) {
     struct stale_look found = {.use = use};
@@ -70,7 +71,8 @@ static struct stale_look stale_look_before(const struct file_accesses *accesses,
     return found.look && found.change ? found : (struct stale_look){0};
 }
 
-/* A database does not write a value that is there already, so a read in the call of `access` counts too. */
+/* Whether `use` is a change by the same thread to the same file. With `may_read` it asks for a read in the
+ * same call as `access`, since a database does not write a value that is there already. */
 static bool could_rest_on_look(const struct file_access *use, const struct file_access *access,
                                bool may_read) {
     return use->file == access->file && thread_of_access(use) == thread_of_access(access) &&

@@ -12,8 +12,8 @@ struct file_access {
     size_t file;            /* equal for accesses to one path */
     size_t folder;          /* the `file` of the folder that it is in */
     bool is_companion;      /* It is really to a journal or index that SQLite keeps beside `file`. */
-    bool starts_call;       /* It is the first conflicting one of a call from Python, */
-    bool starts_users_call; /* and this of a call by the user's own code. */
+    bool starts_call;       /* It is the first conflicting access of a call from Python. */
+    bool starts_users_call; /* The same holds for a call by the user's own code. */
     bool conflicts;         /* Another thread touches the file too, and one of the two changes it. */
     bool follows_look;      /* It changes a file at which its thread has just looked. */
     unsigned visit;         /* how many like it the thread has made before, at the same site */
@@ -36,11 +36,12 @@ const struct file_access *overtaker_of(const struct file_accesses *accesses, con
 const struct file_access *next_conflict_of(const struct file_accesses *accesses,
                                            const struct file_access *own);
 
-/* Uses of a file of which the second rests on a look that another thread's change has made stale. */
+/* A thread looks at a file, another thread changes it, and the first then acts on what it saw. */
 struct stale_look {
     const struct file_access *look, *change, *use;
 };
-/* The first of those that spans one of the two accesses and is between their threads; else all NULL. */
+/* The first stale look between the threads of the two accesses that spans one of them. Its fields are all
+ * NULL if there is none. */
 struct stale_look stale_look_around(const struct file_accesses *accesses, const struct file_access *one,
                                     const struct file_access *other);
 /* The caller frees it. */

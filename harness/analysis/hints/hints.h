@@ -29,6 +29,8 @@ extern const struct registry registries[]; /* ends with one that has no library 
 
 /* Code in a file with one of these in its path is a library's, even if it was compiled into the program. */
 extern const char *const library_sources[]; /* ends with NULL */
+/* The packages that event loops outside the standard library are made of. */
+extern const char *const event_loop_packages[]; /* ends with NULL */
 
 void add_hints(struct finding *finding, const char *detail);
 bool is_library_source(const char *file);

@@ -25,3 +25,6 @@ const struct registry registries[] = {
 
 const char *const library_sources[] = {"/include/c++/", "/include/python3", "/include/pybind11/",
                                        "/bits/",        "/rustc/",          NULL};
+
+const char *const event_loop_packages[] = {"trio", "anyio", "uvloop", "curio", "outcome", "sortedcontainers",
+                                           NULL};

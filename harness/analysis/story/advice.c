@@ -41,7 +41,7 @@ void set_cause_of_race(struct finding *finding, const char *facts, const char *l
     const struct frame *caller = user_frame(&finding->conflicts->accesses[0].stack.python);
     AUTO_FREE char *call = caller ? describe_frame(caller) : NULL;
     char *cause = copy_text(facts);
-    /* What the failure itself has shown still holds, and says more than general advice. */
+    /* A cause that the failure has shown by itself is kept, as it says more than our general advice. */
     bool has_cause = finding->cause && !finding->cause_is_general;
     extend(&cause, " %s", has_cause ? finding->cause : advice[finding->race.kind]);
     if (library && !has_cause && finding->race.kind != RACE_REENTERED)

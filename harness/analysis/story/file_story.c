@@ -86,7 +86,8 @@ char *add_file_conflict(struct finding *finding, const struct gs_channel *channe
                         const struct file_access *other, bool verified) {
     struct failed_run run = {.channel = channel, .symbols = symbols_open(channel, false)};
     const struct file_access *far = across_stall(accesses, own, other);
-    /* What one call of a database does with its locks and pages tells less than the calls around it. */
+    /* If the accesses around the stall are all in one call of a database, they are only its own locks and
+     * pages. A stale look across calls then says more. */
     bool is_telling = far && far->record.call != own->record.call &&
                       changes_file(other) + changes_file(own) + changes_file(far) > 1;
     struct stale_look stale = is_telling ? (struct stale_look){0} : stale_look_around(accesses, own, other);

@@ -32,7 +32,8 @@ const struct gs_event_record *last_event(const struct failed_run *run, uint32_t 
 char *place_of_ref(struct failed_run *run, gs_ref stack);
 /* Includes the thread's stacks in the report. */
 void show_thread(struct failed_run *run, uint32_t thread);
-/* The one thread, other than `except`, with `address` in its registers or on its stack; else 0. */
+/* The only thread, other than `except`, that has `address` in its registers or on its stack. It gives 0 if
+ * none or several have. */
 uint32_t thread_that_knows(const struct failed_run *run, uint64_t address, uint32_t except);
 /* " during Py_Finalize" and the like; "" for the run itself. */
 const char *during_phase(const struct failed_run *run);

@@ -164,8 +164,8 @@ static bool is_python_object(Dwarf_Die *type) {
            strcmp(dwarf_diename(&first), "ob_base") == 0;
 }
 
-/* C code often keeps only a PyObject pointer, and casts it. The structure is then known if the unit has just
- * one for Python objects whose name has that of the type in it. */
+/* C code often keeps only a PyObject pointer, and casts it. The structure is still known if the source file
+ * has exactly one that is a Python object and has the Python type's name within its own. */
 static char *field_by_type(Dwarf_Die *unit, const struct wanted_memory *wanted) {
     const char *last_dot = strrchr(wanted->python_type, '.'),
                *short_name = last_dot ? last_dot + 1 : wanted->python_type;

@@ -11,7 +11,7 @@ struct waiter {
     enum gs_wait_kind kind;
     uint32_t owner; /* or 0 */
     bool inferred;  /* the lock records no owner, but that thread alone has its address */
-    bool is_handed; /* it took the lock itself, but on behalf of the thread that really owns it */
+    bool is_handed; /* It took the lock itself, but on behalf of the thread that owns it. */
     bool for_good;  /* it is blocked with no timeout, and has waited long or cannot be woken */
     bool culprit;   /* it is on the cycle, or waits for a lock whose owner is gone */
 };

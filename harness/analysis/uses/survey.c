@@ -14,8 +14,8 @@ struct weighed_use {
     unsigned weight;
 };
 
-/* 8 in the program's own code, 2 in the standard library, and 0 in threading and its like. It is half of a
- * caller's where that is more. */
+/* A use weighs 8 in the program's own code, 2 in the standard library, and 0 in threading and its like. It
+ * gets half of its caller's weight if that is more. */
 static unsigned weigh(const struct gs_channel *channel, use_ref use) {
     struct stack stack = {.python = parse_python_frames(channel, use->python)};
     unsigned weight = 0;
@@ -50,7 +50,8 @@ static bool is_ordered_by_start(const struct gs_thread_record *const *threads, s
 }
 
 static void add_conflict(struct python_conflicts *conflicts, struct weighed_use a, struct weighed_use b) {
-    /* A thread that waited inside a lock would keep the other out. */
+    /* If both uses hold one lock, a thread is stalled before it takes that lock. Stalled inside, it would
+     * only keep the other out. */
     bool share_lock = a.use->locks & b.use->locks;
     uint32_t one = share_lock ? a.use->spot_before_lock : a.use->spot,
              other = share_lock ? b.use->spot_before_lock : b.use->spot;
@@ -91,7 +92,8 @@ void add_python_conflicts(struct python_conflicts *conflicts, const struct gs_ch
             if (uses[i].use->thread != uses[j].use->thread && is_conflict(uses[i].use, uses[j].use) &&
                 !is_ordered_by_start(threads, thread_count, uses[i].use, uses[j].use))
                 add_conflict(conflicts, uses[i], uses[j]);
-    /* They were found in the order of addresses, on which nothing may depend. */
+    /* The new conflicts were found in the order of their addresses. That differs between machines, so they
+     * are sorted. */
     if (conflicts->count > known)
         qsort(conflicts->items + known, conflicts->count - known, sizeof *conflicts->items, by_spots);
     free(uses);

@@ -3,6 +3,7 @@
  * the time, so a shape counts only if one of the two runs has it and the other has not. */
 #include "analysis/uses/tasks.h"
 
+#include "analysis/hints/hints.h"
 #include "analysis/story/names.h"
 
 #include <stdlib.h>
@@ -36,12 +37,11 @@ struct shapes {
     size_t count;
 };
 
-/* What these keep is the state of the loop itself, which any delay changes. */
+/* An event loop's own state changes with any delay, so its uses explain nothing. */
 static bool is_event_loop(const struct frame *frame) {
-    static const char *const packages[] = {"trio", "anyio", "uvloop", "curio", "outcome", "sortedcontainers"};
     AUTO_FREE char *library = library_of(frame);
-    for (size_t i = 0; library && i < LENGTH(packages); i++)
-        if (strcmp(library, packages[i]) == 0)
+    for (const char *const *package = event_loop_packages; library && *package; package++)
+        if (strcmp(library, *package) == 0)
             return true;
     return false;
 }
@@ -103,7 +103,8 @@ static void add_shapes_ending_at(struct shapes *shapes, const struct task_uses *
         else if (!first)
             *(writes(use) ? &write : &read) = use;
     }
-    /* These are the orders that give a result which neither task's going wholly first would give. */
+    /* A read between two writes, or a write between any other two uses, gives a result that running one task
+     * after the other would not. */
     const struct task_use *other = first && writes(first) && writes(last) ? read : write;
     if (first && other)
         add_shape(shapes, (struct shape){first, other, last, false});

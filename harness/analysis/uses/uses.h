@@ -21,7 +21,7 @@ size_t find_override(const struct uses *uses, size_t number);
 bool is_same_thing(use_ref a, use_ref b);
 bool is_conflict(use_ref a, use_ref b);
 
-/* What a thread did while it was preempted. */
+/* The stretch of the log in which a thread was preempted, and the others ran. */
 struct gap {
     const struct uses *uses;
     size_t start, end; /* `start` is the preemption's mark, and `end` the thread's next record */
@@ -29,7 +29,8 @@ struct gap {
     uint64_t locks;    /* that the other threads took meanwhile */
 };
 
-/* One use by the preempted thread, or the most telling of those that it made under one lock. */
+/* An edge could be an end of the window. It is one use by the preempted thread, or the most telling of those
+ * that it made under one lock. */
 struct edge {
     const struct uses *uses;
     use_ref own, other; /* `other` is from the gap, and may be NULL */

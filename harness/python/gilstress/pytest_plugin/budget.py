@@ -24,7 +24,9 @@ from .subject import Subject
 
 # By default, pytest ends at so many times the length of its plain run, plus so many seconds.
 TIMES_PLAIN, ADDED_SECONDS = 2.0, 10.0
-FOR_FIRST_FAILURE = 4.0  # seconds at most, so that a suite with one race ends by three times plus 15 s
+# Explaining the first failure adds at most so many seconds to that. A suite with one race then still ends
+# within three times its plain run plus 15 s.
+FOR_FIRST_FAILURE = 4.0
 # With --stress-threads nearly every test is searched, and each adds this much, up to the second figure.
 SECONDS_PER_THREADED_TEST, MOST_FOR_THREADS = 5.0, 300.0
 # Under the default budget a test has had enough after so many runs: if it has threads, and if it has not.
@@ -39,14 +41,10 @@ WEIGHTS = {
     signs.DESTRUCTORS: 0.02,
 }
 CHANGED_WEIGHT = 4  # times as much, for a test that is new, was edited, or failed last time
-CONFLICTS = (
-    "native_conflicts",
-    "python_conflicts",
-)  # fields of a target, each with a twin that ends in _tried
-UNTRIED_WEIGHT, ALL_TRIED_WEIGHT = (
-    2.0,
-    0.5,
-)  # times as much, while conflicts are left untried and once none is
+# A target has these fields, and for each another whose name ends in _tried.
+CONFLICTS = ("native_conflicts", "python_conflicts")
+# The weight is multiplied by the first while conflicts are untried, and by the second once none is.
+UNTRIED_WEIGHT, ALL_TRIED_WEIGHT = 2.0, 0.5
 LEAST_NOVELTY = 0.1  # The share of runs with a new schedule is a factor of the weight too, down to this.
 # The cases of one function, and less so the tests of one file, are likely to show the same bug. So this much
 # of the time that they have all had counts against each.
@@ -104,7 +102,9 @@ class Clock:
         threaded = sum(test.subject.threads > 1 for test in tests)
         default = TIMES_PLAIN * (time.monotonic() - STARTED) + ADDED_SECONDS
         default += min(SECONDS_PER_THREADED_TEST * threaded, MOST_FOR_THREADS)
-        if threaded:  # A port expects failures, and one must not take the time of the other tests.
+        if (
+            threaded
+        ):  # Failures are expected then, and explaining one must not cost the other tests their time.
             self.most_for_failure = math.inf
         self.deadline = STARTED + (self.given or default) - CLEANUP_SECONDS
 

@@ -25,7 +25,7 @@ from .settings import IMPORTS_FROM_CWD, as_arguments
 LOOK_EVERY = 0.1  # seconds between two checks of whether the answer is still wanted
 LONGEST_REFUSAL = 10  # seconds, for a run that only says that it has no test
 LONGEST_TEARDOWN = 30  # seconds
-# Each order has its own of these.
+# These settings are sent with each order, and not on the command line.
 IN_ORDERS = ("seed", "timeout", "keep_going", "jobs", "shard")
 
 

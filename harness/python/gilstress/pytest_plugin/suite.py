@@ -37,7 +37,7 @@ def failure_repr(text: str) -> Any:
 class Suite:
     def __init__(self, config: pytest.Config, given: dict[str, Any], program: str) -> None:
         self.config, self.program = config, program
-        # Many tests count on a short sleep or timeout, and nobody has asked of each whether it may.
+        # Many tests count on a short sleep or timeout. By default, a suite does not fail them for that.
         self.given = {"excuse_delays": "max_stall" not in given, **given}
         shard, shards = map(int, given.get("shard", "1/1").split("/"))
         if not 1 <= shard <= shards:
