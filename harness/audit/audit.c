@@ -9,13 +9,19 @@
 #include <unistd.h>
 
 #define DEFAULT_RUNS 12 /* of each script: run 1, and one lap of the strategies */
-/* A script with pairs of methods has so many times the runs of another, after the opening ones, which have no
+/* A script with teams of methods has so many times the runs of another, after the opening ones, which have no
  * tries in native code. */
-#define PAIR_RUNS_FACTOR 2
-#define DEFAULT_PAIR_SECONDS 10.0 /* for all pairs of one type */
+#define TEAM_RUNS_FACTOR 2
+/* All teams of one type share so many times those runs. A budget in runs gives the same result on any
+ * machine. */
+#define TYPE_RUNS_FACTOR 50
+#define DEFAULT_TEAM_SECONDS 40.0 /* for all teams of one type, in case their runs are slow */
+#define MOST_FULL_BUDGETS 16      /* More types than this share the budgets of so many. */
 #define NO_LIMIT 1e9              /* seconds */
 #define DEFAULT_TIMEOUT 10.0      /* seconds; a made-up call that blocks must not take a minute each time */
 #define ERRORS_SHOWN 4096         /* bytes from the end of standard error */
+
+static size_t row, rows; /* of the table, for the line of progress */
 
 void empty_scratch(const struct audit *audit) {
     remove_tree(audit->scratch);
@@ -83,6 +89,7 @@ static json_t *make_plan(const struct audit *audit, struct problem *problem) {
 }
 
 struct target_result *add_type(struct audit *audit, const char *name) {
+    row++;
     return audit->begin_entry(&audit->result, audit->caller, name);
 }
 
@@ -110,7 +117,7 @@ static void follow_plan(struct audit *audit, const json_t *plan) {
     json_array_foreach (json_object_get(plan, "modules"), index, item) {
         struct target_result *entry = add_type(audit, text_of(item, "name"));
         entry->made_by = copy_text("the module's functions");
-        test_pairs(audit, json_object_get(item, "sharing"), entry);
+        test_teams(audit, json_object_get(item, "sharing"), entry);
         if (entry->finding_count)
             audit->show_entry(&audit->result, entry);
         else if (interrupted)
@@ -124,26 +131,37 @@ static void follow_plan(struct audit *audit, const json_t *plan) {
     print_type_table(stdout, &audit->result, text_of(plan, "note"));
 }
 
+static size_t count_rows(const json_t *plan) {
+    json_t *group;
+    size_t index, count = json_array_size(json_object_get(plan, "modules"));
+    json_array_foreach (json_object_get(plan, "groups"), index, group)
+        count += json_array_size(json_object_get(group, "types"));
+    return count;
+}
+
 static void show_type_progress(const struct target_result *so_far, const char *activity) {
-    show_progress(so_far->name, activity, so_far->runs, so_far->seconds);
+    AUTO_FREE char *label = format("%s (%zu of %zu)", so_far->name, row ? row : 1, rows);
+    show_progress(label, activity, so_far->runs, so_far->seconds);
 }
 
 void run_audit(struct audit *audit) {
     struct search *search = &audit->search;
     bool has_budget = search->runs || search->seconds;
+    audit->is_timed = search->seconds > 0;
     search->runs = has_budget ? search->runs : DEFAULT_RUNS;
     search->limits.timeout = search->limits.timeout ? search->limits.timeout : DEFAULT_TIMEOUT;
     search->progress = show_type_progress;
-    struct search *pairs = &audit->pair_search;
-    *pairs = *search;
-    /* Under --time alone, a script that never ended would keep the type's other pairs from being tried. */
-    pairs->runs = OPENING_RUNS +
-                  PAIR_RUNS_FACTOR * (search->runs ? search->runs : DEFAULT_RUNS + (uint64_t)search->seconds);
-    pairs->seconds = search->seconds ? search->seconds / 2 : has_budget ? NO_LIMIT : DEFAULT_PAIR_SECONDS;
-    pairs->native_races = search->native_races ? search->native_races : NATIVE_RACES_ON;
-    pairs->finalize = FINALIZE_NEVER;
-    pairs->never_late = pairs->is_for_extensions = true;
-    search->seconds /= 4; /* A half of a type's time is for its pairs, and a quarter for the exit. */
+    struct search *teams = &audit->team_search;
+    *teams = *search;
+    /* Under --time alone, a script that never ended would keep the type's other teams from being tried. */
+    teams->runs = OPENING_RUNS +
+                  TEAM_RUNS_FACTOR * (search->runs ? search->runs : DEFAULT_RUNS + (uint64_t)search->seconds);
+    audit->team_runs = TYPE_RUNS_FACTOR * search->runs;
+    teams->seconds = search->seconds ? search->seconds / 2 : has_budget ? NO_LIMIT : DEFAULT_TEAM_SECONDS;
+    teams->native_races = search->native_races ? search->native_races : NATIVE_RACES_ON;
+    teams->finalize = FINALIZE_NEVER;
+    teams->never_late = teams->is_for_extensions = true;
+    search->seconds /= 4; /* A half of a type's time is for its teams, and a quarter for the exit. */
 
     AUTO_FREE char *out = absolute_path(search->out), *folder = format("%s/audit", out);
     AUTO_FREE char *scratch = format("%s/scratch", folder), *work = format("%s/work-XXXXXX", folder);
@@ -159,6 +177,11 @@ void run_audit(struct audit *audit) {
         die(EXIT_USAGE, "--out: cannot write to %s: %m", folder);
     json_t *plan = make_plan(audit, &problem);
     if (plan) {
+        rows = count_rows(plan);
+        if (!has_budget && rows > MOST_FULL_BUDGETS) {
+            teams->seconds *= MOST_FULL_BUDGETS / (double)rows;
+            audit->team_runs = 1 + audit->team_runs * MOST_FULL_BUDGETS / rows;
+        }
         follow_plan(audit, plan);
     } else {
         AUTO_FREE char *names = strings_join(&audit->spec->words, " ");

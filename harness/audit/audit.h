@@ -5,9 +5,9 @@
 #include "search/campaign.h"
 
 struct audit {
-    const struct spec *spec;          /* its words are the modules */
-    struct search search;             /* for one script */
-    const char *factory, *calls_from; /* or NULL */
+    const struct spec *spec;                   /* its words are the modules */
+    struct search search;                      /* for one script */
+    const char *factory, *calls_from, *corpus; /* or NULL */
     bool strict;
     struct result result;
     /* The caller starts each entry of the result, and shows it if it has failed. */
@@ -18,7 +18,9 @@ struct audit {
     void (*review)(struct target_result *tried);
 
     /* run_audit() sets these. */
-    struct search pair_search; /* for one script with pairs of methods; its seconds are those of a type */
+    bool is_timed;             /* The user gave --time. */
+    struct search team_search; /* for one script with teams of methods; its seconds are those of a type */
+    uint64_t team_runs;        /* for all such scripts of a type, tries included; 0: no limit */
     char *folder;              /* for the scripts of findings */
     char *scratch;             /* where the module's code runs; replay files name it, so it stays */
     char *work;                /* for all that is not kept */
@@ -44,12 +46,12 @@ bool run_mode(const struct audit *audit, const char *mode, struct strings argume
 
 /* scripts.c */
 char *write_script(const char *folder, const char *name, const char *text);
-/* A campaign on one round of a script. */
+/* A campaign on one round of a script. libFuzzer drives it if it has a corpus. */
 struct target_result test_script(const struct audit *audit, const char *name, const char *path,
-                                 struct search search);
+                                 struct search search, const char *corpus);
 /* For a script whose failure only says that a closer look is needed. */
 struct target_result screen(const struct audit *audit, const char *name, const char *text,
-                            struct search search);
+                            struct search search, const char *corpus);
 void take_counts(struct target_result *entry, const struct target_result *tried);
 /* An exception is not a fault: it only shows that the type does not support what was tried. */
 bool is_a_fault(const struct finding *finding);
@@ -57,8 +59,8 @@ bool is_a_fault(const struct finding *finding);
 char *plain_command(const struct audit *audit, const char *script, const char *option);
 void remove_files(const struct finding *finding);
 
-/* pairs.c: has two threads use the type's methods, or the module's functions, at once. */
-void test_pairs(const struct audit *audit, const json_t *sharing, struct target_result *entry);
+/* teams.c: has several threads use the type's methods, or the module's functions, at once. */
+void test_teams(const struct audit *audit, const json_t *sharing, struct target_result *entry);
 
 /* types.c: adds each of the group's types to the result. */
 void test_group(struct audit *audit, const json_t *group);

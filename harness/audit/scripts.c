@@ -1,5 +1,6 @@
 /* Campaigns on the scripts that an audit has written. */
 #include "audit/audit.h"
+#include "search/fuzz.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@ char *write_script(const char *folder, const char *name, const char *text) {
 }
 
 struct target_result test_script(const struct audit *audit, const char *name, const char *path,
-                                 struct search search) {
+                                 struct search search, const char *corpus) {
     struct target_result result = {.name = copy_text(name)};
     struct spec spec = *audit->spec;
     struct target target;
@@ -28,7 +29,10 @@ struct target_result test_script(const struct audit *audit, const char *name, co
         /* What its Python code shares is ours. */
         struct source source = seeded_source;
         source.allows_aim = false;
-        run_campaign(&target, &search, &source, &result);
+        if (corpus)
+            run_fuzz_campaign(&target, &search, &(struct fuzz_settings){.corpus = corpus}, &result);
+        else
+            run_campaign(&target, &search, &source, &result);
         audit->review(&result);
     }
     target_free(&target);
@@ -38,12 +42,12 @@ struct target_result test_script(const struct audit *audit, const char *name, co
 }
 
 struct target_result screen(const struct audit *audit, const char *name, const char *text,
-                            struct search search) {
+                            struct search search, const char *corpus) {
     AUTO_FREE char *path = write_script(audit->work, "screen-script", text);
     search.only_detect = true;
     search.keep_going = false;
     search.ignored = (struct strings){0};
-    return test_script(audit, name, path, search);
+    return test_script(audit, name, path, search, corpus);
 }
 
 void take_counts(struct target_result *entry, const struct target_result *tried) {
@@ -75,6 +79,8 @@ void remove_files(const struct finding *finding) {
         unlink(finding->replay);
     if (finding->output_file)
         unlink(finding->output_file);
+    if (finding->input_file)
+        unlink(finding->input_file);
 }
 
 char *plain_command(const struct audit *audit, const char *script, const char *option) {

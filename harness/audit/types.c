@@ -52,7 +52,7 @@ static bool test_lifecycle(const struct audit *audit, const json_t *lifecycle, c
                            struct search search, struct target_result *entry) {
     AUTO_FREE char *script =
         write_script(audit->folder, text_of(lifecycle, "name"), text_of(lifecycle, "script"));
-    struct target_result tried = test_script(audit, entry->name, script, search);
+    struct target_result tried = test_script(audit, entry->name, script, search, NULL);
     bool failed = false, kept = false;
     for (struct finding *finding = tried.findings; finding < tried.findings + tried.finding_count;
          finding++) {
@@ -86,7 +86,7 @@ static bool test_lifecycle(const struct audit *audit, const json_t *lifecycle, c
 static bool passes_control(const struct audit *audit, const json_t *type, struct target_result *entry) {
     struct search search = audit->search;
     search.runs = 1;
-    struct target_result tried = screen(audit, entry->name, text_of(type, "control"), search);
+    struct target_result tried = screen(audit, entry->name, text_of(type, "control"), search, NULL);
     if (tried.finding_count)
         refuse(&entry->skipped, EXIT_AS_EXPECTED, "fails when it is only made and dropped: %s",
                tried.findings->headline);
@@ -109,7 +109,7 @@ static void test_lifecycles(const struct audit *audit, const json_t *type, const
 }
 
 static void test_during_life(const struct audit *audit, const json_t *type, struct target_result *entry) {
-    struct target_result tried = screen(audit, entry->name, text_of(type, "script"), audit->search);
+    struct target_result tried = screen(audit, entry->name, text_of(type, "script"), audit->search, NULL);
     take_counts(entry, &tried);
     if (!is_clean(&tried) && !interrupted && passes_control(audit, type, entry))
         test_lifecycles(audit, type, "during_life", audit->search, entry);
@@ -138,8 +138,8 @@ void test_group(struct audit *audit, const json_t *group) {
     struct target_result all = {0};
     size_t index;
     if (json_array_size(types) > 1 && !interrupted)
-        all =
-            screen(audit, text_of(json_array_get(types, 0), "name"), text_of(group, "script"), audit->search);
+        all = screen(audit, text_of(json_array_get(types, 0), "name"), text_of(group, "script"),
+                     audit->search, NULL);
     json_array_foreach (types, index, type) {
         struct target_result *entry = add_type(audit, text_of(type, "name"));
         entry->made_by = copy_text(text_of(type, "made_by"));
@@ -149,7 +149,7 @@ void test_group(struct audit *audit, const json_t *group) {
             test_during_life(audit, type, entry);
         if (!entry->skipped.message) {
             test_at_exit(audit, type, entry);
-            test_pairs(audit, json_object_get(type, "sharing"), entry);
+            test_teams(audit, json_object_get(type, "sharing"), entry);
         }
         if (entry->finding_count)
             audit->show_entry(&audit->result, entry);

@@ -19,12 +19,19 @@ enum exit_status audit_command_main(struct options *options) {
     if (search.shards > 1)
         die(EXIT_USAGE, "--shard does not go with audit; give each machine its own modules");
     check_writable("--out", search.out, true);
+    struct problem problem = {0};
+    if (options->fuzz.corpus) {
+        check_writable("--corpus", options->fuzz.corpus, true);
+        if (!build_libfuzzer(&problem))
+            die(problem.status, "%s", problem.message);
+    }
     if (!options->spec.python)
         options->spec.python = active_interpreter();
     struct audit audit = {.spec = &options->spec,
                           .search = search,
                           .factory = options->factory,
                           .calls_from = options->calls_from,
+                          .corpus = options->fuzz.corpus,
                           .strict = options->strict,
                           .caller = options,
                           .begin_entry = begin_type,

@@ -63,7 +63,7 @@ static const struct argp_option table[] = {
     {"calls-from", CALLS_FROM, "PATH", 0, "Take arguments from the calls in this script or folder of tests",
      0},
     {NULL, 0, NULL, 0, "For fuzz:", 7},
-    {"corpus", CORPUS, "DIR", 0, "The inputs to start from, to which new ones are added", 0},
+    {"corpus", CORPUS, "DIR", 0, "The inputs to start from, to which new ones are added; also for audit", 0},
     {"no-feedback", NO_FEEDBACK, NULL, 0, "Hide the runs' coverage from libFuzzer, for comparison", 0},
     {0},
 };

@@ -206,8 +206,9 @@ static void check_combination(const struct options *options) {
         die(EXIT_USAGE, "--here goes with replay");
     if ((options->factory || options->calls_from) && options->command != find_command("audit"))
         die(EXIT_USAGE, "%s goes with audit", options->factory ? "--factory" : "--calls-from");
-    if ((options->fuzz.corpus || options->fuzz.blind) && options->command != find_command("fuzz"))
-        die(EXIT_USAGE, "--corpus and --no-feedback go with fuzz");
+    if ((options->fuzz.blind || (options->fuzz.corpus && options->command != find_command("audit"))) &&
+        options->command != find_command("fuzz"))
+        die(EXIT_USAGE, "--corpus and --no-feedback go with fuzz; --corpus also goes with audit");
     if (spec->python && spec->kind == TARGET_PROGRAM)
         die(EXIT_USAGE, "--python does not go with -- PROGRAM, which brings its own");
     if (strlen(preload) >= sizeof options->search.settings.preload)

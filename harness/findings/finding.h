@@ -143,15 +143,15 @@ struct warning {
 };
 
 /* Result files hold the names, so a name never changes. */
-enum pair_result { PAIR_UNTRIED, PAIR_PASSED, PAIR_NOT_ATOMIC, PAIR_FAILED, PAIR_RESULTS };
-extern const char *const pair_result_names[PAIR_RESULTS];
+enum team_result { TEAM_UNTRIED, TEAM_PASSED, TEAM_NOT_ATOMIC, TEAM_FAILED, TEAM_RESULTS };
+extern const char *const team_result_names[TEAM_RESULTS];
 
-/* Which of a type's methods an audit has called from two threads at once. */
-struct method_pairs {
+/* Which of a type's methods an audit has called from two or three threads at once. */
+struct method_teams {
     struct strings called, uncalled;
-    struct method_pair {
-        unsigned first, second; /* in `called` */
-        enum pair_result result;
+    struct method_team {
+        unsigned members[3], size; /* in `called`, one for each thread */
+        enum team_result result;
     } * items;
     size_t count;
 };
@@ -180,7 +180,7 @@ struct target_result {
     char *python_version, *why_cold;
     char *note;    /* what else the reader must know, or NULL */
     char *made_by; /* in an audit, the expression that gave the instances */
-    struct method_pairs pairs;
+    struct method_teams teams;
     struct warning *warnings;
     size_t warning_count;
     struct note *notes;

@@ -7,7 +7,7 @@
 #define MOST_WARNINGS 32 /* More would bury the verdict. */
 #define MOST_NOTES 8     /* of each kind */
 
-const char *const pair_result_names[] = {"untried", "passed", "not-atomic", "failed"};
+const char *const team_result_names[] = {"untried", "passed", "not-atomic", "failed"};
 
 bool target_failed(const struct target_result *target, bool strict) {
     for (size_t i = 0; i < target->finding_count; i++)
@@ -107,9 +107,9 @@ void target_result_free(struct target_result *target) {
         free(warning->finding);
         free(warning->summary);
     }
-    strings_free(&target->pairs.called);
-    strings_free(&target->pairs.uncalled);
-    free(target->pairs.items);
+    strings_free(&target->teams.called);
+    strings_free(&target->teams.uncalled);
+    free(target->teams.items);
     for (size_t i = 0; i < target->finding_count; i++)
         finding_free(&target->findings[i]);
     for (size_t i = 0; i < target->note_count; i++)

@@ -160,15 +160,18 @@ static json_t *warning_to_json(const struct warning *warning) {
     return object;
 }
 
-static json_t *pairs_to_json(const struct method_pairs *pairs) {
-    json_t *items = json_array();
-    for (const struct method_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
-        json_array_append_new(items,
-                              json_pack("{so so ss}", "first", json_text(pairs->called.items[pair->first]),
-                                        "second", json_text(pairs->called.items[pair->second]), "result",
-                                        pair_result_names[pair->result]));
-    return json_pack("{so so so}", "called", json_from_strings(&pairs->called), "uncalled",
-                     json_from_strings(&pairs->uncalled), "pairs", items);
+static json_t *teams_to_json(const struct method_teams *teams) {
+    static const char *const keys[] = {"first", "second", "third"};
+    json_t *pairs = json_array(), *triples = json_array();
+    for (const struct method_team *team = teams->items; team < teams->items + teams->count; team++) {
+        json_t *item = json_object();
+        for (size_t side = 0; side < team->size && side < LENGTH(keys); side++)
+            json_object_set_new(item, keys[side], json_text(teams->called.items[team->members[side]]));
+        json_object_set_new(item, "result", json_string(team_result_names[team->result]));
+        json_array_append_new(team->size == 2 ? pairs : triples, item);
+    }
+    return json_pack("{so so so so}", "called", json_from_strings(&teams->called), "uncalled",
+                     json_from_strings(&teams->uncalled), "pairs", pairs, "triples", triples);
 }
 
 static json_t *target_to_json(const struct target_result *target) {
@@ -184,8 +187,8 @@ static json_t *target_to_json(const struct target_result *target) {
     json_object_set_new(object, "skipped_status",
                         target->skipped.message ? json_integer(target->skipped.status) : json_null());
     json_object_set_new(object, "made_by", json_text(target->made_by));
-    if (target->pairs.called.count + target->pairs.uncalled.count)
-        json_object_set_new(object, "methods", pairs_to_json(&target->pairs));
+    if (target->teams.called.count + target->teams.uncalled.count)
+        json_object_set_new(object, "methods", teams_to_json(&target->teams));
     json_object_set_new(object, "python", json_text(target->python_version));
     json_object_set_new(object, "seconds", json_real(target->seconds));
     json_object_set_new(object, "runs", json_integer((json_int_t)target->runs));

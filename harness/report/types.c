@@ -19,15 +19,15 @@ static enum verdict verdict_of(const struct target_result *type, bool strict) {
     return type->finding_count ? IGNORED : TESTED;
 }
 
-static void add_coverage(char **text, const struct method_pairs *pairs) {
-    size_t tried = 0, count = pairs->called.count;
-    for (size_t i = 0; i < pairs->count; i++)
-        tried += pairs->items[i].result != PAIR_UNTRIED;
-    AUTO_FREE char *uncalled = strings_join(&pairs->uncalled, ", ");
+static void add_coverage(char **text, const struct method_teams *teams) {
+    size_t pairs = 0, triples = 0, count = teams->called.count;
+    for (const struct method_team *team = teams->items; team < teams->items + teams->count; team++)
+        *(team->size == 2 ? &pairs : &triples) += team->result != TEAM_UNTRIED;
+    AUTO_FREE char *uncalled = strings_join(&teams->uncalled, ", ");
     if (count)
-        extend(text, "  On two threads: %zu of the %zu pair%s of %zu method%s\n", tried,
-               count * (count + 1) / 2, plural(count), count, plural(count));
-    if (pairs->uncalled.count)
+        extend(text, "  On two threads: %zu of the %zu pair%s of %zu method%s; on three: %zu triple%s\n",
+               pairs, count * (count + 1) / 2, plural(count), count, plural(count), triples, plural(triples));
+    if (teams->uncalled.count)
         extend(text, "  Could not call: %.*s%s\n", WIDEST_DETAIL, uncalled,
                strlen(uncalled) > WIDEST_DETAIL ? "..." : "");
 }
@@ -52,7 +52,7 @@ static void add_row(char **text, const struct target_result *type, enum verdict 
         detail = copy_text(type->skipped.message ? type->skipped.message : type->made_by);
     extend(text, "%-*s  %-17s  %.*s%s\n", width, type->name, verdict_names[verdict], WIDEST_DETAIL, detail,
            strlen(detail) > WIDEST_DETAIL ? "..." : "");
-    add_coverage(text, &type->pairs);
+    add_coverage(text, &type->teams);
     if (type->note && !type->finding_count)
         extend(text, "  %s\n", type->note);
     for (size_t i = 0; i < type->warning_count; i++)

@@ -13,6 +13,7 @@
 #define CHAOS_TRIES 200
 #define CHAOS_SECONDS 2.0
 
+#define BRIEF_EXPERIMENT 1.0  /* seconds */
 #define CHAOS_EXPECTED_HITS 8 /* a replay tries until it should have failed this often */
 /* A run that only repeats a failure gets this many times as long as the failure took, plus SHRINK_MARGIN
  * seconds. A trial that hangs then costs little. */
@@ -221,6 +222,13 @@ static bool fails_otherwise(const struct control *control, struct worker *tracer
     return true;
 }
 
+static struct limits limits_to_explain(const struct control *control) {
+    struct limits limits = short_limits(control->failure);
+    if (control->circumstances->is_one_of_many && limits.timeout > BRIEF_EXPERIMENT)
+        limits.timeout = BRIEF_EXPERIMENT;
+    return limits;
+}
+
 static enum ruling settle_controlled(struct control control) {
     struct failure *failure = control.failure;
     struct finding *finding = &failure->finding;
@@ -255,7 +263,7 @@ static enum ruling settle_controlled(struct control control) {
         if (repeated && !failure->at_limit && needs_experiments(finding)) {
             if (control.circumstances->progress)
                 control.circumstances->progress(control.circumstances->listener, "explaining");
-            explain_race(finding, worker, control.schedule, short_limits(failure), failure->traits);
+            explain_race(finding, worker, control.schedule, limits_to_explain(&control), failure->traits);
         }
         test_suspected_timeout(finding, worker, *control.schedule, short_limits(failure));
         save_controlled(failure, &control);

@@ -1,4 +1,4 @@
-"""stress audit has two threads share an instance, or a module."""
+"""stress audit has two or three threads share an instance, or a module."""
 
 import json
 import shutil
@@ -8,10 +8,18 @@ import sys
 import pytest
 
 from .cases import with_packages
+from .interpreters import SYSTEM
 from .settings import CHECKOUT, PROGRAMS
 from .test_audit import audit, kinds
 
 ALL_FIXED = 31
+RACES = [
+    (1, "symtab", ("symtab.square", "symtab.square")),
+    (2, "symtab", ("symtab.upper", "symtab.upper")),
+    (4, "symtab.Vec", ("append", "append")),
+    (8, "symtab.Vec", ("append", "total")),
+    (16, "symtab.Vec", ("label=", "label=")),
+]
 
 
 @pytest.fixture
@@ -34,8 +42,51 @@ def tally(toolchain, tmp_path):
     return install
 
 
+@pytest.fixture
+def shelf(toolchain, tmp_path):
+    def install(*flags):
+        shutil.copy(toolchain.extension(PROGRAMS / "native/shelf.c", *flags), tmp_path)
+
+    return install
+
+
 def results(target):
-    return {(pair["first"], pair["second"]): pair["result"] for pair in target["methods"]["pairs"]}
+    teams = target["methods"]["pairs"] + target["methods"]["triples"]
+    return {
+        tuple(team[key] for key in ("first", "second", "third") if key in team): team["result"]
+        for team in teams
+    }
+
+
+def test_callbacks_shared_arguments_registries_and_a_third_thread(stress, shelf, tmp_path):
+    shelf()
+    outcome, types = audit(stress, "shelf", runs=12)
+    found = {**results(types["shelf.Shelf"]), **results(types["shelf"])}
+    assert outcome.status == 1 and found["sit", "sit"] == "passed"
+    assert found["sit", "sit", "sit"] == "failed"
+    assert found["swap with callbacks", "swap with callbacks"] == "failed"
+    assert found["shelf.weigh of a shared list", "a change to its argument"] == "failed"
+    assert found["shelf.newest", "shelf.Shelf()"] == "failed"
+    (failure,) = [each for each in types["shelf"]["failures"] if "weigh" in each["script"]]
+    assert "progress" not in failure["explanation"]
+    plain = [SYSTEM, "-Xdev", failure["script"]]
+    assert subprocess.run(plain, capture_output=True).returncode < 0
+    assert subprocess.run([*plain, "5", "locked"]).returncode == 0
+
+
+def test_correct_code_passes_with_callbacks_and_a_third_thread(stress, shelf):
+    shelf("-DFIXED")
+    outcome, types = audit(stress, "--strict", "shelf")
+    assert outcome.status == 0 and "triples" in outcome.output
+    assert {result for target in types.values() for result in results(target).values()} == {"passed"}
+
+
+@pytest.mark.slow
+def test_libfuzzer_drives_the_long_campaigns(stress, shelf, tmp_path):
+    shelf("-DFIXED")
+    outcome, _ = audit(stress, "--strict", "--corpus", tmp_path / "corpus", "shelf", runs=1)
+    assert outcome.status == 0
+    assert {path.parents[1].name for path in tmp_path.glob("corpus/*/*/*")} == {"shelf", "shelf.Shelf"}
 
 
 def test_a_result_that_no_serial_order_gives_is_a_warning(stress, tally):
@@ -103,6 +154,18 @@ def test_a_stub_gives_a_signature():
     assert found == "['rows', 'size']\n"
 
 
+def test_errors_lead_to_a_long_list_of_arguments():
+    found = in_package(
+        "from gilstress.audit.climbing import climb\n"
+        "def make(a, b, c, d, e, table, size):\n"
+        "    assert isinstance(table, dict), 'no table'\n"
+        "    assert size == 8, 'a wrong size'\n"
+        "def dial(a, host): pass\n"
+        "print([climb(lambda texts: each(*map(eval, texts)), {}) for each in (make, dial)])",
+    )
+    assert found == repr([("{}",) * 6 + ("8",), None]) + "\n"
+
+
 def test_a_run_is_confined(stress, write, tmp_path):
     (tmp_path / "inside").mkdir()
     script = write(
@@ -125,16 +188,13 @@ for call in calls:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "race, name, pair",
-    [
-        (1, "symtab", ("symtab.square", "symtab.square")),
-        (2, "symtab", ("symtab.upper", "symtab.upper")),
-        (4, "symtab.Vec", ("append", "append")),
-        (8, "symtab.Vec", ("append", "total")),
-        (16, "symtab.Vec", ("label=", "label=")),
-    ],
-)
+def test_all_races_of_symtab_in_one_audit(symtab):
+    _, types = symtab(0)
+    assert [pair for _, name, pair in RACES if results(types[name])[pair] in ("passed", "untried")] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("race, name, pair", RACES)
 def test_each_race_of_symtab(symtab, race, name, pair):
     _, types = symtab(ALL_FIXED - race)
     assert results(types[name])[pair] in ("failed", "not-atomic")
@@ -149,12 +209,17 @@ def test_corrected_symtab_is_clean(symtab):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name, requirement, kind",
-    [("3.14t", "multidict==6.7.0", "MultiDict"), ("3.11.7", "zstandard==0.23.0", "ZstdCompressor")],
+    "name, requirement, kind, method",
+    [
+        ("3.14t", "multidict==6.7.0", "MultiDict", "extend"),
+        ("3.11.7", "zstandard==0.23.0", "ZstdDecompressor", "decompress"),
+    ],
 )
-def test_a_reported_race_from_the_modules_name(stress, python, name, requirement, kind):
+def test_a_reported_race_from_the_modules_name(stress, python, name, requirement, kind, method):
     interpreter = with_packages(python(name), name, (requirement,))
     _, types = audit(stress, "--python", interpreter, requirement.partition("=")[0], runs=12)
     assert any(
-        "failed" in results(target).values() for path, target in types.items() if path.endswith(f".{kind}")
+        results(target)[method, method] in ("failed", "not-atomic")
+        for path, target in types.items()
+        if path.endswith(f".{kind}")
     )

@@ -289,4 +289,4 @@ def test_an_audit_has_its_matrix(browser, stress, toolchain, tmp_path):
     stress("audit", "--runs", 4, "--seed", 1, "--jobs", 1, "--html", "page.html", "tally")
     page = Page(browser, tmp_path / "page.html")
     assert page.texts(".matrix tr:first-child > *") == ["add 1", "!"]
-    assert len(page.texts(".matrix td")) == 10 and page.texts(".matrix .passed")
+    assert len(page.texts(".matrix td")) == 15 and page.texts(".matrix .passed")

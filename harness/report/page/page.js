@@ -35,6 +35,7 @@ function matrixView({ methods }) {
   if (!methods) return null;
   const results = new Map(methods.pairs.map(({ first, second, result }) => [`${first} ${second}`, result]));
   const marks = { untried: "", passed: "\u2713", "not-atomic": "!", failed: "\u2717" };
+  const triples = (methods.triples ?? []).filter(({ result }) => result !== "untried");
   const cell = (first, second) => {
     const result = results.get(`${first} ${second}`) ?? "untried";
     return make(`td.${result}`, { title: `${first} and ${second}: ${result}` }, marks[result]);
@@ -45,6 +46,8 @@ function matrixView({ methods }) {
         methods.called.slice(0, row + 1).map((other) => cell(other, name)))),
       make("tr", make("th"), methods.called.map((name, column) => make("th", { title: name }, `${column + 1}`))))),
     make("p.faint", "\u2713 passed, ! not atomic, \u2717 failed, empty not tried"),
+    triples.length > 0 && [make("h2", "Methods on three threads"), triples.map(({ first, second, third, result }) =>
+      make("p", `${marks[result]} ${first}, ${second} and ${third}`))],
     methods.uncalled.length > 0 && make("p", `Could not call: ${methods.uncalled.join(", ")}`));
 }
 

@@ -18,7 +18,7 @@ NUMBER = "5000000"
 SMALL_NUMBER = "8"  # only for a parameter whose name says that it is a quantity
 QUANTITIES = set(
     """n size sizes count length len maxlen maxsize capacity width height depth rows cols columns dim dims
-    ndim shape bits precision seed level limit num order degree""".split()
+    ndim shape bits precision seed level limit num order degree idx index pos position offset""".split()
 )
 # Each value, with the words in a parameter's description that speak for it.
 VALUES = {
@@ -137,7 +137,9 @@ def argument_lists(
                 continue
             width = int(MOST_COMBINATIONS ** (1 / count) + 0.5)
             pools = [values_for(parameter, instances, values)[:width] for parameter in parameters[:count]]
-            for arguments in itertools.product(*pools):
+            # A likely value in each place comes before an unlikely one in any.
+            for ranks in sorted(itertools.product(*(range(len(pool)) for pool in pools)), key=sum):
+                arguments = tuple(pool[rank] for pool, rank in zip(pools, ranks))
                 if arguments not in seen:
                     seen.add(arguments)
                     yield arguments

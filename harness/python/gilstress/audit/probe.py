@@ -40,6 +40,16 @@ class Task:
     strikes: int = 0
 
 
+class Clock:
+    """The time that the search would have taken on an idle machine, so that a busy one finds as much."""
+
+    carried = 0.0  # what hung attempts have cost; in a child, also all that its parent had spent
+
+    @classmethod
+    def now(cls) -> float:
+        return sum(os.times()[:4]) + cls.carried
+
+
 def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
 
@@ -70,13 +80,14 @@ class Prober:
         self.position = mmap.mmap(-1, POSITION.size)
 
     def run(self, tasks: list[Task], deadline: float = float("inf")) -> None:
-        """Fills in what came of each task. No task is begun after the deadline."""
+        """Fills in what came of each task. No task is begun once the Clock has passed the deadline."""
         index = step = 0
-        while index < len(tasks):
+        while index < len(tasks) and Clock.now() < deadline:
             POSITION.pack_into(self.position, 0, index, SETTING_UP, b"set-up")
             reader, writer = os.pipe()
-            child = os.fork()
+            now, child = Clock.now(), os.fork()
             if not child:
+                Clock.carried = now
                 self.work(tasks, index, step, writer, deadline)
             os.close(writer)
             output, status = self.watch(child, reader)
@@ -112,6 +123,7 @@ class Prober:
             elif time.monotonic() - since > patience:
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
+                Clock.carried += patience
                 return output, None
 
     def work(self, tasks: list[Task], first: int, skipped: int, writer: int, deadline: float) -> NoReturn:
@@ -119,7 +131,7 @@ class Prober:
             self.set_up()
             for index in range(first, len(tasks)):
                 POSITION.pack_into(self.position, 0, index, SETTING_UP, b"looking at it")
-                if time.monotonic() < deadline:
+                if Clock.now() < deadline:
                     with contextlib.suppress(Exception):
                         self.attempt(tasks[index], index, skipped if index == first else 0, writer)
             POSITION.pack_into(self.position, 0, len(tasks), 0, b"")

@@ -14,8 +14,9 @@ from typing import Any, Callable, Iterator, NamedTuple
 from .arguments import TEXT, argument_lists, signatures, values_for
 from .catalogue import Catalogue, is_name
 from .caution import is_risky, is_risky_parameter
+from .climbing import WANTS_MORE, climb
 from .lifecycles import HELD, PAYLOAD, Recipe
-from .probe import STRIKES_FOR_A_HANG, Prober, Task
+from .probe import STRIKES_FOR_A_HANG, Clock, Prober, Task
 
 ROUNDS = 3  # an instance from one round is an argument and a receiver in the next
 # The limits below trade instances found for the time that an audit takes.
@@ -45,6 +46,7 @@ class Subject:
     """A type, and what is known of it."""
 
     recipes: list[Recipe] = field(default_factory=list)
+    call: Call = Call("")  # that of the first recipe
     obstacle: str = ""  # why its constructor gave no recipe
     constructed: bool = False
 
@@ -63,7 +65,7 @@ class Search:
         self.found: list[str] = []  # types, each after those that it is made from
         self.exhausted: set[str] = set()  # callees that have given their result, hung, or crashed often
         self.tried: dict[str, set[str]] = {}  # for each other callee, the instances that it was offered
-        self.deadline = time.monotonic() + SEARCH_SECONDS
+        self.deadline = Clock.now() + SEARCH_SECONDS
 
     def evaluate(self, source: object) -> Any:
         return eval(str(source), self.namespace)
@@ -192,6 +194,7 @@ class Search:
             subject.recipes.append(Recipe(name, str(call), subclassed, weakly, holds.results))
             subject.constructed |= is_constructor
             if name not in self.found:
+                subject.call = call
                 self.found.append(name)
                 self.instances[str(call)] = name.rpartition(".")[2]
         elif subject:
@@ -209,8 +212,27 @@ class Search:
         for path in [path for path, task in tasks.items() if task.results][:MOST_HELPERS]:
             self.instances[f"{path}()"] = path.rpartition(".")[2]
 
+    def climb_to(self, path: str) -> tuple[str, ...] | None:
+        return climb(lambda arguments: self.evaluate(Call(path, arguments)), self.instances)
+
+    def follow_errors(self) -> None:
+        """For the constructors that want more arguments than can be tried in all combinations."""
+        tasks = {
+            path: Task(partial(list, [path]), self.climb_to)
+            for path in self.catalogue.types
+            if not self.subjects[path].recipes and WANTS_MORE.search(self.subjects[path].obstacle)
+        }
+        self.prober.run(list(tasks.values()), self.deadline)
+        for path, task in tasks.items():
+            for arguments in task.results:
+                self.adopt(path, Call(path, tuple(arguments)), self.prober)
+
     def run(self) -> None:
         self.find_helpers()
+        self.explore_in_rounds()
+        self.follow_errors()
+
+    def explore_in_rounds(self) -> None:
         explored = 0
         for round_number in range(ROUNDS):
             receivers, explored = self.found[explored:], len(self.found)
@@ -223,7 +245,7 @@ class Search:
                 if (
                     is_needed
                     and tried.get(name, 0) < MOST_CANDIDATES
-                    and time.monotonic() < self.deadline + GRACE_SECONDS
+                    and Clock.now() < self.deadline + GRACE_SECONDS
                 ):
                     tried[name] = tried.get(name, 0) + 1
                     self.adopt(name, call, self.prober)

@@ -9,8 +9,10 @@
  "modules": [{"name", "sharing"}], for the modules that have native functions,
  "others": [{"name", "obstacle"}]}
 
-A "sharing" is {"script": a text with a line PAIRS_LINE, "uncalled": [names],
-"operations": [{"name", "function", "definition", "is_checked"}], "pairs": [[two numbers of operations]]}.
+A "sharing" is {"script": a text with a line TEAMS_LINE, "uncalled": [names],
+"operations": [{"name", "method": the number of the first that calls the same method, "function",
+                "definition", "is_checked"}],
+"teams": [[two or three numbers of operations]]}.
 """
 
 from __future__ import annotations
@@ -24,7 +26,6 @@ import os
 import re
 import runpy
 import sys
-import time
 import traceback
 import types
 import warnings
@@ -38,13 +39,14 @@ from .arguments import read_stub
 from .catalogue import Catalogue, extensions_under, is_name
 from .confinement import confine_probe, what_is_missing
 from .examples import read_docstring, read_files
+from .judging import Sharing
 from .lifecycles import Lifecycle, Recipe, Writer, at_exit, control, during_life
-from .operations import Finder, Sharing
-from .probe import Prober, Task, describe_error
-from .races import RACING, head
+from .probe import Clock, Prober, Task, describe_error
+from .races import RACING, TOOLS, observing
 from .recipes import SEARCH_SECONDS, Call, Search
+from .sharing import Finder
 
-PAIRS_LINE = "# The pairs go here.\n"  # as in harness/audit/pairs.c
+TEAMS_LINE = "# The teams go here.\n"  # as in harness/audit/team_findings.c
 OPERATION_SECONDS = 30  # for finding the operations of all types
 GROUP_SIZE = 8  # types that share a snapshot, as long as none of them fails
 
@@ -161,19 +163,26 @@ def plan_sharing(writer: Writer, name: str, sharing: Sharing) -> dict[str, Any]:
         re.sub(r"\W", "_", f"use_{number}_{each.name}") for number, each in enumerate(sharing.operations)
     ]
     definitions = [each.definition(function) for each, function in zip(sharing.operations, functions)]
+    methods = [each.name.split()[0] for each in sharing.operations]
     # The writer adds the imports that it sees a need for.
-    everything = "".join(definitions) + PAIRS_LINE
-    body = head(sharing.source, sharing.fillers, sharing.observers) + everything + RACING
+    everything = "".join(definitions) + TEAMS_LINE
+    body = TOOLS + sharing.making() + observing(sharing.observers) + everything + RACING
     return {
-        "script": writer.script(f"{name}, used by two threads at once.", body).replace(
-            everything, PAIRS_LINE
+        "script": writer.script(f"{name}, used by several threads at once.", body).replace(
+            everything, TEAMS_LINE
         ),
         "operations": [
-            {"name": each.name, "function": function, "definition": definition, "is_checked": each.is_checked}
+            {
+                "name": each.name,
+                "method": methods.index(each.name.split()[0]),
+                "function": function,
+                "definition": definition,
+                "is_checked": each.is_checked,
+            }
             for each, function, definition in zip(sharing.operations, functions, definitions)
         ],
         "uncalled": sharing.uncalled,
-        "pairs": sharing.pairs,
+        "teams": sharing.teams,
     }
 
 
@@ -183,7 +192,7 @@ def plan_modules(writer: Writer, finder: Finder, names: list[str]) -> Iterator[d
     for name in names:
         own = {path: native.pop(path) for path in list(native) if path.startswith(f"{name}.")}
         sharing = finder.of_functions(own) if own else None
-        if sharing and sharing.pairs:
+        if sharing and sharing.teams:
             yield {"name": name, "sharing": plan_sharing(writer, name, sharing)}
 
 
@@ -227,7 +236,7 @@ def plan_type(writer: Writer, finder: Finder, name: str, recipes: list[Recipe]) 
         "script": whole_life(writer, recipes),
         "during_life": list(plan_lifecycles(writer, name, lives)),
         "at_exit": list(plan_lifecycles(writer, name, list(map(at_exit, recipes)))),
-        "sharing": plan_sharing(writer, name, finder.of_type(recipes[0].source)),
+        "sharing": plan_sharing(writer, name, finder.of_type(finder.search.subjects[name].call)),
     }
 
 
@@ -253,7 +262,7 @@ def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -
     import_modules(names, scratch)
     catalogue = Catalogue(names)
     read_hints(catalogue, calls_from)
-    namespace = {**catalogue.roots, "io": io}
+    namespace = {**catalogue.roots, "io": io, "__name__": "__main__"}
     factory = Factory(factory_path, namespace)
     search = Search(
         catalogue, namespace, Prober(scratch, partial(factory.load_and_confine, os.path.dirname(scratch)))
@@ -261,9 +270,9 @@ def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -
     if factory_path:
         factory.supply(search, scratch)
     search.run()
-    was_cut_short = time.monotonic() > search.deadline
+    was_cut_short = Clock.now() > search.deadline
     writer = Writer(catalogue.modules, len(names), folders, factory_path)
-    finder = Finder(search, time.monotonic() + OPERATION_SECONDS)
+    finder = Finder(search, OPERATION_SECONDS, len(search.found) + len(names))
     finder.learn_products()
     groups = [search.found[start : start + GROUP_SIZE] for start in range(0, len(search.found), GROUP_SIZE)]
     planned = [
@@ -278,8 +287,8 @@ def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -
     notes = [
         f"The search for instances was cut short after {SEARCH_SECONDS} s; name fewer modules."
         * was_cut_short,
-        f"The search for methods to call was cut short after {OPERATION_SECONDS} s."
-        * (time.monotonic() > finder.deadline),
+        f"The search for methods to call, which has {OPERATION_SECONDS} s, was cut short."
+        * finder.was_cut_short,
         what_is_missing(),
     ]
     return {
