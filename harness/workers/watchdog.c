@@ -113,14 +113,19 @@ static bool all_are_stuck(struct watch *watch) {
     bool steady = true;
     for (unsigned i = 0; i < process_count(watch); i++) {
         const struct gs_process *process = &watch->channel->processes[i];
-        struct watched *watched = &watch->processes[i];
+        const struct watched *watched = &watch->processes[i];
         bool has_looked = !process->stuck || watched->gone || process->idle_polls - watched->idle_polls >= 2;
         steady &= process->steps == watched->stuck_steps && has_looked;
-        watched->stuck_steps = process->steps;
-        watched->idle_polls = process->idle_polls;
     }
-    watch->stuck_checks =
-        steady && for_each_descendant(watch->worker->reaper, is_stuck, watch) ? watch->stuck_checks + 1 : 0;
+    steady = steady && for_each_descendant(watch->worker->reaper, is_stuck, watch);
+    /* That look takes a while, and a child may end during it. So only polls that come after it count. */
+    for (unsigned i = 0; i < process_count(watch); i++) {
+        const struct gs_process *process = &watch->channel->processes[i];
+        steady &= process->steps == watch->processes[i].stuck_steps;
+        watch->processes[i].stuck_steps = process->steps;
+        watch->processes[i].idle_polls = process->idle_polls;
+    }
+    watch->stuck_checks = steady ? watch->stuck_checks + 1 : 0;
     return watch->stuck_checks >= 2;
 }
 
@@ -261,7 +266,6 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
         double now = seconds_now();
         if (now - last_check < CHECK_INTERVAL)
             continue;
-        last_check = now;
         /* Forced events take real time, which must not make a replay look hung. So the timeout starts again
          * at each of them. That cannot go on for ever, because a given list is finite. */
         if (channel->plan.strategy == GS_STRATEGY_GIVEN && channel->made_count > forced) {
@@ -274,6 +278,7 @@ enum ending watch(struct worker *worker, enum gs_state state, struct limits limi
             return ENDED_BY_ITSELF;
         if (!worker->settings.debugger && (channel->failed || (ending = check(&watch, limits, now - start))))
             break;
+        last_check = seconds_now(); /* A slow check must still leave the processes time to poll. */
     }
     if (ending == ENDED_TIMEOUT && !worker->settings.chaos)
         sample_running_threads(&watch, state);
