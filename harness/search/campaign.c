@@ -30,7 +30,7 @@ static enum ruling rule_on(struct campaign *campaign, struct failure *failure, s
         .resumed = failure->was_resumed ? campaign->jobs->workers[RUN_RESUMED] : NULL,
         .timeout_is_given = search->timeout_is_given,
         .has_passed = search->has_passed,
-        .is_one_of_many = search->is_for_extensions,
+        .is_in_audit = search->is_for_extensions,
         .can_wait = campaign->unsteady_count < MOST_UNSTEADY,
         .first_run = plan_run(search, 1).plan};
     if (failure->was_resumed && !failure->finding.ignored && !comes_in_a_whole_run(failure, worker))

@@ -224,7 +224,7 @@ static bool fails_otherwise(const struct control *control, struct worker *tracer
 
 static struct limits limits_to_explain(const struct control *control) {
     struct limits limits = short_limits(control->failure);
-    if (control->circumstances->is_one_of_many && limits.timeout > BRIEF_EXPERIMENT)
+    if (control->circumstances->is_in_audit && limits.timeout > BRIEF_EXPERIMENT)
         limits.timeout = BRIEF_EXPERIMENT;
     return limits;
 }

@@ -150,6 +150,10 @@ static bool is_unstressed(const struct control *control) {
 
 static enum ruling control_unstressed(const struct control *control) {
     struct gs_settings real_clock = control->worker->settings;
+    /* Such a script yields on purpose, which a real clock may ignore, and the audit has a control of its own.
+     */
+    if (control->circumstances->is_in_audit)
+        return FAILURE_STANDS;
     /* An endless loop reads no clock. If another schedule avoids it, a real clock would avoid it only by
      * luck. */
     if (control->failure->finding.is_endless && !fails_under_every_schedule(control))

@@ -35,7 +35,7 @@ struct circumstances {
     unsigned jobs;
     bool timeout_is_given;  /* the user gave the timeout, so it is never changed */
     bool has_passed;        /* run 1 has passed, in this setting or in an earlier one */
-    bool is_one_of_many;    /* An audit has other scripts to test, so no experiment may take long. */
+    bool is_in_audit;       /* The script is one of the many in which an audit calls methods at once. */
     bool can_wait;          /* If this failure is unsteady, there is time to look for a steadier one. */
     struct worker *resumed; /* It has made the failed run, and makes runs like it more quickly; or NULL. */
     void (*progress)(void *listener, const char *activity); /* may be NULL */
