@@ -17,6 +17,7 @@
 #define TYPE_RUNS_FACTOR 50
 #define DEFAULT_TEAM_SECONDS 40.0 /* for all teams of one type, in case their runs are slow */
 #define MOST_FULL_BUDGETS 16      /* More types than this share the budgets of so many. */
+#define MOST_FAILURES 8           /* A type that has no lock at all fails in nearly every pair. */
 #define NO_LIMIT 1e9              /* seconds */
 #define DEFAULT_TIMEOUT 10.0      /* seconds; a made-up call that blocks must not take a minute each time */
 #define ERRORS_SHOWN 4096         /* bytes from the end of standard error */
@@ -156,6 +157,7 @@ void run_audit(struct audit *audit) {
     /* Under --time alone, a script that never ended would keep the type's other teams from being tried. */
     teams->runs = OPENING_RUNS +
                   TEAM_RUNS_FACTOR * (search->runs ? search->runs : DEFAULT_RUNS + (uint64_t)search->seconds);
+    audit->most_failures = search->runs && search->runs < DEFAULT_RUNS ? MOST_FAILURES / 2 : MOST_FAILURES;
     audit->team_runs = TYPE_RUNS_FACTOR * search->runs;
     teams->seconds = search->seconds ? search->seconds / 2 : has_budget ? NO_LIMIT : DEFAULT_TEAM_SECONDS;
     teams->native_races = search->native_races ? search->native_races : NATIVE_RACES_ON;

@@ -21,6 +21,7 @@ struct audit {
     bool is_timed;             /* The user gave --time. */
     struct search team_search; /* for one script with teams of methods; its seconds are those of a type */
     uint64_t team_runs;        /* for all such scripts of a type, tries included; 0: no limit */
+    unsigned most_failures;    /* of a type's teams */
     char *folder;              /* for the scripts of findings */
     char *scratch;             /* where the module's code runs; replay files name it, so it stays */
     char *work;                /* for all that is not kept */

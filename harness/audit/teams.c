@@ -8,7 +8,6 @@
 #include "audit/teams.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define LONG_RUNS_FACTOR 4
@@ -17,7 +16,8 @@
 #define PROMISING_TRIES 2
 
 static bool is_over(const struct testing *testing) {
-    return interrupted || seconds_now() >= testing->deadline || testing->failures >= MOST_FAILURES;
+    return interrupted || seconds_now() >= testing->deadline ||
+           testing->failures >= testing->audit->most_failures;
 }
 
 static bool has_runs_left(const struct testing *testing) {
@@ -74,7 +74,8 @@ static bool test_one(struct testing *testing, struct batch batch, struct search 
 
 static struct batch part_of(const struct batch *batch, size_t first, size_t end) {
     struct batch part = {.count = end - first, .is_part = true};
-    memcpy(part.teams, batch->teams + first, part.count * sizeof *part.teams);
+    for (size_t i = 0; i < part.count; i++)
+        part.teams[i] = batch->teams[first + i];
     return part;
 }
 

@@ -5,9 +5,7 @@
 #include "audit/audit.h"
 
 #define TEAMS_IN_A_SCRIPT 24
-/* Of a type; one that has no lock at all fails in nearly every pair. */
-#define MOST_FAILURES 4
-#define MOST_WARNINGS 2
+#define MOST_WARNINGS 2 /* of a type */
 
 struct batch {
     struct method_team *teams[TEAMS_IN_A_SCRIPT];
