@@ -166,6 +166,32 @@ def test_errors_lead_to_a_long_list_of_arguments():
     assert found == repr([("{}",) * 6 + ("8",), None]) + "\n"
 
 
+@pytest.mark.parametrize("observer, verdict", [("0", "warning"), ("leftover()", "none")])
+def test_a_result_with_uninitialized_memory_is_no_warning(observer, verdict):
+    """The results that are checked here are those of no serial order."""
+    source = f"""
+import concurrent.futures, ctypes, io, itertools, random, re, threading, time
+from gilstress.audit.races import RACING, TOOLS
+exec(TOOLS + RACING.partition("def work(")[0])
+random.seed(1)
+time.sleep = lambda _: None
+allocate, free = ctypes.pythonapi.PyMem_Malloc, ctypes.pythonapi.PyMem_Free
+allocate.restype, free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+def leftover():
+    block = allocate(496)
+    content = ctypes.string_at(block + 480, 1)
+    free(block)
+    return content
+make, OBSERVERS = lambda with_guests: [], [lambda k: lambda obj: {observer}]
+try:
+    check([lambda k, loan: len] * 2, [], [[7, 7], [7, 7]])
+    print("none")
+except NotAtomic:
+    print("warning")
+"""
+    assert in_package(source) == f"{verdict}\n"
+
+
 def test_a_run_is_confined(stress, write, tmp_path):
     (tmp_path / "inside").mkdir()
     script = write(

@@ -186,6 +186,15 @@ def in_turn(team, order, run=lambda side, job: job()):
     return outcome(obj, results)
 
 
+def on_a_used_heap(side, job, kept=[]):
+    """Moves the free blocks and fills them anew, which changes a result that shows uninitialized memory."""
+    sizes = [*range(1, 16), *range(16, 1200, 16)] * 2
+    blocks = [bytearray([random.randrange(256)]) * size for size in sizes]
+    kept[:] = random.sample(blocks, len(blocks) // 2)
+    del blocks
+    return job()
+
+
 def check(team, obj, results):
     """Some serial order of the calls must give these results, unless one was refused or they vary anyway."""
     errors = [str(result) for own in results for result in own if isinstance(result, BaseException)]
@@ -200,7 +209,7 @@ def check(team, obj, results):
     for pool in pools:
         pool.shutdown()
     time.sleep(1.1)
-    if found not in serial and serial == [in_turn(team, order) for order in orders]:
+    if found not in serial and serial * 2 == [in_turn(team, order, on_a_used_heap) for order in orders * 2]:
         raise NotAtomic(f"{show(*found)}; one after the other they give {show(*serial[0])}")
 
 
