@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define SLOWDOWN_ALLOWED 20  /* times run 1; switches and collections can slow a run that much */
 #define SHORTEST_TIMEOUT 5.0 /* seconds, which a busy machine seldom makes a short run take */
 #define MOST_EARLY_JOBS 4    /* More would slow run 1 down, and are wasted if the program cannot be tested. */
 #define ERRORS_SEARCHED 4096 /* bytes from the end of standard error, for ASan's complaint */
@@ -86,13 +85,7 @@ bool calibrate(struct campaign *campaign, struct target *target) {
         outcome = worker_run(worker, &schedule, limits);
     }
     if (outcome.ending == ENDED_BY_ITSELF && adopt_costs(campaign, &outcome.channel->profile)) {
-        if (search->template) {
-            worker->channel->settings = worker->settings;
-            memset(&worker->channel->profile, 0, sizeof worker->channel->profile);
-        } else {
-            stop_other_jobs(campaign);
-            worker_stop(worker);
-        }
+        memset(&worker->channel->profile, 0, sizeof worker->channel->profile);
         outcome = worker_run(worker, &schedule, limits);
     }
     if (!outcome_is_usable(worker, &outcome, &campaign->result->skipped))

@@ -7,6 +7,7 @@
 
 #define DEFAULT_SECONDS 10.0
 #define FIRST_RUN_LIMIT 60.0 /* seconds for the unstressed run, from which the others get their limit */
+#define SLOWDOWN_ALLOWED 20  /* times run 1; switches and collections can slow a run that much */
 
 enum native_races { NATIVE_RACES_UNSTATED, NATIVE_RACES_ON, NATIVE_RACES_OFF };
 enum mode { MODE_CONTROLLED, MODE_CHAOS, MODE_UNSTATED };

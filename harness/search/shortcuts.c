@@ -49,8 +49,8 @@ static bool passed(const struct outcome *outcome) {
     return outcome->ending == ENDED_BY_ITSELF && !outcome_failed(outcome) && outcome->channel->started;
 }
 
-/* Gives all jobs' workers of that kind their profile, or returns false. */
-static bool try_shortcut(struct campaign *campaign, enum run_kind kind, struct gs_profile *profile) {
+/* Fills in the profile if the first job's worker of that kind proves to work. */
+static bool shortcut_works(struct campaign *campaign, enum run_kind kind, struct gs_profile *profile) {
     struct worker *worker = campaign->jobs->workers[kind];
     struct schedule schedule = plan_run(&campaign->search, 1);
     struct outcome outcome = worker_run(worker, &schedule, campaign->search.limits);
@@ -63,13 +63,44 @@ static bool try_shortcut(struct campaign *campaign, enum run_kind kind, struct g
         works = passed(&outcome) && channel->processes->steps == steps && channel->tally.schedule == switches;
     }
     /* Nothing is gained if all that the program's threads do comes before the checkpoint. */
-    if (!works || (kind == RUN_RESUMED && campaign->profile->has_own_threads && !profile->points)) {
-        worker_stop(worker);
-        return false;
+    return works && !(kind == RUN_RESUMED && campaign->profile->has_own_threads && !profile->points);
+}
+
+struct preparation {
+    struct worker *worker;
+    struct limits limits;
+    pthread_t thread;
+    bool has_begun;
+};
+
+static void *prepare(void *data) {
+    struct preparation *preparation = data;
+    struct outcome outcome; /* If it fails, the worker's first run tries again and reports that. */
+    worker_prepare(preparation->worker, preparation->limits, &outcome);
+    return NULL;
+}
+
+/* Gives all jobs' workers of that kind their profile, or returns false. The other jobs, which would be idle,
+ * make their way to the shortcut meanwhile. */
+static bool try_shortcut(struct campaign *campaign, enum run_kind kind, struct gs_profile *profile) {
+    unsigned jobs = campaign->search.jobs;
+    AUTO_FREE struct preparation *others = allocate(jobs * sizeof *others);
+    for (unsigned i = 1; i < jobs; i++) {
+        others[i] = (struct preparation){.worker = campaign->jobs[i].workers[kind],
+                                         .limits = campaign->search.limits};
+        others[i].has_begun = pthread_create(&others[i].thread, NULL, prepare, &others[i]) == 0;
     }
-    for (struct job *job = campaign->jobs; job < campaign->jobs + campaign->search.jobs; job++)
-        worker_set_profile(job->workers[kind], profile);
-    return true;
+    bool works = shortcut_works(campaign, kind, profile);
+    for (unsigned i = 0; i < jobs; i++) {
+        struct worker *worker = campaign->jobs[i].workers[kind];
+        if (others[i].has_begun)
+            pthread_join(others[i].thread, NULL);
+        if (works)
+            worker_set_profile(worker, profile);
+        else
+            worker_stop(worker);
+    }
+    return works;
 }
 
 /* After one-time work, resumed runs get half of the time or more. The last stretch gets about a quarter,

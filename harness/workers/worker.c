@@ -254,6 +254,9 @@ static void return_to_mark(struct worker *worker, const struct schedule *schedul
     scratch_restore(worker->scratch, worker->mark.scratch);
     cut_output(worker);
     load_schedule(channel, schedule);
+    /* Set-up does not use these costs, so they may change from one run to the next. */
+    channel->settings.step_cost = worker->settings.step_cost;
+    channel->settings.reading_cost = worker->settings.reading_cost;
     /* These two would change what comes before the checkpoint. */
     if (worker->prelude.checkpoint.count) {
         channel->plan.entropy = worker->prelude.entropy;

@@ -75,10 +75,20 @@ static void look_for_last_stretch(const struct gs_moment *moment) {
     next_sample = gs_sched.steps + gs_sched.steps / SAMPLING;
 }
 
+uint64_t gs_spots_seen;
+
+static void count_spot(uint32_t spot) {
+    static uint64_t seen[SPOT_SLOTS];
+    uint64_t *word = &seen[(spot >> 8) % SPOT_SLOTS], bit = 1ull << spot % 64;
+    gs_spots_seen += !(*word & bit);
+    *word |= bit;
+}
+
 void gs_look_for_checkpoints(const struct gs_moment *moment) {
     if (!moment) {
         end_call(NULL);
     } else if (gs.plan.calibrate && gs.phase < GS_PHASE_FINALIZE) {
+        count_spot(moment->spot);
         look_for_one_time_work(moment);
         look_for_last_stretch(moment);
     }

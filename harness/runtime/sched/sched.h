@@ -56,6 +56,7 @@ struct gs_sched {
     enum gs_hint hint;      /* about the next point */
     int dying_generation;   /* of the object, with GS_HINT_DYING */
     bool io_happened;       /* polled waits may be over */
+    bool is_ending;         /* the program's main code has ended */
     bool sampling;          /* the run is about to be stopped as hung, and each point is logged */
     _Atomic bool has_news;
     struct gs_thread
@@ -190,6 +191,7 @@ struct gs_event_record *gs_trace(struct gs_thread *self, uint32_t what, const vo
 
 /* milestones.c */
 extern uint64_t gs_allocator_calls;
+extern uint64_t gs_spots_seen; /* about how many different ones; only a calibrating run counts them */
 /* The work that this run has done so far. Only a calibrating run counts all of it. */
 static inline uint64_t gs_work_done(void) {
     return gs_sched.steps + gs_allocator_calls;

@@ -4,7 +4,10 @@
  * So while another thread waits, run 1 keeps virtual time from falling behind the processor time. If run 1
  * had to move the clock for that, it reports what a typical step took. The supervisor makes that the cost of
  * such a step in every run, so that runs are repeatable again. A child that takes no turns with the others
- * reports nothing, and only keeps its clock up with its processor time. */
+ * reports nothing, and only keeps its clock up with its processor time.
+ *
+ * Only a loop can wait for the clock. So work in code that the run has not been in before, such as an import,
+ * does not count, and neither does the interpreter's exit. */
 #include "runtime/sched/sched.h"
 
 #define SAMPLE_STEPS 16                   /* steps from one reading of the processor clock to the next */
@@ -25,6 +28,13 @@
 static uint64_t last_step, last_used, last_now, stride = SAMPLE_STEPS, counted;
 static int64_t lag;
 static uint64_t samples, samples_by_magnitude[MAGNITUDES];
+
+/* Whether the run has come to no new spot since the last call with `known`. */
+static bool may_be_a_loop(uint64_t *known) {
+    bool is_steady = *known == gs_spots_seen;
+    *known = gs_spots_seen;
+    return is_steady && gs.phase < GS_PHASE_FINALIZE;
+}
 
 /* The median cost of a step, so that one long step does not move it. It is rounded down to a power of two, so
  * that machines tend to agree. */
@@ -53,10 +63,12 @@ uint64_t gs_charge_for(uint64_t real_time) {
 }
 
 __attribute__((noinline)) static void take_sample(void) {
+    static uint64_t known_spots;
     struct timespec time;
     gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
     uint64_t used = time.tv_sec * GS_SECOND + time.tv_nsec;
-    if (gs_sched.steps == last_step + stride && last_used && used >= last_used) {
+    if (may_be_a_loop(&known_spots) && gs_sched.steps == last_step + stride && last_used &&
+        used >= last_used) {
         unsigned magnitude = 63 - __builtin_clzll((used - last_used) / stride | 1);
         samples += stride;
         samples_by_magnitude[magnitude] += stride;
@@ -90,13 +102,14 @@ void gs_measure_step(void) {
  * readings in such a loop get a measured cost, which is half of the processor time from one reading to the
  * next. */
 static uint64_t measure_reading(void) {
-    static uint64_t readings, behind, used_before, now_before;
+    static uint64_t readings, behind, used_before, now_before, known_spots;
     if (++readings > READINGS_ALL_SAMPLED && readings % SAMPLE_STEPS)
         return 0;
     struct timespec time;
     gs_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time);
     uint64_t used = time.tv_sec * GS_SECOND + time.tv_nsec;
-    uint64_t due = used_before && used > used_before ? (used - used_before) / 2 : 0;
+    uint64_t due =
+        may_be_a_loop(&known_spots) && used_before && used > used_before ? (used - used_before) / 2 : 0;
     uint64_t missing = due > gs_clock.now - now_before ? due - (gs_clock.now - now_before) : 0;
     uint64_t cost = behind > READING_LAG_ALLOWED ? missing : 0;
     behind += missing;

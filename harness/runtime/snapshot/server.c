@@ -15,7 +15,8 @@
 
 void gs_begin_run(void) {
     gs.plan = gs.channel->plan;
-    gs.settings.step_cost = gs.channel->settings.step_cost; /* A series changes these two between runs. */
+    /* These two change once run 1 has measured them. */
+    gs.settings.step_cost = gs.channel->settings.step_cost;
     gs.settings.reading_cost = gs.channel->settings.reading_cost;
     gs.plan.calibrate &= !gs.is_child;
     gs.running = true;
