@@ -171,6 +171,7 @@ enum gs_place_class {
 #define GS_PROFILE_CLASS_MAX 3072
 
 #define GS_MOST_LINGERING 256
+#define GS_MOST_LATE_TAKERS 4
 
 enum gs_milestone {
     GS_AT_START,
@@ -205,6 +206,12 @@ struct gs_profile {
      * latest first. */
     uint32_t lingering_count;
     uint16_t lingering[GS_MOST_LINGERING];
+    uint32_t late_taker_count; /* The first of those at which the thread is about to ask for the GIL. */
+    uint16_t late_takers[GS_MOST_LATE_TAKERS];
+    /* The main thread's last point before finalization at which another thread could have run. */
+    struct gs_last_chance {
+        uint32_t spot, visit;
+    } last_chance;
     uint32_t count[GS_PLACE_CLASSES];
     uint16_t order[GS_PLACE_CLASSES][GS_PROFILE_CLASS_MAX]; /* slots, in order of first visit */
     struct gs_spot {

@@ -4,11 +4,13 @@
 /* One in so many runs goes through exit. Where exit is slow, that becomes rarer after the opening runs, down
  * to one in RAREST_FINALIZE. */
 #define FINALIZE_EVERY 4
-#define RAREST_FINALIZE 16
+#define RAREST_FINALIZE 64
+#define RAREST_WITH_LINGERING 16 /* the same where threads outlive the main code */
+#define STRESS_SLOWS 2    /* A stressed run takes about so many times as long as run 1. Its exit does not. */
+#define CHEAP_EXIT_ROOM 8 /* see finalize_interval() */
 /* Where runs start late, one in so many is still whole. Such a run also goes through exit. */
 #define WHOLE_EVERY 16
-#define FORK_NANOSECONDS 1000000 /* EVENTS_FOR_A_FORK as a time */
-#define SCAN_ALL_EVERY 32        /* looking through the oldest generation is slow, so few runs do it */
+#define SCAN_ALL_EVERY 32 /* looking through the oldest generation is slow, so few runs do it */
 /* Each of the first so many runs may have a steered child, and after them one in so many. */
 #define STEER_FIRST 16
 /* Where threads outlive the main code, half as many runs again hold one of them back until exit. After so
@@ -38,16 +40,19 @@ static uint64_t sweep_for(const struct search *search, enum gs_strategy_id strat
     return gs_mix(search->seed, strategy) + earlier * GS_GOLDEN_STEP;
 }
 
-/* Suppose that a run through exit takes r times as long as another. If one in n runs goes through exit, those
- * take a quarter of the time at n = 3r + 1. The test below leaves some room, since stress slows the other
- * runs. It compares counts of events, which are the same on every machine and nearly always decide. The
- * measured time is a check for a program that computes for long between events. */
+/* Suppose that a run through exit takes r times as long as run 1 without it. If one in n runs goes through
+ * exit, those take about a quarter of the time at the power of two that is next above STRESS_SLOWS * r.
+ *
+ * Counts of events decide, since they are the same in every shard and on every machine. The measured time is
+ * only a check for a program that computes for long between events. It has so much room that no other
+ * program comes near to it, however busy the machine is. */
 unsigned finalize_interval(const struct gs_profile *profile) {
     struct gs_cost without = profile->costs[GS_AT_FINALIZE], with = profile->costs[GS_AT_END];
-    unsigned every = FINALIZE_EVERY;
-    while (every < RAREST_FINALIZE && without.events &&
-           with.events >= every * (without.events + EVENTS_FOR_A_FORK) &&
-           4 * with.nanoseconds >= 3 * (uint64_t)every * (without.nanoseconds + FORK_NANOSECONDS))
+    unsigned every = FINALIZE_EVERY,
+             rarest = profile->lingering_count ? RAREST_WITH_LINGERING : RAREST_FINALIZE;
+    while (every < rarest && without.events &&
+           STRESS_SLOWS * with.events >= every * (without.events + EVENTS_FOR_A_FORK) &&
+           CHEAP_EXIT_ROOM * (with.nanoseconds - without.nanoseconds) >= every * without.nanoseconds)
         every *= 2;
     return every;
 }
@@ -61,8 +66,12 @@ static enum gs_finalize finalize_rule(const struct search *search, uint64_t numb
         return GS_FINALIZE_NEVER;
     unsigned every =
         number > OPENING_RUNS && search->finalize_every ? search->finalize_every : FINALIZE_EVERY;
-    return search->finalize == FINALIZE_ALWAYS || number % every == 1 ? GS_FINALIZE_ALWAYS
-                                                                      : GS_FINALIZE_IF_THREADS_REMAIN;
+    if (search->finalize == FINALIZE_ALWAYS || number % every == 1)
+        return GS_FINALIZE_ALWAYS;
+    /* With a daemon thread alive, every run goes through exit. Where exit is very slow, those that do still
+     * take most of the time. */
+    bool is_spared = search->finalize_every >= RAREST_WITH_LINGERING && number % FINALIZE_EVERY != 1;
+    return is_spared ? GS_FINALIZE_NEVER : GS_FINALIZE_IF_THREADS_REMAIN;
 }
 
 /* An edit moves a known failure by a few events, so try its overrides a little earlier and later. */

@@ -314,10 +314,9 @@ uint64_t gs_decide_delay(struct gs_thread *self, enum gs_event event) {
 }
 
 void gs_hint_ending(void) {
-    static bool has_ended;
-    if (has_ended || !gs.running)
+    if (gs_sched.is_ending || !gs.running)
         return;
-    has_ended = true;
+    gs_sched.is_ending = true;
     if (gs.plan.calibrate) {
         gs_profile_note_lingering();
         gs_look_for_checkpoints(NULL);

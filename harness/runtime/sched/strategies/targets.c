@@ -1,7 +1,8 @@
 /* The profile of spots, and targets drawn from it. */
 #include "runtime/sched/strategies/strategy.h"
 
-#define SEEN_SPOTS 1024 /* size of a cache of recent spots, which saves look-ups in the profile */
+#define LATEST_POINTS 64 /* size of a cache of each thread's latest point */
+#define SEEN_SPOTS 1024  /* size of a cache of recent spots, which saves look-ups in the profile */
 /* A class with this many spots gets half of its weight, since few spots are soon all tried. */
 #define FEW_SPOTS 8
 /* The most hits of one target, and of all novel spots together. A switch costs as much as fifty steps. */
@@ -27,6 +28,7 @@ static const unsigned weights[GS_PLACE_CLASSES] = {
 };
 
 static uint64_t last_steps[GS_PROFILE_SLOTS]; /* at which run 1 has passed each spot */
+static bool takes_gate[GS_PROFILE_SLOTS];
 
 enum gs_place_class gs_class_of(const struct gs_moment *moment) {
     enum gs_place_class class = gs_sched.classify ? gs_sched.classify(moment) : GS_PLACE_NATIVE;
@@ -44,6 +46,21 @@ static struct gs_spot *slot_of(uint32_t spot) {
     return &slots[index];
 }
 
+/* The interpreter checks whether it is finalizing before the point of a take. So the thread's point before
+ * that one counts too. */
+static void note_take(const struct gs_moment *moment, uint16_t index) {
+    static struct {
+        uint32_t thread;
+        uint16_t index;
+    } latest[LATEST_POINTS];
+    uint32_t thread = moment->self->id;
+    takes_gate[index] = moment->event == GS_EV_GIL_TAKE;
+    if (takes_gate[index] && latest[thread % LATEST_POINTS].thread == thread)
+        takes_gate[latest[thread % LATEST_POINTS].index] = true;
+    latest[thread % LATEST_POINTS].thread = thread;
+    latest[thread % LATEST_POINTS].index = index;
+}
+
 void gs_profile_count(const struct gs_moment *moment) {
     struct gs_profile *profile = &gs.channel->profile;
     struct gs_spot *slot = slot_of(moment->spot);
@@ -58,8 +75,13 @@ void gs_profile_count(const struct gs_moment *moment) {
     }
     slot->visits++;
     slot->last_thread = moment->self->id;
-    if (moment->event != GS_EV_ALLOC)
-        last_steps[slot - profile->slots] = gs_sched.steps;
+    if (moment->event == GS_EV_ALLOC)
+        return;
+    last_steps[slot - profile->slots] = gs_sched.steps;
+    note_take(moment, slot - profile->slots);
+    if (gs_sched.is_ending && gs.phase < GS_PHASE_FINALIZE && moment->rival &&
+        moment->self == TAILQ_FIRST(&gs_threads))
+        profile->last_chance = (struct gs_last_chance){moment->spot, slot->visits};
 }
 
 uint32_t gs_profile_visits(uint32_t spot) {
@@ -84,6 +106,10 @@ void gs_profile_note_lingering(void) {
             if (at < GS_MOST_LINGERING)
                 list[at] = *slot;
         }
+    profile->late_taker_count = 0;
+    for (size_t i = 0; i < profile->lingering_count && profile->late_taker_count < GS_MOST_LATE_TAKERS; i++)
+        if (takes_gate[list[i]])
+            profile->late_takers[profile->late_taker_count++] = list[i];
 }
 
 uint64_t gs_profile_points(void) {
