@@ -7,10 +7,15 @@
 #include <stdlib.h>
 
 #define MOST_SLOW_PROFILES 2
-#define ATTEMPTS_WITH_OUTSIDE \
-    3                  /* to repeat a failure whose run waited for something that we do not control */
+/* to repeat a failure whose run waited for something that we do not control */
+#define ATTEMPTS_WITH_OUTSIDE 3
 #define TRIES_STREAM 8 /* keeps the numbers that tries draw apart from those of the ordinary run */
 #define FIRST_TIMEOUT_PARTS 4
+#define EXIT_PROFILE_EVERY 5
+/* A short program's profile is given up after so many seconds without a step. */
+#define SHORTEST_STILLNESS 1.0
+/* A profile that has hung is tried at so many times its number, since a hang is slow. */
+#define HANG_DELAY 4
 
 struct native_search {
     const struct search *search;
@@ -18,6 +23,7 @@ struct native_search {
     struct pool pool;
     uint64_t planned; /* Tries are planned for all numbers up to this one. */
     uint64_t next_profile, slow_profiles;
+    double longest_stillness; /* of a profile */
     struct native_share share;
     double credit; /* the fraction of a try that is left over */
     struct native_try *waiting;
@@ -34,6 +40,8 @@ struct native_search *native_search_new(const struct search *search, const struc
                                      .pool.is_for_extensions = search->is_for_extensions,
                                      .share = native_share_of(search, first->channel)};
     native->next_profile = native->share.first_profile;
+    double slowest = SLOWDOWN_ALLOWED * first->seconds;
+    native->longest_stillness = slowest > SHORTEST_STILLNESS ? slowest : SHORTEST_STILLNESS;
     return native;
 }
 
@@ -44,8 +52,30 @@ static void take_notes(struct native_search *native, const struct gs_channel *ch
             add_note(&native->tally, note->kind, "%s", log_text(channel, note->text));
 }
 
+static bool is_in_shard(const struct search *search, uint64_t number) {
+    return (number - 1) % search->shards == search->shard;
+}
+
+/* Only a failure of the program's real code counts, so a failed profile's schedule becomes a try. */
+static void try_failed_profile(struct native_search *native, const struct outcome *outcome, uint64_t number) {
+    number *= outcome->ending == ENDED_TIMEOUT ? HANG_DELAY : 1;
+    if (is_in_shard(native->search, number))
+        *APPEND(native->waiting, native->waiting_count) =
+            (struct native_try){.number = number, .schedule = schedule_of(outcome)};
+}
+
+/* A profile's tries end as it did, and exit may take far longer than all the rest. So even with a daemon
+ * thread alive, few profiles go through it. */
+static enum gs_finalize finalize_of_profile(const struct native_search *native) {
+    enum finalize_choice choice = native->search->finalize;
+    if (choice == FINALIZE_ALWAYS)
+        return GS_FINALIZE_ALWAYS;
+    bool may_exit = choice != FINALIZE_NEVER && (native->share.profiles + 1) % EXIT_PROFILE_EVERY == 0;
+    return may_exit ? GS_FINALIZE_IF_THREADS_REMAIN : GS_FINALIZE_NEVER;
+}
+
 /* A profile is an ordinary run made again in translated code, or every other time one that keeps its threads
- * abreast. If it fails, that is for the ordinary run to show. Returns false if it was cancelled. */
+ * abreast. Returns false if it was cancelled. */
 static bool make_profile(struct native_search *native, struct worker *worker, uint64_t number,
                          const struct gs_plan *latest) {
     struct schedule schedule = plan_run(native->search, number);
@@ -59,13 +89,17 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
         schedule.plan.entropy = latest->entropy;
     }
     schedule.plan.observe = true;
-    if (native->search->finalize != FINALIZE_ALWAYS && schedule.plan.finalize == GS_FINALIZE_ALWAYS)
-        schedule.plan.finalize = GS_FINALIZE_IF_THREADS_REMAIN;
+    schedule.plan.finalize = finalize_of_profile(native);
+    worker->longest_stillness = native->longest_stillness;
     struct outcome outcome = worker_run(worker, &schedule, native->search->limits);
+    worker->longest_stillness = 0;
+    bool is_abreast = schedule.plan.strategy == GS_STRATEGY_ABREAST;
     schedule_free(&schedule);
     if (outcome.ending == ENDED_CANCELLED)
         return false;
     take_notes(native, outcome.channel);
+    if (outcome_failed(&outcome) && is_abreast) /* Any other fails as its ordinary run does. */
+        try_failed_profile(native, &outcome, number);
     if (outcome_complete(&outcome))
         pool_add_profile(&native->pool, &outcome);
     else if (++native->slow_profiles == MOST_SLOW_PROFILES)
@@ -83,7 +117,7 @@ static bool make_profile(struct native_search *native, struct worker *worker, ui
 static void plan_tries(struct native_search *native, uint64_t number, bool is_fuzzing) {
     const struct search *search = native->search;
     /* A fuzzer learns nothing from a try, so it gets tries only where they are promising. */
-    if (is_fuzzing && !native->share.has_promise)
+    if (is_fuzzing && !native->share.promising)
         return;
     uint64_t seed = gs_mix(gs_mix(search->seed, number), TRIES_STREAM);
     double priority;
@@ -95,7 +129,7 @@ static void plan_tries(struct native_search *native, uint64_t number, bool is_fu
         candidate->tries++;
         native->pool.candidates[candidate->eldest].library_tries++;
         seed = gs_mix(seed, 1);
-        if ((number - 1) % search->shards == search->shard)
+        if (is_in_shard(search, number))
             *APPEND(native->waiting, native->waiting_count) =
                 (struct native_try){number, candidate - native->pool.candidates,
                                     plan_try(&native->pool, candidate, seed, search->settings.max_stall)};
@@ -182,7 +216,8 @@ bool make_native_try(struct native_search *native, struct worker *worker, struct
     struct schedule made = schedule_of(outcome);
     pthread_mutex_lock(&native->lock);
     native->tally.native_runs += outcome->ending != ENDED_CANCELLED;
-    native->pool.candidates[next->candidate].was_reached |= schedule_has_stop(&made);
+    if (schedule_has_stop(&made))
+        native->pool.candidates[next->candidate].was_reached = true;
     take_notes(native, outcome->channel);
     pthread_mutex_unlock(&native->lock);
     bool failed = outcome_failed(outcome) && is_programs_own(native, worker, &made, outcome);

@@ -13,7 +13,8 @@ struct native_share {
     uint64_t first_profile; /* the number of the run that it follows */
     uint64_t patience;      /* After so many runs a patient search makes one try for each run. */
     uint64_t profiles;      /* made so far */
-    bool has_promise, has_promise_in_extension; /* of the pool, as those profiles have left it */
+    uint64_t promising;     /* candidates in the pool, as those profiles have left it */
+    bool has_promise_in_extension;
 };
 
 /* `first` is the channel of run 1. */

@@ -43,6 +43,8 @@ struct watch {
     struct gs_channel *channel;
     struct watched processes[GS_MAX_PROCESSES];
     unsigned stuck_checks;
+    uint64_t steps;    /* of all processes, */
+    double stepped_at; /* and the seconds into the run at which they were last seen to change */
 };
 
 static unsigned process_count(const struct watch *watch) {
@@ -158,6 +160,16 @@ static double resident_megabytes(struct watch *watch) {
     return largest * getpagesize() / MEGABYTE;
 }
 
+static bool has_long_been_still(struct watch *watch, double elapsed) {
+    uint64_t steps = 0;
+    for (unsigned i = 0; i < process_count(watch); i++)
+        steps += watch->channel->processes[i].steps;
+    if (steps != watch->steps || !watch->channel->started)
+        watch->stepped_at = elapsed;
+    watch->steps = steps;
+    return watch->worker->longest_stillness && elapsed - watch->stepped_at > watch->worker->longest_stillness;
+}
+
 static enum ending check(struct watch *watch, struct limits limits, double elapsed) {
     const int *output = watch->worker->output;
     if (lseek(output[0], 0, SEEK_END) + lseek(output[1], 0, SEEK_END) > OUTPUT_LIMIT_MB << 20)
@@ -166,7 +178,8 @@ static enum ending check(struct watch *watch, struct limits limits, double elaps
         return ENDED_MEMORY_LIMIT;
     if (watch->worker->settings.chaos ? all_have_long_waited(watch) : all_are_stuck(watch))
         return ENDED_STUCK;
-    return limits.timeout && elapsed > limits.timeout ? ENDED_TIMEOUT : ENDED_BY_ITSELF;
+    bool is_late = limits.timeout && elapsed > limits.timeout;
+    return is_late || has_long_been_still(watch, elapsed) ? ENDED_TIMEOUT : ENDED_BY_ITSELF;
 }
 
 static void nap(struct gs_channel *channel, uint32_t state, long nanoseconds) {

@@ -31,6 +31,7 @@ struct worker {
     struct strings order;             /* the order of imports in the next run; at first the target's */
     int processor;                    /* or -1 for any */
     bool releases;                    /* all threads run freely once half of the time limit has passed */
+    double longest_stillness;         /* not 0: a run also times out after so many seconds without a step */
     /* With a checkpoint, each run goes on from where the run with this plan has got to there. */
     struct gs_plan prelude;
     atomic_bool cancelled; /* any thread may set it, to end the current run */

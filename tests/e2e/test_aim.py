@@ -80,6 +80,38 @@ def test_a_thread_that_is_late_for_exit(stress, tmp_path):
     stress.search("--", tmp_path / "late", "joins", runs=50).assert_clean(50)
 
 
+def test_a_thread_that_asks_for_the_gil_too_late(stress, toolchain, write):
+    library = toolchain.extension(PROGRAMS / "races/late_taker.cpp", "-pthread")
+    source = (
+        f"import ctypes, time\nlibrary = ctypes.CDLL({str(library)!r})\nitem = ctypes.py_object([])\n"
+        "ctypes.pythonapi.Py_IncRef(item)\nlibrary.compute(item)\ntime.sleep(0.001)\n"
+    )
+    stress.search(write("late.py", source), runs=24).assert_found("crash", "no-gil")
+    stress.search(write("drains.py", source + "library.drain()\n"), runs=24).assert_clean(24)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_daemon_whose_work_had_not_begun_in_run_1(stress, seed):
+    stress.search(CASES / "daemon-stdout/natural.py", runs=12, seed=seed).assert_found("crash")
+
+
+def test_a_failure_that_only_a_profile_has_met_is_reported(stress, toolchain):
+    program = toolchain.program(PROGRAMS / "races/in_step.c", "-pthread")
+    stress.search("--strategy", "pct", "--native-races", "off", "--", program, runs=9).assert_clean(9)
+    stress.assert_replays(stress.search("--strategy", "pct", "--", program, runs=9).assert_found("crash"))
+
+
+def test_work_in_new_code_beside_a_sleeper_does_not_make_steps_costly(stress, write):
+    script = write(
+        "straight.py",
+        "import threading, time\nthreading.Thread(target=time.sleep, args=(60,), daemon=True).start()\n"
+        + "sum(range(200000))\n" * 100
+        + "raise ValueError\n",
+    )
+    failure = stress.search(script, runs=1).assert_found("exception")
+    assert json.loads(Path(failure["replay"]).read_text())["world"]["step_cost"] == 0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_window_at_the_end_of_a_long_run(stress, python, seed):

@@ -1,4 +1,4 @@
-#include "search/campaign.h"
+#include "search/native_share.h"
 #include "unit.h"
 
 TEST(the_first_run_forces_nothing_and_goes_through_exit) {
@@ -34,14 +34,52 @@ static unsigned interval_for(struct gs_cost without_exit, struct gs_cost with_ex
     return finalize_interval(&profile);
 }
 
-TEST(runs_through_exit_keep_a_quarter_of_the_time) {
+TEST(runs_through_exit_keep_a_fifth_of_the_time) {
     for (uint64_t exit_cost = 1; exit_cost < 200; exit_cost++) {
         /* In milliseconds, of which the fork takes one. */
         unsigned every = interval_for((struct gs_cost){8000, 1000000},
                                       (struct gs_cost){8000 * (1 + exit_cost), 1000000 * (1 + exit_cost)});
-        assert_true(4 * (2 + exit_cost) >= 2 * (uint64_t)every + exit_cost);
-        assert_true(exit_cost < 20 || every == 16);
+        assert_true(5 * (2 + exit_cost) >= 2 * (uint64_t)every + exit_cost);
+        assert_true(exit_cost < 32 || every == 64);
     }
+}
+
+/* Shards measure different times, and must plan the same runs. */
+TEST(a_busy_machine_does_not_change_which_runs_go_through_exit) {
+    for (uint64_t body = 1; body <= 3; body++)
+        for (uint64_t exit = 1; exit <= 3; exit++)
+            assert_int_equal(interval_for((struct gs_cost){1000, body * 4000000},
+                                          (struct gs_cost){20000, body * 4000000 + exit * 12000000}),
+                             8);
+}
+
+TEST(a_daemon_thread_sends_every_run_through_exit_unless_that_is_very_slow) {
+    for (unsigned every = 4; every <= 16; every *= 2) {
+        unsigned offered = 0;
+        for (uint64_t number = 17; number < 17 + 64; number++)
+            offered += plan_run(&(struct search){.finalize_every = every}, number).plan.finalize !=
+                       GS_FINALIZE_NEVER;
+        assert_int_equal(offered, every < 16 ? 64 : 16);
+    }
+}
+
+/* The tries that follow runs 9 to 100, if each profile shows so many promising conflicts in an extension. */
+static double tries_with(size_t conflicts) {
+    struct pool pool = {.candidates = allocate(conflicts * sizeof *pool.candidates), .count = conflicts};
+    struct native_share share = {.temper = EAGER_FOR_EXTENSIONS, .first_profile = 9, .patience = 256};
+    double tries = 0;
+    for (size_t i = 0; i < conflicts; i++)
+        pool.candidates[i] = (struct candidate){.weight = TOP_WEIGHT, .is_in_extension = true};
+    share_after_profile(&share, &pool);
+    for (uint64_t number = 9; number <= 100; number++)
+        tries += tries_after_run(&share, number, TOP_WEIGHT);
+    pool_free(&pool);
+    return tries;
+}
+
+TEST(a_library_with_thousands_of_conflicts_leaves_most_runs_to_the_ordinary_search) {
+    assert_true(tries_with(100) == 4 * 92);
+    assert_true(tries_with(6000) > 8 && tries_with(6000) < 46);
 }
 
 TEST(long_computations_between_events_keep_exit_frequent) {
@@ -70,7 +108,10 @@ int main(void) {
         cmocka_unit_test(the_first_run_forces_nothing_and_goes_through_exit),
         cmocka_unit_test(each_strategy_gets_runs_with_and_without_exit),
         cmocka_unit_test(a_run_depends_on_the_seed_and_not_on_jobs_or_shards),
-        cmocka_unit_test(runs_through_exit_keep_a_quarter_of_the_time),
+        cmocka_unit_test(runs_through_exit_keep_a_fifth_of_the_time),
+        cmocka_unit_test(a_busy_machine_does_not_change_which_runs_go_through_exit),
+        cmocka_unit_test(a_daemon_thread_sends_every_run_through_exit_unless_that_is_very_slow),
+        cmocka_unit_test(a_library_with_thousands_of_conflicts_leaves_most_runs_to_the_ordinary_search),
         cmocka_unit_test(long_computations_between_events_keep_exit_frequent),
         cmocka_unit_test(a_sweep_leaves_no_wide_gap),
         cmocka_unit_test(hashes_keep_their_values),
