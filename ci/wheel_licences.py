@@ -25,7 +25,7 @@ def packages_with(patterns: list[str]) -> list[str]:
 
 def original_of(bundled: Path) -> str:
     """auditwheel adds a hash to a library's name."""
-    return f"*/x86_64-linux-gnu/{re.split('[-.]', bundled.name)[0]}.so.*"
+    return f"*/*-linux-gnu/{re.split('[-.]', bundled.name)[0]}.so.*"
 
 
 def main(wheel: Path, static: list[str]) -> None:

@@ -10,5 +10,10 @@ endif()
 
 add_executable(gilstress-fuzz-schedule fuzz/schedule.c fuzz/client.c fuzz/arguments.c fuzz/mutator.c fuzz/unit.c
                                       fuzz/comparisons.c)
-# The library by its full name is there without a C++ compiler.
-target_link_libraries(gilstress-fuzz-schedule PRIVATE ${LIBFUZZER} supervisor -l:libstdc++.so.6 m)
+if(MANYLINUX) # libFuzzer needs a newer libstdc++ than the oldest systems have.
+  target_sources(gilstress-fuzz-schedule PRIVATE cmake/wheel/single_threaded.c)
+  set(CXX_LIBRARY -l:libstdc++.a -Wl,--gc-sections)
+else() # The library by its full name is there without a C++ compiler.
+  set(CXX_LIBRARY -l:libstdc++.so.6)
+endif()
+target_link_libraries(gilstress-fuzz-schedule PRIVATE ${LIBFUZZER} supervisor ${CXX_LIBRARY} m)

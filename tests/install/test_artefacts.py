@@ -1,5 +1,6 @@
 """What the wheel and the Debian package ask of the machine that gets them."""
 
+import platform
 import re
 import shutil
 import zipfile
@@ -8,15 +9,22 @@ from pathlib import Path
 import pytest
 from e2e import interpreters
 from e2e.command import Stress
-from e2e.settings import PROGRAMS, SEARCH_RUNS
+from e2e.settings import CHECKOUT, PROGRAMS, SEARCH_RUNS
 
-from .ways import artefact, run, wheel
+from .ways import BUILD, artefact, run, wheel
 
-EVERY_LINUX_HAS = {"libc.so.6", "libm.so.6", "libz.so.1", "libgcc_s.so.1", "libstdc++.so.6"}
+EVERY_LINUX_HAS = {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libgcc_s.so.1"}
+LARGEST_WHEEL = 8_000_000  # bytes
 
 
-def test_wheel_brings_its_libraries_and_links_no_python(tmp_path: Path) -> None:
-    assert re.fullmatch(r"gilstress-[\d.]+-py3-none-manylinux_2_3[45]_x86_64.whl", artefact("*.whl").name)
+def test_wheel_is_small_and_runs_on_glibc_2_28(tmp_path: Path) -> None:
+    tag = f"manylinux_2_28_{platform.machine()}"
+    assert re.fullmatch(rf"gilstress-[\d.]+-py3-none-{tag}.whl", artefact("*.whl").name)
+    assert artefact("*.whl").stat().st_size <= LARGEST_WHEEL
+    verdict = " ".join(run(BUILD / "package-tools/bin/auditwheel", "show", artefact("*.whl")).split())
+    assert (
+        int(re.search(r'consistent with the following platform tag: "manylinux_2_(\d+)_', verdict)[1]) <= 28
+    )
     files = [path for path in wheel(tmp_path).glob("lib/*/site-packages/gilstress/**/*") if path.is_file()]
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     loaded = re.findall(r"(\S+) => (.*)", run("ldd", *binaries))
@@ -29,11 +37,12 @@ def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
         names = [Path(name) for name in archive.namelist()]
         notice = archive.read(next(str(name) for name in names if name.name == "NOTICE")).decode().lower()
     bundled = [re.split("[-.]", name.name)[0] for name in names if name.parent.name == "gilstress.libs"]
+    static = re.findall(r"(?m)^(lib\w+)\.a$", (CHECKOUT / "cmake/wheel/archives").read_text())
     terms = " ".join(name.name for name in names if name.suffix == ".copyright")
-    assert "libdw" in bundled
-    assert set(bundled) <= {"libdw", "libelf", "libjansson", "liblzma", "libbz2", "libZydis"}
-    for library in [*bundled, "libiberty"]:
-        project = library.removeprefix("lib").lower()
+    assert "libdw" in static
+    assert set(bundled) <= {"libZydis"}
+    for library in [*bundled, *static, "libgcc", "libstdc++"]:
+        project = "zlib" if library == "libz" else library.removeprefix("lib").lower()
         assert project in terms
         assert project in notice
 
