@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("e2e.command", f"{__package__}.ways")
+pytest.register_assert_rewrite("e2e.command", f"{__package__}.ways", f"{__package__}.workflow")
 
 from e2e.command import Stress  # noqa: E402
+from e2e.conftest import pytest_collection_modifyitems, pytest_configure  # noqa: E402, F401
 from e2e.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 from . import ways  # noqa: E402

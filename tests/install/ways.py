@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from e2e.interpreters import SYSTEM
 from e2e.settings import CHECKOUT
 
@@ -27,6 +28,13 @@ def artefact(pattern: str) -> Path:
 def make_environment(folder: Path) -> Path:
     """It sees Debian's pip and pytest, and so needs no copy of either."""
     run(SYSTEM, "-m", "venv", "--system-site-packages", "--without-pip", folder)
+    return folder
+
+
+def conda_environment(folder: Path, *packages: str) -> Path:
+    """Its files are copies, so a test may change them."""
+    shutil.which("micromamba") or pytest.skip("no micromamba")
+    run("micromamba", "create", "--yes", "--always-copy", "--prefix", folder, "-c", "conda-forge", *packages)
     return folder
 
 
