@@ -37,8 +37,11 @@ jobs:
   install:
     needs: test
     runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        release: [11, 12, 13]
     container:
-      image: debian:12
+      image: debian:${{ matrix.release }}
       options: --init
     timeout-minutes: 15
     steps:

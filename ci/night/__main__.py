@@ -1,4 +1,4 @@
-"""Runs the scenarios, cases and fuzz targets within a time budget, then ci/conformance, and sums up."""
+"""Runs the scenarios, cases and fuzz targets within a time budget, then the slow checks, and sums up."""
 
 from __future__ import annotations
 

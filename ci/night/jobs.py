@@ -22,7 +22,8 @@ class Job:
     target: list[str] = field(default_factory=list)  # the arguments with which ./stress names it
     expect: str = "clean"
     fuzzer: str | None = None  # a libFuzzer target; None for a seeded search
-    conformance: int | None = None  # its number among the jobs that run ci/conformance on their `python`
+    script: list[str] = field(default_factory=list)  # a command that tests by itself; OUT is its folder
+    turn: int | None = None  # its number among the jobs with a script, which the shards take in turn
     case: Any = None  # an e2e.cases.Version, whose packages and modules must be there first
     python: str | None = None  # the case's interpreter
     lacks: str | None = None  # why it does not apply to this machine
@@ -83,10 +84,15 @@ def case_jobs() -> Iterator[Job]:
         yield case_job(name, "fixed", "clean")
 
 
-def conformance_jobs() -> Iterator[Job]:
+def script_jobs() -> Iterator[Job]:
     sys.path.append(str(ROOT / "ci/suites"))
-    for number, name in enumerate(importlib.import_module("conformance").PYTHONS):
-        yield Job(f"conformance/{name}", conformance=number, python=name)
+    scripts = {
+        f"conformance/{name}": ["ci/conformance", "--python", name, "--out", "OUT"]
+        for name in importlib.import_module("conformance").PYTHONS
+    }
+    scripts["install"] = ["ci/test-install", "-m", "slow", "-rfEs"]
+    for turn, (name, script) in enumerate(scripts.items()):
+        yield Job(name, script=script, turn=turn)
 
 
 def harness_job() -> Job:
@@ -100,4 +106,4 @@ def all_jobs() -> list[Job]:
     fuzzers = [Job(f"fuzz/{name}", fuzzer=name) for name in ("lifecycle", "readers")]
     jobs = [*scenario_jobs(), *case_jobs(), *fuzzers, harness_job()]
     ordered = sorted(jobs, key=lambda job: (job.expect != "failure", job.fuzzer is not None))
-    return [*ordered, *conformance_jobs()]
+    return [*ordered, *script_jobs()]

@@ -18,12 +18,12 @@ from jobs import ROOT, Job, cases, known_signatures
 
 GRACE = 900  # seconds past its share, for a job's first build and for shrinking, before it is stopped
 FUZZ_WEIGHTS = {"lifecycle": 4, "readers": 2}  # shares of the time; any other job has one
-CONFORMANCE_LIMIT = 3600  # seconds; such a job takes what it needs, about ten minutes, on top of --time
+SCRIPT_LIMIT = 3600  # seconds; a job with a script takes what it needs, about ten minutes, on top of --time
 CANNOT_TEST = 125
 
 
 def weight(job: Job) -> int:
-    return 0 if job.lacks or job.conformance is not None else FUZZ_WEIGHTS.get(job.fuzzer or "", 1)
+    return 0 if job.lacks or job.script else FUZZ_WEIGHTS.get(job.fuzzer or "", 1)
 
 
 class Shift:
@@ -162,13 +162,12 @@ class Shift:
             for name in before - names:
                 (corpus / name).unlink(missing_ok=True)
 
-    def conform(self, job: Job, number: int) -> int:
-        """The shards take these jobs in turn."""
-        if number % self.shards != self.shard - 1:
+    def run_script(self, job: Job, turn: int) -> int:
+        if turn % self.shards != self.shard - 1:
             return 0
         print(job.name, flush=True)
-        command: list[object] = [ROOT / "ci/conformance", "--python", job.python, "--out", self.out(job)]
-        return self.call(job, command, CONFORMANCE_LIMIT)
+        words = [self.out(job) if word == "OUT" else word for word in job.script[1:]]
+        return self.call(job, [ROOT / job.script[0], *words], SCRIPT_LIMIT)
 
     def work(self, jobs: list[Job]) -> None:
         deadline = time.monotonic() + self.options.time
@@ -181,8 +180,8 @@ class Shift:
         for index, job in enumerate(jobs):
             if job.lacks or self.stopped:
                 continue
-            if job.conformance is not None:
-                status = self.conform(job, job.conformance)
+            if job.turn is not None:
+                status = self.run_script(job, job.turn)
                 self.record(job, None if self.stopped else status)
                 continue
             share = (deadline - time.monotonic()) * weight(job) / sum(map(weight, jobs[index:]))
@@ -193,7 +192,7 @@ class Shift:
 
     def record(self, job: Job, status: int | None) -> None:
         record = {"seed": self.options.seed, "shard": self.shard, "shards": self.shards, "status": status}
-        record.update(fuzzer=job.fuzzer, expect=job.expect, lacks=job.lacks, conformance=job.conformance)
+        record.update(fuzzer=job.fuzzer, expect=job.expect, lacks=job.lacks, turn=job.turn)
         draft = self.file(job, "record.part")
         draft.write_text(json.dumps(record) + "\n")
         draft.replace(self.file(job, "record.json"))

@@ -102,13 +102,15 @@ def add_fuzzer_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]
     ]
 
 
-def add_conformance_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]]:
-    """Each module counts as a run, and each complaint of ci/conformance as a failure."""
+def add_script_log(summary: Summary, job: str, log: Path) -> list[dict[str, Any]]:
+    """The log is that of ci/conformance, where each module counts as a run, or that of pytest."""
     text = log.read_text(errors="replace") if log.exists() else ""
     summary.jobs[job] += len(re.findall(r" of \d+ differ$", text, re.MULTILINE))
+    summary.jobs[job] += sum(map(int, re.findall(r"(\d+) passed.* in [\d.]+s", text)[-1:]))
+    complaint = r"^(?:FAILED|ERROR) (?:[\w.]+ )?(\S+) ?(.*)"  # ci/conformance names the interpreter first
     return [
         {"signature": test, "fingerprint": test, "summary": f"{test} {what}", "count": 1, "replay": None}
-        for test, what in re.findall(r"^FAILED \S+ (\S+) (.*)", text, re.MULTILINE)
+        for test, what in re.findall(complaint, text, re.MULTILINE)
     ]
 
 
@@ -122,7 +124,7 @@ def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, An
     gaps_before = len(summary.sections["incomplete"])
     by_shard = {record["shard"]: record for record in records}
     failures, results, gaps = [], [], []
-    is_search = not first["fuzzer"] and first.get("conformance") is None
+    is_search = not first["fuzzer"] and first.get("turn") is None
     for shard in range(1, first["shards"] + 1):
         record, stem = by_shard.get(shard), f"shard-{shard}"
         result, log = folder / f"{stem}.result.json", folder / f"{stem}.log"
@@ -131,8 +133,8 @@ def add_job(summary: Summary, folder: Path, job: str, records: list[dict[str, An
             found = add_results(summary, job, [result], folder / f"{stem}.merged.json")
         elif first["fuzzer"]:
             found = add_fuzzer_log(summary, job, log)
-        elif first.get("conformance") is not None:
-            found = add_conformance_log(summary, job, log)
+        elif first.get("turn") is not None:
+            found = add_script_log(summary, job, log)
         elif result.exists():
             results.append(result)
         failures += found

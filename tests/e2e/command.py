@@ -12,7 +12,7 @@ from typing import Callable, Optional, Union
 
 import pytest
 
-from .settings import CHECKOUT, PATIENCE, REPLAYS
+from .settings import COMMAND, PATIENCE, REPLAYS
 
 SUBCOMMANDS = {"replay", "imports", "audit", "fuzz", "merge", "list", "doctor"}
 
@@ -127,7 +127,7 @@ class Invocation:
 class Stress:
     """Call it with the command's arguments. `cwd` and `env` (added variables) are accepted throughout."""
 
-    def __init__(self, folder, program=CHECKOUT / "stress"):
+    def __init__(self, folder, program=COMMAND):
         self._folder = folder
         self._program = program
         self._started = 0

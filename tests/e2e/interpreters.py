@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-from .settings import CHECKOUT
+from .settings import CHECKOUT, INSTALLED
 
-SYSTEM = "/usr/bin/python3"
+SYSTEM = f"{INSTALLED or '/usr'}/bin/python3"
 FREE_THREADED = ["3.13t", "3.14t", "3.15t"]
 SUPPORTED = ["system", "debug", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", *FREE_THREADED]
 

@@ -8,6 +8,10 @@ PROGRAMS = CHECKOUT / "tests" / "programs"
 CASES = CHECKOUT / "tests" / "cases"
 READERS = CHECKOUT / "build" / "readers"  # from ci/readers
 
+# An environment with the wheel, whose command and interpreter stand in for ./stress and the system's.
+INSTALLED = os.environ.get("GILSTRESS_TEST_INSTALLED")
+COMMAND = Path(INSTALLED, "bin/gilstress") if INSTALLED else CHECKOUT / "stress"
+
 FULL = os.environ.get("GILSTRESS_TEST_FULL") == "1"
 
 # A search stops at its first failure, so this cap costs nothing while the engine works.

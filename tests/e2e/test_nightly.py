@@ -41,7 +41,12 @@ def test_every_scenario_case_and_fuzz_target_is_a_job(nightly):
     assert names >= {("scenario", path.parent.name) for path in CHECKOUT.glob("scenarios/*/scenario.json")}
     assert names >= {("case", path.parent.name) for path in CASES.glob("*/case.json")}
     assert names >= {("fuzz", "schedule"), ("fuzz", "lifecycle"), ("fuzz", "readers")}
-    assert names >= {("conformance", "system"), ("conformance", "3.15"), ("conformance", "3.14t")}
+    assert names >= {
+        ("conformance", "system"),
+        ("conformance", "3.15"),
+        ("conformance", "3.14t"),
+        ("install",),
+    }
 
 
 def test_shards_are_summed_up_and_a_lost_one_is_named(nightly):
@@ -112,7 +117,7 @@ def test_crash_of_a_plain_libfuzzer_binary_is_a_new_failure(nightly, write):
 
 
 def test_a_difference_from_plain_python_is_a_new_failure(nightly, write):
-    record = {"seed": 5, "shard": 1, "shards": 1, "status": 1, "fuzzer": None, "conformance": 0}
+    record = {"seed": 5, "shard": 1, "shards": 1, "status": 1, "fuzzer": None, "turn": 0}
     record.update(expect="clean", lacks=None)
     write("la nuit é/conformance/system/shard-1.record.json", json.dumps(record))
     write(
@@ -123,6 +128,15 @@ def test_a_difference_from_plain_python_is_a_new_failure(nightly, write):
     done, summary = nightly("--summarize")
     assert (done.returncode, summary["runs"]) == (1, {"conformance/system": 1})
     assert [entry["signature"] for entry in summary["new"]] == ["test.test_os.A.b"]
+
+
+def test_a_failed_test_of_a_script_is_a_new_failure(nightly, write):
+    record = {"seed": 5, "shard": 1, "shards": 1, "status": 1, "fuzzer": None, "turn": 0}
+    write("la nuit é/install/shard-1.record.json", json.dumps({**record, "expect": "clean", "lacks": None}))
+    write("la nuit é/install/shard-1.log", "FAILED tests/a.py::test_b - why\n1 failed, 7 passed in 9.50s\n")
+    done, summary = nightly("--summarize")
+    assert (done.returncode, summary["runs"]) == (1, {"install": 7})
+    assert [entry["signature"] for entry in summary["new"]] == ["tests/a.py::test_b"]
 
 
 def test_interrupted_night_is_summed_up_as_incomplete(stress, tmp_path):
