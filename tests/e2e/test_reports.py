@@ -168,9 +168,9 @@ def test_imports(stress, write, reports):
 def test_audit_has_a_test_case_for_each_type(stress, reports):
     names = [
         target["name"]
-        for target in stress("audit", "--jobs", 1, "--runs", 1, *reports.options, "_queue").result["targets"]
+        for target in stress("audit", "--jobs", 1, "--runs", 1, *reports.options, "_random").result["targets"]
     ]
-    assert "_queue.SimpleQueue" in names
+    assert "_random.Random" in names
     assert [case.get("name") for case in reports.suite] == names
     assert len(reports.page_data["targets"]) == len(reports.slices("result")) == len(names)
     reports.assert_valid_junit()

@@ -128,7 +128,7 @@ def test_a_fuzzer_goes_on_from_its_corpus(workflow):
     assert (list(workflow.cache.values())[1] / "corpus/kept").exists()
 
 
-@pytest.mark.parametrize("command", ["audit --runs 4 _queue", "imports --runs 4 json decimal"])
+@pytest.mark.parametrize("command", ["audit --runs 4 _random", "imports --runs 4 json decimal"])
 def test_the_other_searches(workflow, command):
     assert workflow.run(f"gilstress {command} --jobs 1") == 0
     assert "clean after " in workflow.summary

@@ -79,7 +79,7 @@ def test_fuzz_needs_no_compiler(gilstress: Stress, race: str) -> None:
 
 
 def test_audit_and_imports(gilstress: Stress) -> None:
-    for arguments in ["audit", "--runs", 4, "_queue"], ["imports", "json", "decimal"]:
+    for arguments in ["audit", "--runs", 4, "_random"], ["imports", "json", "decimal"]:
         outcome = gilstress(*arguments)
         assert outcome.status == 0
         assert sum(target["runs"] for target in outcome.result["targets"]) > 0
