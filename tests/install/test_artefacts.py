@@ -16,7 +16,13 @@ from .ways import BUILD, artefact, run, wheel
 EVERY_LINUX_HAS = {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libgcc_s.so.1"}
 LARGEST_WHEEL = 8_000_000  # bytes
 
+needs_the_released_wheel = pytest.mark.skipif(
+    not shutil.which("micromamba") or int(platform.libc_ver()[1].split(".")[1]) >= 38,
+    reason="ci/package takes Debian 12 and micromamba to build the wheel for glibc 2.28",
+)
 
+
+@needs_the_released_wheel
 def test_wheel_is_small_and_runs_on_glibc_2_28(tmp_path: Path) -> None:
     tag = f"manylinux_2_28_{platform.machine()}"
     assert re.fullmatch(rf"gilstress-[\d.]+-py3-none-{tag}.whl", artefact("*.whl").name)
@@ -32,6 +38,7 @@ def test_wheel_is_small_and_runs_on_glibc_2_28(tmp_path: Path) -> None:
     assert {name for name, place in loaded if "/gilstress.libs/" not in place} <= EVERY_LINUX_HAS
 
 
+@needs_the_released_wheel
 def test_wheel_has_the_terms_of_each_library_and_notice_names_it() -> None:
     with zipfile.ZipFile(artefact("*.whl")) as archive:
         names = [Path(name) for name in archive.namelist()]
