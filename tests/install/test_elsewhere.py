@@ -24,10 +24,13 @@ TESTS_OF_THE_RUNTIME = (
 
 
 def assert_finds_and_replays(folder: Path, prefix: Path) -> None:
+    """Two Python programs with a bug, and then PyOpenCL's crash."""
     gilstress = Stress(folder, prefix / "bin/gilstress")
     for name in "check_then_act", "abba":
         program = Program.read(PROGRAMS / f"python/bug_{name}.py")
         program.verify(gilstress, shutil.copy(program.path, folder), usual_runs=30)
+    crash = gilstress("--scenario", "pyopencl-nanny", "--variant", "pybind11", "--jobs", 1)
+    assert (crash.status, crash.failure["kind"], crash.failure["confirmed"]) == (0, "double-dealloc", True)
 
 
 @pytest.mark.parametrize(
