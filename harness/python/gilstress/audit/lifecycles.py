@@ -100,12 +100,17 @@ def repeat(*statements: str) -> str:
     return "for _ in range(ROUNDS):\n" + textwrap.indent("\n".join(statements), "    ") + "\n"
 
 
-def beside_collector(body: str) -> str:
+def beside(function: str, body: str, arguments: str = "is_done") -> str:
+    """The thread is joined, since one that is still at work during the exit can crash CPython 3.12 itself."""
     return (
         "is_done = threading.Event()\n"
-        "threading.Thread(target=collect_until, args=[is_done], daemon=True).start()\n"
-        f"{body}is_done.set()\n"
+        f"companion = threading.Thread(target={function}, args=[{arguments}], daemon=True)\n"
+        f"companion.start()\n{body}is_done.set()\nother.join()\n"
     )
+
+
+def beside_collector(body: str) -> str:
+    return beside("collect_until", body)
 
 
 def control(recipe: Recipe) -> str:
@@ -163,14 +168,16 @@ def during_life(recipe: Recipe) -> Iterator[Lifecycle]:
         yield Lifecycle(
             "reached",
             "dropped while another thread follows a weak reference whose callback releases the GIL",
-            "is_over, reference = threading.Event(), [lambda: None]\n"
-            "threading.Thread(target=reach_through, args=[reference, is_over], daemon=True).start()\n"
-            + repeat(
-                recipe.holds[0].replace(HELD, "ReleasesGil()") if recipe.holds else made,
-                "reference[0] = weakref.ref(obj, lambda _: time.sleep(0.001))",
-                "del obj",
-            )
-            + "is_over.set()\n",
+            "reference = [lambda: None]\n"
+            + beside(
+                "reach_through",
+                repeat(
+                    recipe.holds[0].replace(HELD, "ReleasesGil()") if recipe.holds else made,
+                    "reference[0] = weakref.ref(obj, lambda _: time.sleep(0.001))",
+                    "del obj",
+                ),
+                "reference, is_done",
+            ),
         )
     yield Lifecycle(
         "collector",
