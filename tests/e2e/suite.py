@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from .command import UNWANTED_VARIABLES
 from .interpreters import SYSTEM
-from .settings import CHECKOUT, PATIENCE
+from .settings import CHECKOUT, INSTALLED, PATIENCE
 
 # A list of interpreters that have other releases of pytest, each with xdist and pytest-cov.
 PYTHONS = os.environ.get("GILSTRESS_TEST_PYTESTS", SYSTEM).split(":")
@@ -33,13 +33,13 @@ class Lazy:
 def plugin_environment(**added):
     unwanted = (*UNWANTED_VARIABLES, "PYTEST_", "GILSTRESS_COMMAND")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
-    return {
-        **environment,
-        "GILSTRESS_COMMAND": str(CHECKOUT / "stress"),
-        "PYTHONPATH": str(CHECKOUT / "harness/python"),
-        "PYTEST_PLUGINS": "gilstress.pytest_plugin",
-        **{name: str(value) for name, value in added.items()},
-    }
+    if not INSTALLED:  # pytest finds an installed plugin by itself.
+        environment.update(
+            GILSTRESS_COMMAND=str(CHECKOUT / "stress"),
+            PYTHONPATH=str(CHECKOUT / "harness/python"),
+            PYTEST_PLUGINS="gilstress.pytest_plugin",
+        )
+    return {**environment, **{name: str(value) for name, value in added.items()}}
 
 
 @dataclass(repr=False)
