@@ -104,6 +104,7 @@ struct gs_tally {
     uint8_t other_builds; /* a bit for each of the plan's instructions whose library is another build */
     /* The run waited for something that is not under control, so it may not repeat exactly. */
     uint8_t outside;
+    uint8_t borrowed; /* The run used the lender's memory. */
 };
 
 struct gs_channel {
@@ -120,6 +121,10 @@ struct gs_channel {
     _Atomic uint8_t drew_entropy;   /* the program has asked for random bytes */
     _Atomic uint8_t wrote_cache;    /* a file was renamed into place, as .pyc files and kernel caches are */
     _Atomic uint8_t refusal_status; /* not 0: the program cannot be tested, and this is our exit status */
+    /* The next run may use the lender's memory. The other two are explained in snapshot/lender.c. */
+    uint8_t may_borrow;
+    _Atomic int32_t lender; /* its process id, or 0 */
+    _Atomic uint32_t loans;
     uint8_t free_threaded;
     uint8_t takes_data; /* The program is a fuzz harness. */
     char python_version[16];

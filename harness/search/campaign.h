@@ -123,6 +123,10 @@ uint64_t events_of(const struct gs_profile *profile);
 /* The child of a passing run that predicted a lock inversion; false if that run is to have none. */
 bool plan_steered_run(const struct outcome *parent, uint64_t number, struct schedule *child);
 
+/* jobs.c: makes a run or a try in the quickest way that suits it. */
+struct outcome make_search_run(const struct search *search, struct worker *worker,
+                               const struct schedule *schedule, struct limits limits);
+
 /* delays.c: whether the failure is an exception that goes away when its stalls take no time. */
 bool needs_a_delay(const struct failure *failure, struct worker *worker);
 

@@ -71,6 +71,14 @@ static void count_run(struct campaign *campaign, const struct worker *worker, st
     pthread_mutex_unlock(&campaign->lock);
 }
 
+struct outcome make_search_run(const struct search *search, struct worker *worker,
+                               const struct schedule *schedule, struct limits limits) {
+    /* Python's exit writes to nearly every page, which the lender would then restore for all later runs. */
+    bool is_rare_exit = schedule->plan.finalize == GS_FINALIZE_ALWAYS &&
+                        search->finalize != FINALIZE_ALWAYS && *worker->channel->python_version;
+    return (is_rare_exit ? worker_run : worker_run_quickly)(worker, schedule, limits);
+}
+
 void account_for(struct campaign *campaign, struct run *run, struct outcome outcome) {
     const struct source *source = campaign->source;
     if (outcome.ending != ENDED_CANCELLED) {
@@ -151,7 +159,8 @@ static void *work(void *data) {
     struct campaign *campaign = job->campaign;
     for (struct run run; take_number(job) && plan_next(job, &run);) {
         struct gs_plan plan = run.schedule.plan;
-        account_for(campaign, &run, worker_run(run.worker, &run.schedule, campaign->search.limits));
+        account_for(campaign, &run,
+                    make_search_run(&campaign->search, run.worker, &run.schedule, campaign->search.limits));
         make_native_tries(job, &run, &plan);
         stand_in_for_tries(job);
     }

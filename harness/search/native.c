@@ -211,7 +211,7 @@ bool make_native_try(struct native_search *native, struct worker *worker, struct
     /* A failure is made again anyway, and a hang should cost the whole timeout only once. */
     struct limits limits = native->search->limits;
     limits.timeout /= FIRST_TIMEOUT_PARTS;
-    *outcome = worker_run(worker, &next->schedule, limits);
+    *outcome = make_search_run(native->search, worker, &next->schedule, limits);
     schedule_free(&next->schedule);
     struct schedule made = schedule_of(outcome);
     pthread_mutex_lock(&native->lock);

@@ -95,7 +95,7 @@ static bool nudge_if_still(struct watch *watch, unsigned index) {
 static bool is_stuck(pid_t pid, void *data) {
     struct watch *watch = data;
     struct process_status status;
-    if (!read_process_status(pid, &status) || status.state == 'Z')
+    if (pid == watch->channel->lender || !read_process_status(pid, &status) || status.state == 'Z')
         return true;
     for (unsigned i = 0; i < process_count(watch); i++)
         if (watch->channel->processes[i].pid == pid && watch->channel->processes[i].stuck &&

@@ -22,6 +22,8 @@
 #define LIFELINE 3
 /* Bytes of the access log that stay in memory, since the next profile would only have to get them again. */
 #define KEPT_ACCESSES_SIZE (4u << 20)
+/* A lender takes a few runs to pay for itself, and many searches end sooner. */
+#define RUNS_BEFORE_BORROWING 4
 #define ERRORS_SHOWN 1024 /* bytes from the end of standard error, enough for the loader's complaint */
 
 static int memory_file(const char *name) {
@@ -325,9 +327,29 @@ struct outcome worker_run(struct worker *worker, const struct schedule *schedule
     return make_run(worker, schedule, limits);
 }
 
+struct outcome worker_run_quickly(struct worker *worker, const struct schedule *schedule,
+                                  struct limits limits) {
+    struct gs_channel *channel = worker->channel;
+    bool borrows = ++worker->quick_runs > RUNS_BEFORE_BORROWING && worker->at_snapshot &&
+                   !worker->never_borrows && !worker->settings.chaos;
+    channel->may_borrow = borrows;
+    struct outcome outcome = worker_run(worker, schedule, limits);
+    channel->may_borrow = false;
+    /* A failure that depends on things outside may not come again, and a hang is too slow to make twice. Both
+     * are left to confirmation, which never borrows. */
+    worker->never_borrows |= channel->tally.outside;
+    if (!channel->tally.borrowed || channel->tally.outside || outcome.ending != ENDED_BY_ITSELF ||
+        !outcome_failed(&outcome))
+        return outcome;
+    outcome = worker_run(worker, schedule, limits);
+    worker->never_borrows |= outcome.ending == ENDED_BY_ITSELF && !outcome_failed(&outcome);
+    return outcome;
+}
+
 void worker_move_on(struct worker *worker) {
     struct gs_channel *channel = worker->channel;
     worker->profile = NULL;
+    worker->quick_runs = 0;
     worker->settings.step_cost = worker->settings.reading_cost = 0;
     if (!worker->at_snapshot)
         return;

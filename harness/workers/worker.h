@@ -42,8 +42,10 @@ struct worker {
     int lifeline;
     char *scratch;
     bool at_snapshot;
-    bool needs_nudges; /* its program has waited or spun where only the watchdog could see it */
-    struct {           /* the state at the snapshot, to which each run is reset */
+    uint64_t quick_runs; /* asked for since set-up last moved on */
+    bool never_borrows;  /* Its runs may not repeat, or one has failed only in borrowed memory. */
+    bool needs_nudges;   /* its program has waited or spun where only the watchdog could see it */
+    struct {             /* the state at the snapshot, to which each run is reset */
         uint32_t log_size, process_count, execs;
         pid_t pid;
         off_t output[2];
@@ -62,6 +64,10 @@ void worker_launch(struct worker *worker);
 /* Returns true with the program waiting at its snapshot; else `outcome` says how it ended before that. */
 bool worker_prepare(struct worker *worker, struct limits limits, struct outcome *outcome);
 struct outcome worker_run(struct worker *worker, const struct schedule *schedule, struct limits limits);
+/* The same, but the run may borrow the lender's memory instead of being forked. If it then fails, it is made
+ * again as a fork, and that outcome counts. */
+struct outcome worker_run_quickly(struct worker *worker, const struct schedule *schedule,
+                                  struct limits limits);
 /* Lets the program go on from its snapshot to the next one, and forgets what runs have shown of it. */
 void worker_move_on(struct worker *worker);
 /* Ends the program and all that it started. The next run starts a new one. */

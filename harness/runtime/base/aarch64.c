@@ -30,6 +30,8 @@ __asm__(".text\n.balign 4\n"
         "  ldr x1, [x0, 328]\n  msr fpcr, x1\n"
         "  mov w0, 1\n  ret\n");
 
+const uint32_t gs_rseq_signature = 0xd428bc00;
+
 void gs_context_from_signal(struct gs_context *context, const ucontext_t *signal_context) {
     const mcontext_t *machine = &signal_context->uc_mcontext;
     for (int i = 0; i <= GS_REGISTER_LINK; i++)

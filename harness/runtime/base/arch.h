@@ -50,6 +50,9 @@ uintptr_t gs_stack_of_jump(const jmp_buf buffer);
 
 void gs_cpu_relax(void);
 
+/* The signature with which glibc registers a thread's restartable sequences. */
+extern const uint32_t gs_rseq_signature;
+
 /* Our breakpoints raise this signal. It is not the debugger's, so gdb can follow a replay. */
 #define GS_BREAKPOINT_SIGNAL SIGILL
 

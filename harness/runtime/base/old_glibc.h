@@ -54,6 +54,7 @@ int _dl_find_object(void *address, struct dl_find_object *result);
 /* The address of each of these is NULL where glibc lacks it. */
 #define GS_IF_PRESENT __attribute__((weak, visibility("default")))
 GS_IF_PRESENT extern const ptrdiff_t __rseq_offset;
+GS_IF_PRESENT extern const unsigned __rseq_size;
 GS_IF_PRESENT int pthread_attr_getsigmask_np(const pthread_attr_t *attributes, sigset_t *mask);
 GS_IF_PRESENT int pthread_attr_setsigmask_np(pthread_attr_t *attributes, const sigset_t *mask);
 

@@ -23,6 +23,8 @@ __asm__(".text\n"
         "  ldmxcsr 136(%rdi)\n  fldcw 140(%rdi)\n"
         "  mov $1, %eax\n  jmp *128(%rdi)\n");
 
+const uint32_t gs_rseq_signature = 0x53053053;
+
 void gs_context_from_signal(struct gs_context *context, const ucontext_t *signal_context) {
     static const int source[GS_REGISTERS] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                              REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,

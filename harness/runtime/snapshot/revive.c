@@ -55,12 +55,16 @@ void gs_mark_dormant(int old_tid) {
     restore_robust_list(gs_self);
 }
 
+struct rseq *gs_restartable_sequences(void) {
+    return &__rseq_offset ? (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset) : NULL;
+}
+
 static int resume(void *data) {
     struct gs_thread *self = data;
     /* The new thread has no restartable sequences, and glibc does without them once it is told so. */
-    if (&__rseq_offset)
-        ((struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))->cpu_id =
-            RSEQ_CPU_ID_REGISTRATION_FAILED;
+    struct rseq *sequences = gs_restartable_sequences();
+    if (sequences)
+        sequences->cpu_id = RSEQ_CPU_ID_REGISTRATION_FAILED;
     restore_robust_list(self);
     gs_thread_install_signal_stack(self);
     gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &self->signal_mask, NULL, sizeof self->signal_mask);

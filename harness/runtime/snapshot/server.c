@@ -41,7 +41,7 @@ static void kill_child(int pid, void *own_pid) {
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     gs_read_file(path, status, sizeof status);
     const char *after_name = strrchr(status, ')');
-    if (after_name && atoi(after_name + 4) == *(int *)own_pid)
+    if (after_name && atoi(after_name + 4) == *(int *)own_pid && pid != gs.channel->lender)
         gs_syscall(SYS_kill, pid, SIGKILL);
 }
 
@@ -49,10 +49,10 @@ static void kill_child(int pid, void *own_pid) {
  * and so do their own children when they die. */
 static void end_leftovers(void) {
     int own_pid = gs_syscall(SYS_getpid);
-    for (long found; (found = gs_syscall(SYS_wait4, -1, NULL, WNOHANG | __WALL)) != -ECHILD;)
+    for (long found; (found = gs_syscall(SYS_wait4, -1, NULL, WNOHANG)) != -ECHILD;)
         if (found == 0) {
             gs_for_each_number("/proc", kill_child, &own_pid);
-            gs_syscall(SYS_wait4, -1, NULL, __WALL);
+            gs_syscall(SYS_wait4, -1, NULL, 0);
         }
 }
 
@@ -62,6 +62,17 @@ static bool await_start(void) {
     while (gs.channel->state != GS_START && gs.channel->state != GS_SETTING_UP)
         gs_syscall(SYS_futex, &gs.channel->state, FUTEX_WAIT, GS_READY);
     return gs.channel->state == GS_START;
+}
+
+/* Returns true in the run, and false in the template once the run is over. */
+static bool fork_run(struct gs_thread *self, int *status) {
+    /* With no exit signal, the program's own handling of SIGCHLD cannot take the status from us. */
+    long pid = gs_raw_fork(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, gs_thread_tid(self));
+    if (pid < 0)
+        gs_refuse(125, "cannot fork a run: error %ld", -pid);
+    while (pid && gs_syscall(SYS_wait4, pid, status, __WALL) == -EINTR)
+        continue;
+    return pid == 0;
 }
 
 /* Forks a run each time that the supervisor asks. Returns true in a run, and false in the template once its
@@ -85,19 +96,16 @@ static bool serve(struct gs_thread *self) {
         gs_rewind_files();
         gs.channel->sockets.summary = sockets;
         if (!starts || gs.channel->plan.checkpoint.count) {
+            gs_dismiss_lender();
             gs_syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
             gs_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
             return starts;
         }
-        /* With no exit signal, the program's own handling of SIGCHLD cannot take the status from us. */
-        long pid = gs_raw_fork(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, gs_thread_tid(self));
-        if (pid == 0)
-            break;
-        if (pid < 0)
-            gs_refuse(125, "cannot fork a run: error %ld", -pid);
         int status = 0;
-        while (gs_syscall(SYS_wait4, pid, &status, __WALL) == -EINTR)
-            continue;
+        enum gs_loan loan = gs.channel->may_borrow ? gs_run_in_lent_memory(&status) : GS_NOT_LENT;
+        if (loan == GS_IN_THE_RUN || (loan == GS_NOT_LENT && fork_run(self, &status)))
+            break;
+        gs.channel->tally.borrowed = loan == GS_RUN_IS_OVER;
         end_leftovers();
         gs.channel->run_status = status;
         const char *changed = gs_which_file_changed();

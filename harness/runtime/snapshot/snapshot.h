@@ -45,7 +45,15 @@ int gs_end_without_partner(void);
 /* Call it in a fresh fork, before an epoll is renewed that may watch them. */
 void gs_renew_pairs(void);
 
+/* lender.c. Only a template calls these. */
+enum gs_loan { GS_NOT_LENT, GS_IN_THE_RUN, GS_RUN_IS_OVER };
+/* Like a fork and a wait for it: returns in the run, and then in the template with the run's wait status. */
+enum gs_loan gs_run_in_lent_memory(int *status);
+void gs_dismiss_lender(void);
+
 /* revive.c */
+/* The calling thread's record of restartable sequences, or NULL where glibc has none. */
+struct rseq *gs_restartable_sequences(void);
 void gs_prepare_revival(void);
 /* Marks all other threads as dormant. Call it in a fresh fork, where the caller is the only kernel thread. */
 void gs_mark_dormant(int old_tid);
