@@ -6,8 +6,8 @@
 #define FINALIZE_EVERY 4
 #define RAREST_FINALIZE 64
 #define RAREST_WITH_LINGERING 16 /* the same where threads outlive the main code */
-#define STRESS_SLOWS 2    /* A stressed run takes about so many times as long as run 1. Its exit does not. */
-#define CHEAP_EXIT_ROOM 8 /* see finalize_interval() */
+#define STRESS_SLOWS 2     /* A stressed run takes about so many times as long as run 1. Its exit does not. */
+#define CHEAP_EXIT_ROOM 32 /* see finalize_interval() */
 /* Where runs start late, one in so many is still whole. Such a run also goes through exit. */
 #define WHOLE_EVERY 16
 #define SCAN_ALL_EVERY 32 /* looking through the oldest generation is slow, so few runs do it */
