@@ -166,8 +166,16 @@ def test_errors_lead_to_a_long_list_of_arguments():
     assert found == repr([("{}",) * 6 + ("8",), None]) + "\n"
 
 
-@pytest.mark.parametrize("observer, verdict", [("0", "warning"), ("leftover()", "none")])
-def test_a_result_with_uninitialized_memory_is_no_warning(observer, verdict):
+@pytest.mark.parametrize(
+    "result, observer, verdict",
+    [
+        ("7", "0", "warning"),
+        ("ValueError('corrupt data')", "0", "warning"),
+        ("RuntimeError('not now')", "0", "none"),
+        ("7", "leftover()", "none"),
+    ],
+)
+def test_a_refusal_or_uninitialized_memory_is_no_warning(result, observer, verdict):
     """The results that are checked here are those of no serial order."""
     source = f"""
 import concurrent.futures, ctypes, io, itertools, random, re, threading, time
@@ -184,7 +192,7 @@ def leftover():
     return content
 make, OBSERVERS = lambda with_guests: [], [lambda k: lambda obj: {observer}]
 try:
-    check([lambda k, loan: len] * 2, [], [[7, 7], [7, 7]])
+    check([lambda k, loan: len] * 2, [], [[0, 0], [0, {result}]])
     print("none")
 except NotAtomic:
     print("warning")

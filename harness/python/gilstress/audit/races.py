@@ -197,11 +197,12 @@ def on_a_used_heap(side, job, kept=[]):
 
 def check(team, obj, results):
     """Some serial order of the calls must give these results, unless one was refused or they vary anyway."""
-    errors = [str(result) for own in results for result in own if isinstance(result, BaseException)]
+    errors = [repr(result) for own in results for result in own if isinstance(result, BaseException)]
     found, orders = outcome(obj, results), orders_of(team)
     if any(in_turn(team, order) == found for order in orders):
         return
-    refusals = "(?i)borrow|concurrent|thread|in use|already|chang|mutat|modifi|reentran|re-entran|exports"
+    refusals = "(?i)RuntimeError|BufferError|borrow|concurrent|thread|in use|in progress|already|busy|recursi"
+    refusals += "|chang|mutat|modifi|re-?entran"
     if re.search(refusals, " ".join(errors)):
         return
     pools = [concurrent.futures.ThreadPoolExecutor(1) for _ in team]
