@@ -1,6 +1,6 @@
 // A type whose add() lets go of the GIL between reading its total and writing it. With -DREFUSES, it raises
 // an exception instead if another thread is in there. Its other methods give results that vary whatever
-// threads do.
+// threads do. The docstring of add() leaves out its argument, as docstrings often do.
 #include <Python.h>
 #include <time.h>
 
@@ -51,12 +51,9 @@ static PyObject *unlock(UNUSED PyObject *self, PyObject *word) {
     Py_RETURN_TRUE;
 }
 
-static PyMethodDef methods[] = {{"add", add, METH_O, NULL},
-                                {"total", total, METH_NOARGS, NULL},
-                                {"ticket", ticket, METH_NOARGS, NULL},
-                                {"now", now, METH_NOARGS, NULL},
-                                {"unlock", unlock, METH_O, NULL},
-                                {0}};
+static PyMethodDef methods[] = {{"add", add, METH_O, "add()"},         {"total", total, METH_NOARGS, NULL},
+                                {"ticket", ticket, METH_NOARGS, NULL}, {"now", now, METH_NOARGS, NULL},
+                                {"unlock", unlock, METH_O, NULL},      {0}};
 static PyTypeObject type = {PyVarObject_HEAD_INIT(NULL, 0).tp_name = "tally.Tally",
                             .tp_basicsize = sizeof(Tally), .tp_new = PyType_GenericNew,
                             .tp_methods = methods};

@@ -8,7 +8,7 @@ import re
 import types
 from typing import Iterable, Iterator, NamedTuple
 
-from .arguments import NUMBER, TEXT, argument_lists
+from .arguments import NUMBER, TEXT, argument_lists, signatures
 from .catalogue import Catalogue, is_name
 from .caution import is_risky_parameter
 from .races import Operation
@@ -129,10 +129,15 @@ def calls(
     values: dict[str, str],
     most: int = MOST_ARGUMENTS,
 ) -> Iterator[Operation]:
-    """A call with arguments is likelier to change something, so the one without comes last."""
-    lists = argument_lists(function, name.rpartition(".")[2], instances, most, values)
+    """A call with arguments is likelier to change something, so the one without comes after those.
+
+    A docstring may show `name()` for a method that does take arguments. Guesses follow, in case it does.
+    """
+    last_name = name.rpartition(".")[2]
+    lists = argument_lists(function, last_name, instances, most, values)
+    guesses = () if any(signatures(function, last_name)) else argument_lists(None, "?", instances, 1, values)
     escaped = callee.replace("{", "{{").replace("}", "}}")
-    for arguments in itertools.chain(itertools.islice(filter(None, lists), MOST_ATTEMPTS), [()]):
+    for arguments in itertools.chain(itertools.islice(filter(None, lists), MOST_ATTEMPTS), [()], guesses):
         parts = [re.fullmatch(r"(\w+=(?!=))?(.*)", value, re.DOTALL) for value in arguments]
         holes = ", ".join(f"{part[1] or ''}{{}}" for part in parts if part)
         yield Operation(name, f"{escaped}({holes})", tuple(part[2] for part in parts if part), True)
