@@ -145,6 +145,17 @@ build("/etc/passwd"), build("http://x"), build(os.environ), build(unknown), buil
     assert json.loads(found) == [["{'n': 3}", "mode=lib.make.FAST"]]
 
 
+def test_a_fenced_example_serves_constructors_with_the_same_parameter():
+    text = "For example:\n\n    ```py\n    schema = lib.any()\n    lib.Reader(schema, 2)\n    ```\n"
+    found = in_package(
+        "import json; from gilstress.audit import examples\n"
+        f"examples.read_docstring({text!r}, ['lib'], {{}})\n"
+        "examples.share_examples({'Reader': 'schema', 'Writer': 'schema', 'Other': 'size'})\n"
+        "print(json.dumps([examples.examples[name] for name in ('Reader', 'Writer', 'Other')]))"
+    )
+    assert json.loads(found) == [[["lib.any()", "2"]], [["lib.any()"]], []]
+
+
 def test_a_stub_gives_a_signature():
     found = in_package(
         "from gilstress.audit import arguments\n"

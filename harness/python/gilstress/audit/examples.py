@@ -7,9 +7,11 @@ audited modules' own names.
 from __future__ import annotations
 
 import ast
+import contextlib
 import copy
 import doctest
 import re
+import textwrap
 import tokenize
 from pathlib import Path
 from typing import Iterable
@@ -22,6 +24,7 @@ DEEPEST_VARIABLE = 4  # one that is made of another, and so on
 BUILT_INS = frozenset("bool bytearray bytes dict float frozenset int list object range set str tuple".split())
 # A text like this may name a host, or a path outside the scratch folder.
 REACHES_OUTSIDE = re.compile(r"^[/~]|\.\./|://|localhost|\w\.\w+\.\w|:\d")
+FENCED = re.compile(r"^[ \t]*```(?:py|python)?\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
 
 # For each callable's last name, its lists of arguments.
 examples: dict[str, list[tuple[str, ...]]] = {}
@@ -121,7 +124,21 @@ def read_files(path: Path, roots: Iterable[str]) -> None:
 
 
 def read_docstring(text: str, roots: Iterable[str], paths: dict[str, str]) -> None:
-    try:
-        read_source("".join(each.source for each in doctest.DocTestParser().get_examples(text)), roots, paths)
-    except (SyntaxError, ValueError):
-        pass
+    """Its examples are written as for doctest, or in Markdown's fences."""
+    sources = [textwrap.dedent(each) for each in FENCED.findall(text)]
+    with contextlib.suppress(ValueError):
+        if ">>>" in text:
+            sources.append("".join(each.source for each in doctest.DocTestParser().get_examples(text)))
+    for source in sources:
+        with contextlib.suppress(SyntaxError, ValueError):
+            read_source(source, roots, paths)
+
+
+def share_examples(first_parameters: dict[str, str]) -> None:
+    """A callable that has no example gets the first arguments of those whose first parameter has its name."""
+    known: dict[str, list[tuple[str, ...]]] = {}
+    for name, parameter in first_parameters.items():
+        known.setdefault(parameter, []).extend(each[:1] for each in examples.get(name, ()))
+    for name, parameter in first_parameters.items():
+        if parameter and not is_risky_parameter(parameter) and not examples.get(name):
+            examples[name] = list(dict.fromkeys(known[parameter]))[:MOST_EXAMPLES]

@@ -35,10 +35,10 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from ..runner import CANNOT_TEST, WRONG_INPUT
-from .arguments import read_stub
+from .arguments import read_stub, signatures
 from .catalogue import Catalogue, extensions_under, is_name
 from .confinement import confine_probe, what_is_missing
-from .examples import read_docstring, read_files
+from .examples import read_docstring, read_files, share_examples
 from .judging import Sharing
 from .lifecycles import Lifecycle, Recipe, Writer, at_exit, control, during_life
 from .probe import Clock, Prober, Task, describe_error
@@ -219,12 +219,27 @@ def read_hints(catalogue: Catalogue, calls_from: str) -> None:
         raise Refusal(
             WRONG_INPUT, f"--calls-from: cannot read {calls_from}: {describe_error(error)}"
         ) from None
+    read_docstrings(catalogue)
+
+
+def read_docstrings(catalogue: Catalogue) -> None:
+    """Those of the audited names, and those of the package's other functions that show a constructor."""
     documented = {**catalogue.functions, **catalogue.types}
     paths = {path.rpartition(".")[2]: path for path in documented}
-    for item in [*catalogue.roots.values(), *documented.values()]:
+    constructors = {path.rpartition(".")[2]: kind for path, kind in catalogue.types.items()}
+    others = [
+        item
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] in catalogue.roots and type(module) is types.ModuleType
+        for item in vars(module).values()
+        if type(item) is types.FunctionType and any(f"{each}(" in str(item.__doc__) for each in constructors)
+    ]
+    for item in [*catalogue.roots.values(), *documented.values(), *others]:
         text = getattr(item, "__doc__", None)
-        if isinstance(text, str) and ">>>" in text:
+        if isinstance(text, str):
             read_docstring(text, catalogue.roots, paths)
+    parameters = {name: signatures(kind, name)[0] for name, kind in constructors.items()}
+    share_examples({name: each[0].name for name, each in parameters.items() if each and each[0].required})
 
 
 def plan_type(writer: Writer, finder: Finder, name: str, recipes: list[Recipe]) -> dict[str, Any]:
