@@ -69,6 +69,23 @@ PACKAGES = {
     "sqlalchemy": Package(
         "2.1.10", "test/engine", f"test/engine/test_pool.py test/engine/{RACY_TEST}.py", "greenlet"
     ),
+    "asgiref": Package("3.13.0", requires="pytest-asyncio"),
+    "blinker": Package("1.9.0", requires="pytest-asyncio"),
+    "boltons": Package("26.2.0"),
+    "cached-property": Package("2.0.1", requires="freezegun"),
+    "dogpile.cache": Package(
+        "1.5.0", arguments=f"tests/test_utils.py tests/cache/test_region.py tests/{RACY_TEST}.py"
+    ),
+    # Its sdist lacks a file that these two import.
+    "mmh3": Package(
+        "5.3.2",
+        arguments="tests --ignore=tests/test_mmh3.py --ignore=tests/test_mmh3_hasher.py",
+        python="3.14t",
+        race="memoryview-slice",
+    ),
+    "pebble": Package("5.2.3", "test", "test -k 'thread or Thread or added'"),
+    "prometheus-client": Package("0.26.0", arguments=f"tests/test_core.py tests/{RACY_TEST}.py"),
+    "tenacity": Package("9.2.1", requires="tornado typeguard"),
     # The tests of f2py need Meson and a Fortran compiler. Hypothesis would load lazyloader's module.
     "numpy": Package(
         "2.4.6",
