@@ -21,7 +21,7 @@ struct stand_in {
 
 static const char *obstacle_to(const struct search *search, const struct source *source,
                                const struct gs_channel *first) {
-    if (source != &seeded_source)
+    if (source->next != seeded_source.next)
         return "it cannot follow a fuzzer's inputs";
     if (search->template)
         return "the tests of a suite share one process";
