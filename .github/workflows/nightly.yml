@@ -82,6 +82,22 @@ jobs:
       - run: GILSTRESS_TEST_FULL=1 ci/lint
       - run: ci/test -m slow
 
+  emulated-arm:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      options: --init
+    timeout-minutes: 300
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - name: Install micromamba, with which ci/aarch64 gets the interpreters
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: ci/aarch64
+
   summary:
     needs: shard
     if: ${{ !cancelled() }}

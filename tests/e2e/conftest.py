@@ -1,5 +1,6 @@
 """The fixtures, and the rule that leaves slow tests out of the default run."""
 
+import platform
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ from .settings import FULL  # noqa: E402
 from .skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 from .suite import PYTHONS, Suite  # noqa: E402
 from .toolchain import Toolchain  # noqa: E402
+
+# Each of these files tests what only one processor has.
+collect_ignore = ["test_native_races.py" if platform.machine() == "aarch64" else "test_aarch64.py"]
 
 
 def pytest_configure(config):

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from .settings import PROGRAMS, SEARCH_RUNS
+from .settings import PROGRAMS, SEARCH_RUNS, affordable
 
 HEADER_LINE = re.compile(r"(?://|#) ([a-z]+): (.+)")
 
@@ -59,7 +59,7 @@ class Program:
         """Stresses the target that the arguments name, and holds the outcome against the header."""
         arguments = (*shlex.split(self.options), *arguments)
         if self.expect == "clean":
-            runs = int(self.runs or usual_runs)
+            runs = affordable(int(self.runs or usual_runs))
             outcome = stress.search(*arguments, runs=runs)
             outcome.assert_clean(runs)
             assert not self.exact or outcome.target["warnings"] == []

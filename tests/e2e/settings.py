@@ -22,6 +22,11 @@ REPLAYS = 20 if FULL else 1
 PATIENCE = 3600 if FULL else 240
 
 
+def affordable(runs):
+    """An emulated machine may have time for only a few runs of a correct program."""
+    return min(runs, int(os.environ.get("GILSTRESS_TEST_CLEAN_RUNS", runs)))
+
+
 def clean_runs(usual):
     """How many runs show that a program is clean."""
-    return 2000 if FULL else usual
+    return affordable(2000 if FULL else usual)

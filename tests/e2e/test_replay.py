@@ -1,6 +1,7 @@
 """Replay files: exact while the program is the same, and never a silent pass once it is not."""
 
 import json
+import platform
 import shlex
 import shutil
 from pathlib import Path
@@ -57,6 +58,16 @@ def test_search_passes_once_the_bug_is_fixed(stress, failure, write):
     write("script.py", CORRECTED)
     again = stress("replay", "--search", "--runs", 50, failure["replay"])
     assert (again.status, again.target["failures"]) == (0, [])
+
+
+def test_replay_from_another_processor_says_so(stress, failure, write):
+    document = json.loads(Path(failure["replay"]).read_text())
+    assert document["world"]["processor"] == platform.machine()
+    document["world"]["processor"] = "riscv64"
+    replay = write("other.replay.json", json.dumps(document))
+    assert stress("replay", replay).status == 1
+    write("script.py", CORRECTED)
+    assert "recorded on riscv64" in " ".join(stress("replay", replay).output.split())
 
 
 def test_truncated_file(stress, failure, write):

@@ -1,6 +1,8 @@
 // expect: clean
 // exact: yes
-// A waiter that is cancelled does not use up a signal or a post that another waiter could take.
+// options: --native-races off
+// A waiter that is cancelled does not use up a signal or a post that another waiter could take. With glibc
+// 2.36's own semaphores it can, so the option keeps chaos mode from standing in on aarch64.
 #include "check.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -1,0 +1,13 @@
+# Debian's cross compiler, with the arm64 packages that are unpacked in $GILSTRESS_SYSROOT.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_SYSROOT $ENV{GILSTRESS_SYSROOT})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_SKIP_BUILD_RPATH ON)
+set(Python3_INCLUDE_DIR ${CMAKE_SYSROOT}/usr/include/python3.11)
+set(Python3_LIBRARY ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/libpython3.11.so)
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)
