@@ -38,6 +38,7 @@ class Task:
     error: str = ""  # the first exception
     accident: str = ""  # the first attempt that the child did not survive
     strikes: int = 0
+    has_hung: bool = False
 
 
 class Clock:
@@ -101,6 +102,7 @@ class Prober:
             if index < len(tasks):
                 task = tasks[index]
                 task.accident = task.accident or f"{text.decode(errors='ignore')} {describe_ending(status)}"
+                task.has_hung |= status is None
                 task.strikes += STRIKES_FOR_A_HANG if status is None else 1
                 given_up = task.strikes >= MOST_STRIKES or step == SETTING_UP
                 index, step = (index + 1, 0) if given_up else (index, step + 1)

@@ -58,6 +58,7 @@ class Finder(Judge):
         self.search, self.end, self.subjects_left = search, Clock.now() + seconds, subjects
         self.deadline, self.was_cut_short = Clock.now() + seconds / SHARES, False
         self.values = dict(VALUES)
+        self.blocking: list[str] = []  # the names whose calls hung in the latest probe
         self.filled: dict[str, Sharing] = {}  # by the source of the empty instance
 
     def take_share_of_time(self) -> None:
@@ -73,6 +74,7 @@ class Finder(Judge):
     def probe(self, sharing: Sharing, attempts: Attempts, judge: Any = None) -> list[Working]:
         tasks = [Task(each, partial(judge or self.judge, sharing)) for each in attempts.values()]
         self.search.prober.run(tasks, self.deadline)
+        self.blocking = [name for name, task in zip(attempts, tasks) if task.has_hung]
         return [
             Working(Operation(name, template, tuple(values), is_checked), *rest)
             for task in tasks
@@ -188,6 +190,9 @@ class Finder(Judge):
         sharing = self.with_contents(call, [name for name in names if name not in (*risky, "__buffer__")])
         sharing.uncalled = risky
         working = self.probe(sharing, attempts(self.values))
+        # A method that waits for contents would block every script in which other calls take them first.
+        sharing.uncalled = risky + self.blocking
+        working = [each for each in working if each.operation.name not in self.blocking]
         on_empty = [each.operation for each in working]
         self.choose_observers(sharing, working)
         taking_values: Attempts = {each.name: partial(list, [each]) for each in on_empty if each.values}
