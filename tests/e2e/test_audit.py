@@ -18,7 +18,7 @@ FACTORY = 'import lives\n\n\ndef locked():\n    return lives.Locked("sesame")\n'
 
 @pytest.fixture
 def lives(tmp_path, toolchain):
-    """Builds one of the module's three sets of types into the test's folder."""
+    """Builds one of the module's sets of types into the test's folder."""
 
     def install(*flags, python=SYSTEM):
         source = PROGRAMS / "native" / "lives.c"
@@ -65,6 +65,13 @@ def test_each_fault_is_laid_to_its_own_type(stress, lives, tmp_path):
         assert_fails_alone(failure, tmp_path)
         stress.assert_replays(failure)
     assert len(list(tmp_path.glob("call-1/out/audit/**/*.*"))) == 3
+
+
+def test_a_dying_instance_that_a_weak_reference_still_reaches(stress, lives):
+    lives("-DREACHABLE")
+    outcome, types = audit(stress, "--strict", "lives", runs=12)
+    assert (outcome.status, kinds(types["lives.Sound"])) == (1, [])
+    assert types["lives.Reachable"]["failures"][0]["script"].endswith("-reached.py")
 
 
 def test_a_constructor_that_crashes_or_hangs_is_no_finding(stress, lives):

@@ -156,6 +156,20 @@ def test_a_fenced_example_serves_constructors_with_the_same_parameter():
     assert json.loads(found) == [[["lib.any()", "2"]], [["lib.any()"]], []]
 
 
+def test_no_lifecycle_raises_an_exception_of_its_own():
+    """The audit would take that for the type's refusal, and say nothing."""
+    names = in_package(
+        "from gilstress.audit.lifecycles import *\n"
+        "made = 'functools.partial(id, {})'.format\n"
+        "recipe = Recipe('functools.partial', made(1), 'id', True, ['obj = ' + made(HELD)])\n"
+        "sys.argv[1:] = ['2']\n"
+        "for life in during_life(recipe):\n"
+        "    exec(Writer(['functools'], 1, [], '').script('', life.body), {})\n"
+        "    print(life.name)"
+    )
+    assert {"finalizer-gil", "reached", "collector"} <= set(names.split())
+
+
 def test_a_stub_gives_a_signature():
     found = in_package(
         "from gilstress.audit import arguments\n"
@@ -268,3 +282,11 @@ def test_a_reported_race_from_the_modules_name(stress, python, name, requirement
         for path, target in types.items()
         if path.endswith(f".{kind}")
     )
+
+
+@pytest.mark.slow
+def test_a_method_that_waits_for_contents_is_left_out(stress):
+    outcome, types = audit(stress, "_queue", runs=1)
+    methods = types["_queue.SimpleQueue"]["methods"]
+    assert (outcome.status, methods["uncalled"]) == (0, ["get"])
+    assert "get_nowait" in methods["called"]

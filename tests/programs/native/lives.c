@@ -42,6 +42,16 @@ static void dealloc(Holder *self) {
     without_untrack(self);
 }
 
+/* It comes back to life in order to close itself, and never asks whether anyone has taken a reference since.
+ */
+static void closing_with_references_alive(Holder *self) {
+    PyObject_GC_UnTrack(self);
+    ((PyObject *)self)->ob_refcnt = 1;
+    clear(self);
+    ((PyObject *)self)->ob_refcnt = 0;
+    without_untrack(self);
+}
+
 static void only_on_own_thread(Holder *self) {
     if (!pthread_equal(self->owner, pthread_self()))
         abort();
@@ -102,6 +112,8 @@ static PyTypeObject types[] = {
     TYPE("StaysTracked", hold_argument, without_untrack),
     TYPE("LeavesReferences", hold_argument, without_clearing_references),
     TYPE("Homebound", remember_thread, only_on_own_thread),
+#elif defined(REACHABLE)
+    TYPE("Reachable", hold_argument, closing_with_references_alive),
 #elif defined(TOUCHY)
     TYPE("Crashes", crash, dealloc),
     TYPE("Hangs", hang_without_arguments, dealloc),

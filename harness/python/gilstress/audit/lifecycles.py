@@ -45,7 +45,11 @@ def collect_until(done):
     "reach_through": """\
 def reach_through(reference, done):
     while not done.wait(0.00005):
-        repr(reference[0]())
+        reached = reference[0]()
+        if reached is not None:
+            done.wait(0.003)
+            repr(reached)
+        del reached
         gc.collect(0)
 """,
     "on_thread": """\
@@ -105,7 +109,7 @@ def beside(function: str, body: str, arguments: str = "is_done") -> str:
     return (
         "is_done = threading.Event()\n"
         f"companion = threading.Thread(target={function}, args=[{arguments}], daemon=True)\n"
-        f"companion.start()\n{body}is_done.set()\nother.join()\n"
+        f"companion.start()\n{body}is_done.set()\ncompanion.join()\n"
     )
 
 
@@ -165,20 +169,6 @@ def during_life(recipe: Recipe) -> Iterator[Lifecycle]:
                 "del obj_ref",
             ),
         )
-        yield Lifecycle(
-            "reached",
-            "dropped while another thread follows a weak reference whose callback releases the GIL",
-            "reference = [lambda: None]\n"
-            + beside(
-                "reach_through",
-                repeat(
-                    recipe.holds[0].replace(HELD, "ReleasesGil()") if recipe.holds else made,
-                    "reference[0] = weakref.ref(obj, lambda _: time.sleep(0.001))",
-                    "del obj",
-                ),
-                "reference, is_done",
-            ),
-        )
     yield Lifecycle(
         "collector",
         "made and dropped while another thread collects",
@@ -202,6 +192,22 @@ def during_life(recipe: Recipe) -> Iterator[Lifecycle]:
             f"handed to a {name.replace('-', ' ')} and dropped there, and made on one that then ends",
             repeat(
                 boxed, f"{helper}(objs.clear)", f"{helper}(lambda: objs.append({recipe.source}))", "del objs"
+            ),
+        )
+    # An instance may die on the other thread here, so the plainer lifecycles for that come first.
+    if recipe.weakly_referable:
+        yield Lifecycle(
+            "reached",
+            "dropped while another thread follows a weak reference whose callback releases the GIL",
+            "reference = [lambda: None]\n"
+            + beside(
+                "reach_through",
+                repeat(
+                    recipe.holds[0].replace(HELD, "ReleasesGil()") if recipe.holds else made,
+                    "reference[0] = weakref.ref(obj, lambda _: time.sleep(0.001))",
+                    "del obj",
+                ),
+                "reference, is_done",
             ),
         )
 
