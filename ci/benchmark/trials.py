@@ -13,7 +13,7 @@ from .processes import output_of
 from .programs import BUILD, HERE, Program, Subject
 from .watch import CONFIRMATION, TWIN_CONFIRMATION, Launch, Verdict, Watch
 
-GRACE = 60  # seconds past the budget, for confirming and shrinking
+GRACE = 180  # seconds past the budget, for confirming and shrinking
 SHORTEST_TWIN_CHECK = 1.0
 FIRST_RUN_PATIENCE = 1.5  # a peer whose first run takes longer gets no limit on it
 SEEDS_A_TRIAL = 1000  # so that no two copies share a seed

@@ -1,5 +1,6 @@
 """ci/bench: its arithmetic, its results file, and what it counts as a peer's failure."""
 
+import ast
 import importlib
 import json
 import shutil
@@ -116,3 +117,12 @@ def test_every_buggy_case_is_in_the_split(module):
     ]
     assert sorted(name for name in programs if "/" not in name) == sorted(buggy)
     assert set(module("obstacles").OBSTACLES) <= set(programs)
+
+
+def test_a_call_of_main_runs_each_case(module):
+    """A peer would call a coroutine function millions of times, run nothing, and count as a miss."""
+    for program in module("programs").all_programs():
+        if not program.buggy.is_scenario:
+            source = ast.parse((CASES / program.name / program.buggy.entry).read_text())
+            functions = [node.name for node in source.body if type(node) is ast.FunctionDef]
+            assert "main" in functions, program.name

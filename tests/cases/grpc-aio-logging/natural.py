@@ -21,7 +21,7 @@ def reload_logging():
     logging.config.dictConfig(CONFIG)
 
 
-async def main():
+async def serve_and_call():
     server = grpc.aio.server()
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler("demo", {"Echo": grpc.unary_unary_rpc_method_handler(echo)})]
@@ -39,5 +39,9 @@ async def main():
     await server.stop(None)
 
 
+def main():
+    asyncio.run(serve_and_call())
+
+
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()
