@@ -117,3 +117,30 @@ def test_work_in_new_code_beside_a_sleeper_does_not_make_steps_costly(stress, wr
 def test_a_window_at_the_end_of_a_long_run(stress, python, seed):
     script = CASES / "event-clear/natural.py"
     stress.search("--python", python("3.13.0"), script, runs=400, seed=seed).assert_found("deadlock")
+
+
+@pytest.mark.parametrize("name", ["system", "3.14"])
+def test_a_survey_does_not_keep_objects_alive(stress, python, write, tmp_path, name):
+    """A survey stops following a loop after a few rounds, when it may have an object in hand."""
+    script = write(
+        "dies.py",
+        "import threading, weakref\n"
+        "class Token: pass\n"
+        "tokens, shared = [Token() for _ in range(8)], []\n"
+        "def check(reference):\n"
+        "    if reference() is not None:\n"
+        "        open('kept', 'w').close()\n"
+        "def hand_over():\n"
+        "    return tokens[-1]\n"
+        "def drop(last):\n"
+        "    reference = weakref.ref(hand_over())\n"
+        "    tokens.remove(tokens[-1] if last else hand_over())\n"
+        "    check(reference)\n"
+        "other = threading.Thread(target=shared.append, args=(1,))\n"
+        "other.start()\n"
+        "for count in range(7, -1, -1):\n"
+        "    drop(count % 3 == 0)\n"
+        "other.join()\n",
+    )
+    stress.search("--python", python(name), "--finalize", "never", script, runs=200).assert_clean(200)
+    assert not (tmp_path / "kept").exists()

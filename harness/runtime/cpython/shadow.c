@@ -7,8 +7,9 @@
 
 #include <string.h>
 
-/* The numbers of a trace function's events, which the C API has fixed. */
-enum event { ENTERS = 0, RAISES = 1, RETURNS = 3, STEPS = 7 };
+/* The numbers of a trace function's events, which the C API has fixed. SKIPS is ours: it stands for the first
+ * event of a frame that is not followed. */
+enum event { SKIPS = -1, ENTERS = 0, RAISES = 1, RETURNS = 3, STEPS = 7 };
 
 /* After a preemption, a thread's uses at one site are logged this often. A loop soon says nothing new. */
 #define MOST_VISITS 24
@@ -27,6 +28,7 @@ static bool has_begun, is_brief;
 static struct previous {
     uint32_t site, context_site;
     uint32_t visits; /* that the profile has for a tick before that instruction */
+    bool was_followed;
 } previous_in_frame[FRAME_SLOTS];
 static GS_THREAD_LOCAL bool has_skipped;
 
@@ -49,7 +51,6 @@ static void aside(struct gs_thread *self, void (*work)(PyObject *, int, PyObject
 static void pass_on(PyObject *frame, int event, PyObject *value) {
     py.Py_DecRef(py.PyObject_CallFunction(follow, "OiOi", frame ? frame : py.PyEval_GetFrame(), event,
                                           value ? value : py.none, has_skipped));
-    has_skipped = false;
 }
 
 static void pass_point(struct gs_thread *self, uint32_t site) {
@@ -125,10 +126,11 @@ static void on_event(PyObject *frame, enum event event, PyObject *value) {
         self->counts[GS_EV_BYTECODE] += event == STEPS;
     previous->site = site;
     previous->context_site = self->context_site;
-    if (is_followed(self, site, event))
-        aside(self, pass_on, frame, event, value);
-    else
-        has_skipped = true;
+    bool is_wanted = is_followed(self, site, event);
+    if (is_wanted || previous->was_followed)
+        aside(self, pass_on, frame, is_wanted ? event : SKIPS, value);
+    previous->was_followed = is_wanted && event != RETURNS;
+    has_skipped = !is_wanted;
 }
 
 static int trace(PyObject *unused, PyObject *frame, int event, PyObject *value) {

@@ -2,7 +2,9 @@
 
 No interface gives the interpreter's value stack, so each frame has a shadow of its top. An instruction that
 we do not know puts UNKNOWN there, and a use of an unknown object is not recorded. Each operation runs just
-before its instruction, so the shadow lets go of an object before the interpreter does.
+before its instruction, so the shadow lets go of an object before the interpreter does. For the same reason
+it lets go of all that a frame holds when that frame's events stop coming. Otherwise an object would live too
+long, and its finalizer would then run in here, outside the scheduler's control.
 """
 
 from __future__ import annotations
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     # A value, and what the program has just called it.
     Slot = Tuple[Any, str]
 
-ENTERS, RAISES, RETURNS, STEPS = 0, 1, 3, 7  # as in runtime/cpython/shadow.c
+SKIPS, ENTERS, RAISES, RETURNS, STEPS = -1, 0, 1, 3, 7  # as in runtime/cpython/shadow.c
 NOTHING: Slot = (UNKNOWN, "")
 NULL: Slot = (UNKNOWN, "null")
 
@@ -74,6 +76,11 @@ class Shadow:
 
     def follow(self, frame: FrameType, event: int, value: object, has_skipped: bool) -> None:
         own = self.frames.get(id(frame))
+        if event == SKIPS:
+            if own:
+                own.stack.clear()
+                own.awaited = own.read_back = own.item = None
+            return
         if own and own.read_back and not has_skipped and event != ENTERS:
             self.amend(things.describe(own.read_back()))
         caller = self.frames.get(id(frame.f_back)) if event != STEPS else None
