@@ -64,6 +64,7 @@ def test_each_fault_is_laid_to_its_own_type(stress, lives, tmp_path):
         assert "failed" in row(outcome, f"lives.{name}")
         assert_fails_alone(failure, tmp_path)
         stress.assert_replays(failure)
+    assert "PyObject_ClearWeakRefs" in types["lives.LeavesReferences"]["failures"][0]["cause"]
     assert len(list(tmp_path.glob("call-1/out/audit/**/*.*"))) == 3
 
 

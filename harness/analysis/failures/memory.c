@@ -14,10 +14,14 @@ static const char *message(const struct failed_run *run) {
     return log_text(run->channel, run->failure->message);
 }
 
+/* NULL if only the interpreter and the system's libraries have run since the last Python code. */
+static const struct frame *running_frame(const struct failed_run *run) {
+    return own_frame(&(struct frames){run->stack.native.items, count_above_python(&run->stack.native)});
+}
+
 /* The native code that made the mistake, as the subject of a sentence. */
 static char *culprit(const struct failed_run *run) {
-    const struct frame *own =
-        own_frame(&(struct frames){run->stack.native.items, count_above_python(&run->stack.native)});
+    const struct frame *own = running_frame(run);
     AUTO_FREE char *place = describe_place(&run->stack);
     if (own)
         return describe_frame(own);
@@ -131,7 +135,13 @@ void tell_use_after_free(struct failed_run *run) {
     } else if (failure->signal && *message(run)) {
         tell_free(run);
         tell(run, AT_THE_END, failure->thread, &run->stack, "uses it");
-        if (!(*cause = cause_without_gil(run)))
+        *cause = cause_without_gil(run);
+        if (!*cause && !running_frame(run))
+            extend(cause,
+                   "The interpreter followed a pointer to the object that no reference backs. Some code has "
+                   "released one reference too many, or has lent the pointer without taking one, or the "
+                   "type's tp_dealloc does not call PyObject_ClearWeakRefs.");
+        else if (!*cause)
             extend(cause,
                    "%s holds a pointer to the object, but no reference. It must take one (Py_INCREF) for as "
                    "long as other code can run.",
