@@ -198,6 +198,7 @@ def test_errors_lead_to_a_long_list_of_arguments():
         ("ValueError('corrupt data')", "0", "warning"),
         ("RuntimeError('not now')", "0", "none"),
         ("7", "leftover()", "none"),
+        ("7", "obj[0]", "none"),  # A new block begins with an address in the heap of the thread that made it.
     ],
 )
 def test_a_refusal_or_uninitialized_memory_is_no_warning(result, observer, verdict):
@@ -215,7 +216,7 @@ def leftover():
     content = ctypes.string_at(block + 480, 1)
     free(block)
     return content
-make, OBSERVERS = lambda with_guests: [], [lambda k: lambda obj: {observer}]
+make, OBSERVERS = lambda with_guests: [threading.get_ident()], [lambda k: lambda obj: {observer}]
 try:
     check([lambda k, loan: len] * 2, [], [[0, 0], [0, {result}]])
     print("none")

@@ -180,7 +180,7 @@ def show(results, state):
 
 
 def in_turn(team, order, run=lambda side, job: job()):
-    obj, calls, results = prepare(team)
+    obj, calls, results = run(0, lambda: prepare(team))
     for side in order:
         results[side].append(run(side, lambda: attempt(calls[side].pop(0), obj)))
     return outcome(obj, results)
