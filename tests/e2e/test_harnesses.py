@@ -120,3 +120,22 @@ def test_a_stored_replay_with_data(stress, atheris, tmp_path):
 
 def test_without_atheris(stress):
     stress("fuzz", "--corpus", "corpus", HARNESS).assert_refused(125, "atheris")
+
+
+@pytest.mark.parametrize("name", ["system", "3.12", "3.13"])
+def test_instrumented_comparisons_keep_their_results(stress, python, write, name):
+    script = write(
+        "compares.py",
+        "import atheris, sys\n"
+        "def table(a, b):\n"
+        "    return [a < b, a <= b, a == b, a != b, a > b, a >= b, 2 < a, a <= 2, 1 if a != b else 0]\n"
+        "pairs = [(1, 2), (2, 2), (3, 2)]\n"
+        "expected = [table(*pair) for pair in pairs]\n"
+        "table = atheris.instrument_func(table)\n"
+        "def check(data):\n"
+        "    assert [table(*pair) for pair in pairs] == expected\n"
+        "atheris.Setup(sys.argv, check)\n"
+        "atheris.Fuzz()\n",
+    )
+    interpreter = with_packages(python(name), name, (ATHERIS,))
+    stress.search("--python", interpreter, script, runs=2).assert_clean(2)

@@ -71,7 +71,10 @@ PyObject *gs_harness_compare(PyObject *module, PyObject *arguments, void *unused
     if (gs.plan.feeds_back)
         note_comparison(ARGUMENT(0), ARGUMENT(1), py.PyLong_AsLong(ARGUMENT(3)),
                         py.PyObject_IsTrue(ARGUMENT(4)));
-    PyObject *result = py.PyObject_RichCompare(ARGUMENT(0), ARGUMENT(1), (int)py.PyLong_AsLong(ARGUMENT(2)));
+    /* Atheris passes the argument of COMPARE_OP, whose low bits hold flags from Python 3.12 on. */
+    int flag_bits = py.version >= GS_PYTHON(13) ? 5 : py.version >= GS_PYTHON(12) ? 4 : 0;
+    int operation = (int)py.PyLong_AsLong(ARGUMENT(2)) >> flag_bits;
+    PyObject *result = py.PyObject_RichCompare(ARGUMENT(0), ARGUMENT(1), operation);
     if (result)
         gs_gil_skip_tick();
     return result;
