@@ -2,6 +2,7 @@
 #ifndef GS_BASE_REAL_H
 #define GS_BASE_REAL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Each use of GS_REAL() puts a slot in one section, and the constructor fills all slots at once. A later
@@ -13,6 +14,7 @@ struct gs_real_function {
 };
 void *gs_resolve(struct gs_real_function *function);
 void gs_resolve_real_functions(void);
+extern bool gs_has_real_functions; /* All slots are filled. */
 
 #define GS_REAL_(function, symbol_version, substitute)                                                 \
     ({                                                                                                 \
