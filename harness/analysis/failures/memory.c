@@ -14,14 +14,9 @@ static const char *message(const struct failed_run *run) {
     return log_text(run->channel, run->failure->message);
 }
 
-/* NULL if only the interpreter and the system's libraries have run since the last Python code. */
-static const struct frame *running_frame(const struct failed_run *run) {
-    return own_frame(&(struct frames){run->stack.native.items, count_above_python(&run->stack.native)});
-}
-
 /* The native code that made the mistake, as the subject of a sentence. */
 static char *culprit(const struct failed_run *run) {
-    const struct frame *own = running_frame(run);
+    const struct frame *own = extension_frame(&run->stack);
     AUTO_FREE char *place = describe_place(&run->stack);
     if (own)
         return describe_frame(own);
@@ -136,7 +131,7 @@ void tell_use_after_free(struct failed_run *run) {
         tell_free(run);
         tell(run, AT_THE_END, failure->thread, &run->stack, "uses it");
         *cause = cause_without_gil(run);
-        if (!*cause && !running_frame(run))
+        if (!*cause && !extension_frame(&run->stack))
             extend(cause,
                    "The interpreter followed a pointer to the object that no reference backs. Some code has "
                    "released one reference too many, or has lent the pointer without taking one, or the "

@@ -57,11 +57,8 @@ static uint64_t read_clock(clockid_t clock) {
 GS_EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
     /* A look-up frees the error of an earlier one, and a sanitizer's free() may read the clock. If that
      * made a look-up too, the error would be freed twice. */
-    if (!gs_has_real_functions) {
-        long result = gs_syscall(SYS_clock_gettime, clock, time);
-        errno = result ? (int)-result : errno;
-        return result ? -1 : 0;
-    }
+    if (!gs_has_real_functions)
+        return (int)gs_libc_result(gs_syscall(SYS_clock_gettime, clock, time));
     if (!is_virtual(clock))
         return GS_REAL(clock_gettime)(clock, time);
     *time = gs_timespec(read_clock(clock));
