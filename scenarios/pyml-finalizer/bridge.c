@@ -1,7 +1,7 @@
 // Lets any thread of a Python process call service.ml.
 //
-// OCaml 4 runs one thread at a time, and runtime_lock stands for its master lock. OCaml code takes the GIL
-// while it holds that lock, so requests must arrive without the GIL.
+// OCaml runs one thread at a time in a domain, and runtime_lock stands for its master lock. OCaml code takes
+// the GIL while it holds that lock, so requests must arrive without the GIL.
 
 #include <Python.h>
 
@@ -9,12 +9,40 @@
 #include <caml/alloc.h>
 #include <caml/callback.h>
 #include <caml/custom.h>
+#include <caml/threads.h>
+#include <caml/version.h>
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 static pthread_mutex_t runtime_lock = PTHREAD_MUTEX_INITIALIZER;
+
+// OCaml 5 keeps its state in each thread, so a thread that it did not start must register first.
+#define MUST_REGISTER (OCAML_VERSION_MAJOR >= 5)
+
+#if MUST_REGISTER
+// Whether the current request has registered its thread. Guarded by runtime_lock.
+static bool has_registered;
+#endif
+
+static void lock_runtime(void) {
+    pthread_mutex_lock(&runtime_lock);
+#if MUST_REGISTER
+    has_registered = caml_c_thread_register();
+    caml_acquire_runtime_system();
+#endif
+}
+
+static void unlock_runtime(void) {
+#if MUST_REGISTER
+    caml_release_runtime_system();
+    if (has_registered)
+        caml_c_thread_unregister();
+#endif
+    pthread_mutex_unlock(&runtime_lock);
+}
 
 #ifdef FIXED
 
@@ -42,7 +70,7 @@ static void defer_decref(value wrapper) {
 static void leave_runtime(void) {
     struct deferred *entry = deferred;
     deferred = NULL;
-    pthread_mutex_unlock(&runtime_lock);
+    unlock_runtime();
     if (entry == NULL)
         return;
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -58,7 +86,7 @@ static void leave_runtime(void) {
 #else
 
 static void leave_runtime(void) {
-    pthread_mutex_unlock(&runtime_lock);
+    unlock_runtime();
 }
 
 #endif
@@ -77,13 +105,16 @@ void service_start(void) {
     static char name[] = "service";
     static char *arguments[] = {name, NULL};
     caml_startup(arguments);
+#if MUST_REGISTER
+    caml_release_runtime_system();
+#endif
 
     sigaltstack(&stack, NULL);
     sigaction(SIGSEGV, &action, NULL);
 }
 
 long service_stripped_length(const char *text) {
-    pthread_mutex_lock(&runtime_lock);
+    lock_runtime();
     value argument = caml_copy_string(text); // May collect and move the closure, so it comes first.
     long length = Long_val(caml_callback(*caml_named_value("stripped_length"), argument));
     leave_runtime();
@@ -91,7 +122,7 @@ long service_stripped_length(const char *text) {
 }
 
 long service_sum_of_squares(long count) {
-    pthread_mutex_lock(&runtime_lock);
+    lock_runtime();
     long sum = Long_val(caml_callback(*caml_named_value("sum_of_squares"), Val_long(count)));
     leave_runtime();
     return sum;

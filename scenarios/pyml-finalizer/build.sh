@@ -9,6 +9,11 @@ include=$("$GILSTRESS_PYTHON" -c 'import sysconfig; print(sysconfig.get_path("in
 # ocamlopt writes its intermediate files beside the source.
 cp service.ml "$GILSTRESS_BUILD_DIR"
 cd "$GILSTRESS_BUILD_DIR"
-ocamlfind ocamlopt -g -package pyml -linkpkg -output-complete-obj -runtime-variant _pic \
+# OCaml 5 lets other threads in only through its threads library.
+case $(ocamlfind ocamlopt -version) in
+4.*) set -- -package pyml ;;
+*) set -- -package pyml,threads.posix -thread -linkall ;;
+esac
+ocamlfind ocamlopt -g "$@" -linkpkg -output-complete-obj -runtime-variant _pic \
     service.ml -o service-complete.o
 "${CC:-cc}" -shared -pthread bridge.o service-complete.o -o libservice.so -lm -ldl
