@@ -10,8 +10,11 @@
 static uint64_t warned[MAX_WARNINGS];
 static _Atomic unsigned warned_count;
 
-void *gs_log_add(enum gs_record_type type, size_t size) {
-    size = (size + 7) & ~(size_t)7;
+/* Between taking room for a record and writing its head, the log has a gap that no reader can cross. */
+static GS_THREAD_LOCAL volatile unsigned gaps;
+static GS_THREAD_LOCAL volatile bool owes_nudge;
+
+static void *append(enum gs_record_type type, size_t size) {
     uint32_t offset = gs.channel->log_size;
     do {
         if (offset + size > GS_LOG_SIZE)
@@ -20,6 +23,24 @@ void *gs_log_add(enum gs_record_type type, size_t size) {
     struct gs_record *record = memset(gs.channel->log + offset, 0, size);
     *record = (struct gs_record){size, type, gs.process - gs.channel->processes};
     return record;
+}
+
+void *gs_log_add(enum gs_record_type type, size_t size) {
+    gaps++;
+    atomic_signal_fence(memory_order_seq_cst);
+    void *record = append(type, (size + 7) & ~(size_t)7);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!--gaps && owes_nudge) {
+        owes_nudge = false;
+        gs_syscall(SYS_tkill, gs_syscall(SYS_gettid), GS_NUDGE_SIGNAL);
+    }
+    return record;
+}
+
+bool gs_log_puts_off_nudge(void) {
+    if (gaps)
+        owes_nudge = true;
+    return gaps > 0;
 }
 
 gs_ref gs_log_ref(const void *record) {

@@ -80,6 +80,9 @@ void gs_unblock_faults(void);
 /* log.c */
 /* A zeroed record of at least `size` bytes, or NULL when the log is full. */
 void *gs_log_add(enum gs_record_type type, size_t size);
+/* Whether a signal has come while this thread was adding a record. If so, the thread nudges itself
+ * afterwards. */
+bool gs_log_puts_off_nudge(void);
 gs_ref gs_log_ref(const void *record);
 gs_ref gs_log_text(const char *text);
 /* Returns NULL if the process has given this warning already. */

@@ -3,6 +3,8 @@
 #include "rig.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define SEEDS 40
 #define THREADS 4
@@ -55,6 +57,39 @@ TEST(an_override_switches_or_stalls_at_its_event) {
     assert_int_equal(run(two_counters, (struct gs_plan){0}, &override, 1), 0);
     assert_order("000122211");
     assert_true(journal->entries[7].time - journal->entries[3].time >= QUANTUM);
+}
+
+static const struct gs_record *interrupted_record;
+static void *closed_page;
+
+static void on_fault_in_the_log(int signal) {
+    (void)signal;
+    mprotect(closed_page, getpagesize(), PROT_READ | PROT_WRITE);
+    write_down(gs_log_puts_off_nudge());
+}
+
+static void on_late_nudge(int signal) {
+    (void)signal;
+    write_down(!gs_log_puts_off_nudge() && interrupted_record->type == GS_REC_TEXT);
+}
+
+/* A page that cannot be written brings a signal just after the record's room has been taken. */
+static void add_an_interrupted_record(void) {
+    size_t page = getpagesize();
+    unsigned char *end = channel->log + channel->log_size;
+    interrupted_record = (const void *)end;
+    closed_page = end + page - (uintptr_t)end % page;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault_in_the_log}, NULL);
+    sigaction(GS_NUDGE_SIGNAL, &(struct sigaction){.sa_handler = on_late_nudge}, NULL);
+    mprotect(closed_page, page, PROT_NONE);
+    gs_log_add(GS_REC_TEXT, 2 * page);
+    gs_log_add(GS_REC_TEXT, page);
+}
+
+TEST(a_nudge_waits_until_a_record_has_its_head) {
+    assert_int_equal(run(add_an_interrupted_record, unstressed, NULL, 0), 0);
+    assert_int_equal(journal->count, 2);
+    assert_true(journal->entries[0].value && journal->entries[1].value);
 }
 
 static void sleep_by_number(void) {
@@ -198,6 +233,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(by_default_a_thread_runs_until_it_blocks_and_then_the_oldest_does),
         cmocka_unit_test(an_override_switches_or_stalls_at_its_event),
+        cmocka_unit_test(a_nudge_waits_until_a_record_has_its_head),
         cmocka_unit_test(time_jumps_to_each_deadline_in_turn),
         cmocka_unit_test(every_strategy_finds_an_inversion_that_the_default_schedule_misses),
         cmocka_unit_test(a_broken_invariant_is_not_the_programs_failure),
