@@ -138,6 +138,7 @@ struct gs_failure_record {
     int32_t signal, signal_code;
     uint8_t provisional; /* counts only if the run ends badly: a parent may expect its child to crash */
     uint8_t lacks_gil;   /* the thread did not hold the GIL of a running interpreter that has one */
+    uint8_t is_detached; /* it had no thread state attached, in a running interpreter that has no GIL */
     uint64_t address;    /* of the fault, or of the object */
     uint64_t step;
 };

@@ -85,6 +85,21 @@ def test_locks_are_named_by_their_variables(stress):
     assert names == ["the Python lock Account.lock)", "the Python lock registry_lock)"]
 
 
+@pytest.mark.parametrize("name", SUPPORTED)
+@pytest.mark.parametrize("ending", ["worker.join()", "pass"], ids=["join", "exit"])
+def test_a_cycle_through_the_end_of_a_thread(stress, python, write, name, ending):
+    script = write(
+        "use.py",
+        "import threading\nbig = threading.Lock()\nbig.acquire()\n"
+        "threading.Thread(target=threading.Event().wait, name='bystander', daemon=True).start()\n"
+        f"worker = threading.Thread(target=big.acquire, name='worker')\nworker.start()\n{ending}\n",
+    )
+    failure = find(stress, "--python", python(name), script, kind="deadlock")
+    edges = {(edge["thread"], edge["held_by"]) for edge in failure["cycle"]}
+    assert edges == {("main", "worker"), ("worker", "main")}
+    assert "waits for the end of worker" in [line["action"] for line in failure["story"]]
+
+
 def test_a_lock_that_is_taken_for_its_owner(stress, toolchain, tmp_path):
     shutil.copy(toolchain.extension(PROGRAMS / "native/handoff.c"), tmp_path)
     (tmp_path / "use.py").write_text(

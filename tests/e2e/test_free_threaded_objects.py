@@ -71,3 +71,19 @@ def test_replay_is_exact_with_aslr(stress: Stress, python: Callable[[str], str],
     for _ in range(2):
         again = stress("replay", failure["replay"], env={"GILSTRESS_KEEP_ASLR": 1})
         assert (again.failure["summary"], again.target["note"]) == (failure["summary"], None)
+
+
+@pytest.mark.parametrize("name", FREE_THREADED)
+def test_a_call_with_no_thread_state(stress, python, toolchain, write, tmp_path, name):
+    shutil.copy(toolchain.extension(PROGRAMS / "native/careless.c", python=python(name)), tmp_path)
+    script = write("main.py", "import careless\ncareless.allocate_without_gil()\n")
+    cause = stress.search("--python", python(name), script, runs=2).assert_found("crash")["cause"]
+    assert cause.startswith("allocate_without_gil") and "no thread state attached" in cause
+
+
+@pytest.mark.parametrize("name", FREE_THREADED)
+@pytest.mark.parametrize("call", ["pythonapi.PyObject_Size(c_void_p(8))", "CDLL(None).strlen(None)"])
+def test_another_null_pointer_is_not_laid_to_the_thread_state(stress, python, write, name, call):
+    script = write("main.py", f"from ctypes import *\n{call}\n")
+    failure = stress.search("--python", python(name), script, runs=2).assert_found("crash")
+    assert "thread state" not in failure["explanation"]

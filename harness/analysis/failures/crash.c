@@ -127,6 +127,19 @@ char *cause_at_exit(struct failed_run *run) {
         name);
 }
 
+/* Without a GIL, the interpreter still finds all of a thread's data through its state, which is then NULL. */
+static char *cause_from_detached_thread(const struct failed_run *run) {
+    const struct frame *caller = extension_frame(&run->stack);
+    if (!run->failure->is_detached || !faulted_in_interpreter(run) || !caller)
+        return NULL;
+    AUTO_FREE char *place = describe_frame(caller);
+    return format(
+        "%s uses Python's C API on a thread that has no thread state attached. A free-threaded build "
+        "needs one wherever other builds need the GIL. Attach it there (PyGILState_Ensure), or move the "
+        "call out of Py_BEGIN_ALLOW_THREADS.",
+        place);
+}
+
 void tell_crash(struct failed_run *run) {
     const struct gs_failure_record *failure = run->failure;
     if (run->dump) {
@@ -139,6 +152,8 @@ void tell_crash(struct failed_run *run) {
     }
     if (run->finding.phase >= GS_PHASE_FINALIZE)
         run->finding.cause = cause_at_exit(run);
+    else
+        run->finding.cause = cause_from_detached_thread(run);
     if (!run->finding.cause)
         run->finding.cause = cause_from_forced_events(run);
 }

@@ -113,6 +113,8 @@ static void find_true_owner(const struct failed_run *run, struct waiter *waiter)
         waiter->kind = GS_WAIT_LOADER;
         waiter->owner = dump->named_owner;
         waiter->inferred = false;
+    } else if (waiter->kind == GS_WAIT_JOIN && !waiter->owner) {
+        waiter->owner = dump->named_owner;
     } else if (waiter->inferred && is_signal(run, dump)) {
         waiter->owner = waiter->inferred = false;
     } else if (waiter->kind == GS_WAIT_PYTHON_LOCK && waiter->owner == dump->thread &&

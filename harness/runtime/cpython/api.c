@@ -111,6 +111,10 @@ bool gs_python_says_no_gil(void) {
     return !py.PyGILState_Check();
 }
 
+bool gs_python_says_detached(void) {
+    return py.attached && py.free_threaded && !py.is_finalizing() && !py.PyGILState_Check();
+}
+
 struct type_guess {
     uintptr_t candidate;
     const char *name;

@@ -66,9 +66,8 @@ const struct gs_thread *gs_python_find_global(const void *wanted, char *name, si
     *name = 0;
     if (!modules || !py.attached || gs.phase >= GS_PHASE_FINALIZE || !gs_try(search_modules, &search))
         return NULL;
-    for (size_t i = 0; i < search.field_count; i++)
-        FOR_EACH_THREAD (thread)
-            if (thread->handle && search.fields[i] == (uintptr_t)thread->handle)
-                return thread;
-    return NULL;
+    const struct gs_thread *owner = NULL;
+    for (size_t i = 0; i < search.field_count && !owner; i++)
+        owner = search.fields[i] ? gs_thread_by_handle(search.fields[i]) : NULL;
+    return owner;
 }

@@ -1,5 +1,5 @@
 /* In newer interpreters an uncontended Lock or RLock calls nothing in libc, so its methods are our points,
- * and tell us its owner. */
+ * and tell us its owner. A join takes no lock there, so its owner is read from the interpreter's memory. */
 #include "runtime/cpython/api.h"
 #include "runtime/intercept/intercept.h"
 #include "runtime/sched/holds.h"
@@ -93,6 +93,29 @@ static void wrap(PyObject *threads, const char *wanted) {
 #undef X
     allocate_lock = GS_FIELD(gs_peek(threads, wanted), type_alloc, allocator *);
     GS_FIELD(gs_peek(threads, wanted), type_alloc, allocator *) = on_allocate_lock;
+}
+
+struct join {
+    const uintptr_t *semaphore;
+    uintptr_t handle;
+};
+
+/* CPython parks a thread on a semaphore, just before which it keeps the address that the thread waits for. In
+ * a join that is a flag in a record of the other thread. Shortly before the flag, the record has that
+ * thread's pthread_t twice, as its id and as its handle. */
+static void read_join(void *data) {
+    enum { ID = -3, HANDLE = -2 }; /* words from the flag */
+    struct join *join = data;
+    const uintptr_t *flag = (const void *)(join->semaphore[-1] & -sizeof *flag);
+    if (flag[ID] == flag[HANDLE])
+        join->handle = flag[HANDLE];
+}
+
+const struct gs_thread *gs_python_joined_thread(const void *semaphore) {
+    struct join join = {.semaphore = semaphore};
+    if (py.version < GS_PYTHON(13) || !gs_try(read_join, &join) || !join.handle)
+        return NULL;
+    return gs_thread_by_handle(join.handle);
 }
 
 void gs_locks_attach(void) {

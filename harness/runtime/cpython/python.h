@@ -41,6 +41,8 @@ bool gs_python_is_starting(void);
 /* Whether `address` is in the interpreter's own code. */
 bool gs_python_contains(const void *address);
 bool gs_python_says_no_gil(void);
+/* The same for a free-threaded build, where a thread needs its state attached instead. */
+bool gs_python_says_detached(void);
 /* The type of the object in an allocator's block, or NULL. */
 const char *gs_type_name_in(const void *block);
 /* The type of the live object among whose fixed fields `address` lies, or NULL. */
@@ -66,6 +68,9 @@ void gs_python_where(const struct gs_thread *self, char *text, size_t size);
 /* globals.c: writes the name of the global that is the wanted object, or is a small object that points to it;
  * or "". Returns the thread that this object records, as a lock does its owner; or NULL. */
 const struct gs_thread *gs_python_find_global(const void *wanted, char *name, size_t size);
+
+/* locks.c: the thread whose end is awaited on this semaphore, from Python 3.13 on; or NULL. It only reads. */
+const struct gs_thread *gs_python_joined_thread(const void *semaphore);
 
 /* gil.c: these stand in for the lock and unlock of the GIL's own mutex. */
 int gs_gil_mutex_lock(const void *caller, const uintptr_t *wrapper_frame);

@@ -57,7 +57,9 @@ static void name_lock(struct gs_dump_record *record, const struct gs_blocker *bl
     if (blocker->kind == GS_WAIT_FUTEX && first && lock > first && lock < first + LOADER_LOCKS) {
         record->is_loaders = true;
         owner = gs_thread_by_tid(lock->__data.__owner);
-    } else if (blocker->kind == GS_WAIT_PYTHON_LOCK && blocker->owner_id &&
+    } else if (blocker->kind == GS_WAIT_PYTHON_LOCK && !blocker->owner_id) {
+        owner = gs_python_joined_thread(lock);
+    } else if (blocker->kind == GS_WAIT_PYTHON_LOCK &&
                (gs.settings.trace || gs.channel->request == GS_REQUEST_CAPTURE) &&
                searches++ < MOST_SEARCHES) {
         owner = gs_python_find_global(lock, name, sizeof name);
@@ -196,7 +198,9 @@ void gs_sample(const struct gs_thread *self) {
 }
 
 bool gs_answer_request(struct gs_thread *self, const ucontext_t *context) {
-    if (capturer == self)
+    /* A thread that has answered never comes back, so it must not leave a record half made. */
+    bool is_last = capturer || gs.channel->request == GS_REQUEST_CAPTURE;
+    if (capturer == self || (is_last && gs_log_puts_off_nudge()))
         return true;
     if (capturer) {
         if (!self->dumped)

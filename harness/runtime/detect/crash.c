@@ -41,6 +41,7 @@ void gs_on_crash(int signal, siginfo_t *info, void *context) {
         failure->signal_code = info->si_code;
         failure->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
         failure->lacks_gil = gs_self && gs_lacks_gil(gs_self);
+        failure->is_detached = gs_python_says_detached();
         failure->provisional = gs.is_child;
         if (signal == SIGSEGV)
             gs_heap_explain_fault(failure);
