@@ -31,6 +31,23 @@ def test_threads_that_share_nothing_have_no_conflict(stress, write):
     assert stress.search("--finalize", "never", script, runs=200).target["python_conflicts"] == 0
 
 
+@pytest.mark.parametrize("name", ["3.8", "system", "3.12", "3.14"])
+def test_a_survey_leaves_local_variables_alone(stress, python, tmp_path, name):
+    script = PROGRAMS / "races/lifetimes.py"
+    outcome = stress.search("--python", python(name), "--finalize", "never", script, runs=200)
+    outcome.assert_clean(200)
+    assert outcome.target["python_conflicts"]
+    assert (tmp_path / "surprises").read_text() == ""
+
+
+@pytest.mark.parametrize("name", ["3.13t", "3.14t"])
+def test_a_survey_goes_on_while_the_world_is_being_stopped(stress, python, name):
+    options = "--python", python(name), "--finalize", "never", "--native-races", "off"
+    outcome = stress.search(*options, PROGRAMS / "races/collecting.py", runs=200)
+    outcome.assert_clean(200)
+    assert outcome.target["python_conflicts"]
+
+
 def test_aimed_runs_are_the_same_whatever_the_jobs_and_shards(stress):
     arguments = (
         "--finalize",

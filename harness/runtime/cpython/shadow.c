@@ -17,8 +17,9 @@ enum event { SKIPS = -1, ENTERS = 0, RAISES = 1, RETURNS = 3, STEPS = 7 };
 #define SURVEYED_VISITS 2
 #define SURVEYED_IN_ALL 8
 #define VISIT_SLOTS 65536
-#define MOST_EVENTS 400000 /* that go to Python in one run, at some microseconds each */
-#define FRAME_SLOTS 1021   /* a prime, so that aligned addresses spread out */
+#define MOST_EVENTS 400000  /* that go to Python in one run, at some microseconds each */
+#define FRAME_SLOTS 1021    /* a prime, so that aligned addresses spread out */
+#define REQUEST_BITS 0xffUL /* _PY_EVAL_EVENTS_MASK */
 
 static PyObject *follow, *yes;
 static uint8_t visits[VISIT_SLOTS];
@@ -32,7 +33,16 @@ static struct previous {
 } previous_in_frame[FRAME_SLOTS];
 static GS_THREAD_LOCAL bool has_skipped;
 
-/* Runs our own Python code. The collector's count is put back, as the program's collections depend on it. */
+/* From 3.13 on, each thread has a word with the requests that it must serve at its next check. */
+static uintptr_t *requests_of_this_thread(void) {
+    static uintptr_t none;
+    void *state = py.version >= GS_PYTHON(13) ? py.PyGILState_GetThisThreadState() : NULL;
+    return state ? &GS_FIELD(state, state_breaker, uintptr_t) : &none;
+}
+
+/* Runs our own Python code. The collector's count is put back, as the program's collections depend on it. The
+ * requests are kept for the program's own next check. If we served one to stop the world, we would wait, with
+ * the turn, for a thread that cannot run. */
 static void aside(struct gs_thread *self, void (*work)(PyObject *, int, PyObject *), PyObject *frame,
                   int event, PyObject *value) {
     int *enabled = &GS_FIELD(gs_state_owner(), gc_enabled, int), was_enabled = *enabled;
@@ -40,8 +50,11 @@ static void aside(struct gs_thread *self, void (*work)(PyObject *, int, PyObject
     bool was_busy = gs_set_busy(self, true);
     *enabled = false;
     gs_gil_allow_ticks(false);
+    uintptr_t *requests = requests_of_this_thread();
+    uintptr_t pending = __atomic_fetch_and(requests, ~REQUEST_BITS, __ATOMIC_RELAXED) & REQUEST_BITS;
     work(frame, event, value);
     py.PyErr_Clear();
+    __atomic_fetch_or(requests, pending, __ATOMIC_RELAXED);
     gs_gil_allow_ticks(true);
     *enabled = was_enabled;
     *gs_gc_count(0) = young;

@@ -260,7 +260,7 @@ class Shadow:
         self.own.stack.append((value, ""))
 
     def load_local(self, name: str) -> None:
-        self.own.stack.append((self.frame.f_locals.get(name, UNKNOWN), name))
+        self.own.stack.append((things.local_of(self.frame, name, UNKNOWN), name))
 
     def load_global(self, argument: tuple[str, bool]) -> None:
         name, tested = argument
@@ -293,13 +293,14 @@ class Shadow:
     # A frame does not show its cells, so a shared variable is known by its file and its name.
     def load_deref(self, argument: tuple[str, bool]) -> None:
         name, tested = argument
-        self.read(id(self.frame.f_globals) + 1, name, name, self.frame.f_locals.get(name, MISSING), tested)
+        value = things.local_of(self.frame, name, MISSING)
+        self.read(id(self.frame.f_globals) + 1, name, name, value, tested)
 
     def store_deref(self, argument: tuple[str, bool]) -> None:
         name, takes_value = argument
         frame = self.frame
         self.pop_many(takes_value)
-        self.write(id(frame.f_globals) + 1, name, name, lambda: frame.f_locals.get(name, MISSING))
+        self.write(id(frame.f_globals) + 1, name, name, lambda: things.local_of(frame, name, MISSING))
 
     def load_attribute(self, argument: tuple[str, bool]) -> None:
         name, tested = argument

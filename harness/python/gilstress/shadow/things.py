@@ -6,10 +6,12 @@ So nothing here may call repr(), isinstance(), hash(), getattr() or bool() on an
 from __future__ import annotations
 
 from _collections import deque
+from sys import getrefcount
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any
 
 READ, TEST, ITERATE, WRITE, CALL = range(5)  # as enum gs_use_kind
@@ -28,6 +30,8 @@ PRIVATE_CLASSES = frozenset({"_local", "lock", "RLock", "Pattern", "Match", "Str
 LONGEST_VALUE = 24  # characters
 LONGEST_INTEGER = 64  # bits
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
+OPTIMIZED = 1  # the flag of a function's code, whose variables are in no dictionary
+OWN_REFERENCES = 3  # to a frame's f_locals in local_of(): the frame, a variable and an argument
 
 name_of_class = vars(type)["__name__"].__get__
 flags_of_class = vars(type)["__flags__"].__get__
@@ -51,6 +55,19 @@ def find_in_class(kind: type, name: str) -> tuple[Any, type]:
 
 def has_method(value: object, name: str) -> bool:
     return find_in_class(type(value), name)[0] is not MISSING
+
+
+def local_of(frame: FrameType, name: str, default: object) -> object:
+    """Up to Python 3.12, asking for f_locals leaves a copy of all variables in the frame.
+
+    That copy would keep their values alive. So it is emptied again, unless the program has it from locals().
+    """
+    variables, code = frame.f_locals, frame.f_code
+    value = variables.get(name, default)
+    if code.co_flags & OPTIMIZED and type(variables) is dict and getrefcount(variables) == OWN_REFERENCES:
+        for copied in code.co_varnames + code.co_cellvars + code.co_freevars:
+            variables.pop(copied, None)
+    return value
 
 
 def attribute_of(owner: object, name: str) -> Any:
