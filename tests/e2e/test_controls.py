@@ -98,6 +98,7 @@ def test_a_failure_that_needs_certain_random_values_stands(stress, write):
 
 
 def test_a_thread_runs_during_a_long_call_on_the_real_clock(stress, write):
+    """The call must stay far under 2 s, after which the others go on beside it on any clock."""
     script = """
 import hashlib, threading, time
 ticks, done = 0, False
@@ -109,7 +110,7 @@ def tick():
 ticker = threading.Thread(target=tick)
 ticker.start()
 before = ticks
-hashlib.pbkdf2_hmac("sha256", b"a", b"b", 700000)
+hashlib.pbkdf2_hmac("sha256", b"a", b"b", 200000)
 after, done = ticks, True
 ticker.join()
 assert after > before
@@ -174,18 +175,59 @@ def test_a_program_that_cannot_run_twice_is_not_called_buggy(stress, write):
     assert outcome.target["failures"] == []
 
 
-def test_a_short_timeout_of_an_event_loop_is_named(stress, write):
+OTHER_TIMEOUTS = """import gc, threading
+answered, done = threading.Lock(), threading.Event()
+def beat():
+    while not done.wait(0.003):
+        pass
+def answer():
+    for _ in range(20):
+        with threading.Lock():
+            pass
+    answered.release()
+answered.acquire()
+threading.Thread(target=beat, daemon=True).start()
+threading.Thread(target=answer).start()
+in_time = answered.acquire(timeout=0.02)
+gc.collect()  # A free-threaded build stops the other threads, and polls meanwhile.
+assert in_time
+"""
+
+
+@pytest.mark.parametrize("name", ["system", "3.14t"])
+def test_other_timeouts_are_not_blamed(stress, python, write, name):
+    arguments = "--python", python(name), "--finalize", "never", write("main.py", OTHER_TIMEOUTS)
+    failure = stress.search(*arguments, runs=SEARCH_RUNS).assert_found("exception")
+    assert "own timeout at main.py:14 in <module> expire" in failure["cause"]
+
+
+def test_two_timeouts_that_may_have_mattered_are_both_named(stress, write):
+    script = """import threading
+first, second = threading.Lock(), threading.Lock()
+first.acquire(), second.acquire()
+threading.Thread(target=first.release).start()
+second.acquire(timeout=0.001)
+in_time = first.acquire(timeout=0.02)
+assert in_time
+"""
+    failure = stress.search(write("main.py", script), runs=SEARCH_RUNS).assert_found("exception")
+    assert "at main.py:5 in <module> or at main.py:6 in <module> expire" in failure["cause"]
+
+
+@pytest.mark.parametrize("name", ["system", "3.14t"])
+def test_a_short_timeout_of_an_event_loop_is_named(stress, python, write, name):
     script = """import asyncio
 async def main():
     async with asyncio.timeout(0.04):
         await asyncio.to_thread(int)
 asyncio.run(main())
 """
-    failure = stress.search(write("main.py", script), runs=SEARCH_RUNS).assert_found("exception")
+    arguments = "--python", python(name), write("main.py", script)
+    failure = stress.search(*arguments, runs=SEARCH_RUNS).assert_found("exception")
     for said in failure, stress("replay", failure["replay"]).failure:
         assert "timeout at main.py:3 in main" in said["cause"]
         assert "--max-stall" in said["cause"]
-    stress.search("--max-stall", 20, "main.py", runs=100).assert_clean(100)
+    stress.search("--max-stall", 20, *arguments, runs=100).assert_clean(100)
 
 
 def test_a_race_beside_a_timeout_is_not_blamed_on_it(stress, write):
