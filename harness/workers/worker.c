@@ -376,8 +376,9 @@ bool outcome_is_usable(const struct worker *worker, const struct outcome *outcom
     if (!channel->loaded) {
         AUTO_FREE char *errors = read_tail(outcome->output[1], ERRORS_SHOWN);
         return refuse(problem, EXIT_CANNOT_TEST,
-                      "the runtime did not load into %s, which must use glibc 2.28 or newer\n%s", program,
-                      errors);
+                      "the runtime did not load into %s. Check that it starts without gilstress, and that it "
+                      "uses glibc 2.28 or newer.\n%s",
+                      program, errors);
     }
     return *channel->python_version || worker->target->spec.kind == TARGET_PROGRAM ||
            refuse(problem, EXIT_CANNOT_TEST, "%s is not CPython, the only Python that gilstress supports",
