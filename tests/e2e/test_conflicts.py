@@ -21,6 +21,7 @@ for thread in threads:
 assert tally.total() == 2
 """
 FIELD = "Tally.counts.hits of a tallies.Tally"
+BLOCK = "a block of 40 bytes of the tallies.Tally tally"
 
 
 def line_that(comment):
@@ -46,13 +47,17 @@ def find_race(stress, toolchain, folder, where, *flags, compiler=None, options=(
         ("field", FIELD, "gcc", "-O2"),
         ("field", FIELD, "clang", "-O0"),
         ("field", FIELD, "clang", "-O2"),
-        ("block", "a block of 40 bytes", "gcc", "-O1"),
+        ("block", BLOCK, "gcc", "-O0"),
+        ("block", BLOCK, "gcc", "-O1"),
     ],
 )
 def test_a_lost_update(stress, toolchain, tmp_path, where, what, compiler, optimisation):
     outcome = find_race(stress, toolchain, tmp_path, where, optimisation, compiler=compiler)
     conflict = outcome.failure["conflicts"][0]
     read, write = conflict["accesses"]
+    # A block's owner is found on the stack, where optimised code need not keep it.
+    if where == "block" and optimisation != "-O0" and conflict["what"] != what:
+        what = "a block of 40 bytes"
     assert (conflict["what"], conflict["verified"]) == (what, True)
     assert (read["access"], write["access"]) == ("read", "write")
     assert {read["thread"], write["thread"]} == {"a", "b"}

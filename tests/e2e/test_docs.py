@@ -197,4 +197,6 @@ def test_pybind11_example_fails_before_the_fix_and_passes_after(tmp_path, toolch
 @pytest.mark.slow
 def test_pybind11_example_on_the_releases(tmp_path):
     commands = commands_of("docs/pytest.md")
-    Reader(tmp_path).follow(commands[commands.index(PYBIND11_EXAMPLE) :])
+    reader = Reader(tmp_path)
+    reader.environment["PYTEST_ADDOPTS"] = "--stress-runs=200"  # A clean search would use a whole budget.
+    reader.follow(commands[commands.index(PYBIND11_EXAMPLE) :])
