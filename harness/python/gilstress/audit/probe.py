@@ -81,7 +81,7 @@ class Prober:
         self.position = mmap.mmap(-1, POSITION.size)
 
     def run(self, tasks: list[Task], deadline: float = float("inf")) -> None:
-        """Fills in what came of each task. No task is begun once the Clock has passed the deadline."""
+        """Fills in what came of each task. No attempt is begun once the Clock has passed the deadline."""
         index = step = 0
         while index < len(tasks) and Clock.now() < deadline:
             POSITION.pack_into(self.position, 0, index, SETTING_UP, b"set-up")
@@ -124,8 +124,9 @@ class Prober:
                 last, since = position, time.monotonic()
             elif time.monotonic() - since > patience:
                 os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
-                Clock.carried += patience
+                usage = os.wait4(child, 0)[2]
+                # If it hung in a loop, the Clock has that time already, as processor time.
+                Clock.carried += max(0.0, patience - usage.ru_utime - usage.ru_stime)
                 return output, None
 
     def work(self, tasks: list[Task], first: int, skipped: int, writer: int, deadline: float) -> NoReturn:
@@ -135,15 +136,15 @@ class Prober:
                 POSITION.pack_into(self.position, 0, index, SETTING_UP, b"looking at it")
                 if Clock.now() < deadline:
                     with contextlib.suppress(Exception):
-                        self.attempt(tasks[index], index, skipped if index == first else 0, writer)
+                        self.attempt(tasks[index], index, skipped if index == first else 0, writer, deadline)
             POSITION.pack_into(self.position, 0, len(tasks), 0, b"")
         finally:
             os._exit(0)
 
-    def attempt(self, task: Task, index: int, skipped: int, writer: int) -> None:
+    def attempt(self, task: Task, index: int, skipped: int, writer: int, deadline: float) -> None:
         own_id, files = os.getpid(), os.listdir(self.scratch)
         for step, attempt in itertools.islice(enumerate(task.attempts()), skipped, None):
-            if len(task.results) >= task.wanted:
+            if len(task.results) >= task.wanted or Clock.now() >= deadline:
                 return
             POSITION.pack_into(self.position, 0, index, step, str(attempt).encode(errors="replace"))
             result, error = None, ""

@@ -28,7 +28,7 @@ from .races import Operation, making
 from .recipes import Call, Search
 from .teams import EMPTYING, choose_teams
 
-SHARES = 4  # One type may take so many even shares of the time, since most need far less than one.
+SHARES = 4  # One type may take about so many even shares of the time, since most need far less than one.
 LEAST_TEAM_SECONDS = 0.3  # to check the teams of what has been found when the time is up
 # Of the ways to make an instance, so many are compared, by so many methods with so many lists of arguments.
 SOURCES_COMPARED, METHODS_COMPARED, ARGUMENTS_COMPARED = 14, 12, 6
@@ -56,15 +56,19 @@ class Finder(Judge):
         """So many types and modules share the seconds."""
         super().__init__(search.namespace)
         self.search, self.end, self.subjects_left = search, Clock.now() + seconds, subjects
-        self.deadline, self.was_cut_short = Clock.now() + seconds / SHARES, False
+        self.deadline, self.least = Clock.now() + seconds / SHARES, seconds / subjects / SHARES
+        self.subject = ""  # the type or module whose turn it is
+        self.cut_short: list[str] = []  # those that needed more than their share
         self.values = dict(VALUES)
         self.blocking: list[str] = []  # the names whose calls hung in the latest probe
         self.filled: dict[str, Sharing] = {}  # by the source of the empty instance
 
-    def take_share_of_time(self) -> None:
-        left = self.end - Clock.now()
-        self.deadline = Clock.now() + min(left, left * SHARES / max(self.subjects_left, 1))
-        self.subjects_left -= 1
+    def take_share_of_time(self, subject: str) -> None:
+        """Each of those that come later keeps a least share, however slow the earlier ones are."""
+        left, count = self.end - Clock.now(), self.subjects_left
+        kept = min(self.least, left / count)
+        self.deadline = Clock.now() + kept + (left - kept * count) * SHARES / (count - 1 + SHARES)
+        self.subject, self.subjects_left = subject, count - 1
 
     def first(self, attempts: Callable[[], Iterable[Any]], judge: Callable[[Any], Any]) -> Any:
         task = Task(attempts, judge)
@@ -128,7 +132,8 @@ class Finder(Judge):
         loans = [(len(found) + each, len(sharing.operations) - 1) for each in range(len(lent))]
         teams = choose_teams(sharing.operations[: len(found)], [each.changes for each in found], loans)
         tasks = [Task(partial(list, [team]), partial(self.runs_in_turn, sharing)) for team in teams]
-        self.was_cut_short |= Clock.now() > self.deadline
+        if Clock.now() >= self.deadline:
+            self.cut_short.append(self.subject)
         self.search.prober.run(tasks, max(self.deadline, Clock.now() + LEAST_TEAM_SECONDS))
         sharing.teams = [team for team, task in zip(teams, tasks) if task.results]
 
@@ -172,8 +177,9 @@ class Finder(Judge):
             best = max([best, *task.results], key=lambda each: each[:2])
         return self.from_filled(best[2])
 
-    def of_type(self, call: Call) -> Sharing:
-        self.take_share_of_time()
+    def of_type(self, type_name: str) -> Sharing:
+        self.take_share_of_time(type_name)
+        call = self.search.subjects[type_name].call
 
         @lru_cache(maxsize=None)
         def kind() -> type:
@@ -209,9 +215,9 @@ class Finder(Judge):
             if not is_risky(path.rpartition(".")[2])
         }
 
-    def of_functions(self, functions: dict[str, Any]) -> Sharing:
+    def of_functions(self, module: str, functions: dict[str, Any]) -> Sharing:
         """Instances are also made and dropped, since a function may reach them through a registry."""
-        self.take_share_of_time()
+        self.take_share_of_time(module)
         attempts = self.function_attempts(functions)
         sharing = Sharing("None", uncalled=[path for path in functions if path not in attempts])
         for name in self.search.found[:MOST_CONSTRUCTORS]:

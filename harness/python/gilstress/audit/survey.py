@@ -48,6 +48,7 @@ from .sharing import Finder
 
 TEAMS_LINE = "# The teams go here.\n"  # as in harness/audit/team_findings.c
 OPERATION_SECONDS = 30  # for finding the operations of all types
+MOST_NAMED = 8  # types in a note
 GROUP_SIZE = 8  # types that share a snapshot, as long as none of them fails
 
 
@@ -191,7 +192,7 @@ def plan_modules(writer: Writer, finder: Finder, names: list[str]) -> Iterator[d
     native = {path: each for path, each in functions.items() if not isinstance(each, types.FunctionType)}
     for name in names:
         own = {path: native.pop(path) for path in list(native) if path.startswith(f"{name}.")}
-        sharing = finder.of_functions(own) if own else None
+        sharing = finder.of_functions(name, own) if own else None
         if sharing and sharing.teams:
             yield {"name": name, "sharing": plan_sharing(writer, name, sharing)}
 
@@ -251,7 +252,7 @@ def plan_type(writer: Writer, finder: Finder, name: str, recipes: list[Recipe]) 
         "script": whole_life(writer, recipes),
         "during_life": list(plan_lifecycles(writer, name, lives)),
         "at_exit": list(plan_lifecycles(writer, name, list(map(at_exit, recipes)))),
-        "sharing": plan_sharing(writer, name, finder.of_type(finder.search.subjects[name].call)),
+        "sharing": plan_sharing(writer, name, finder.of_type(name)),
     }
 
 
@@ -268,6 +269,17 @@ def folders_to_import_from(names: list[str], factory: str) -> list[str]:
     folders = [here] if any(importlib.machinery.PathFinder.find_spec(root, [here]) for root in roots) else []
     folders += [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
     return list(dict.fromkeys(folders + ([os.path.dirname(factory)] if factory else [])))
+
+
+def note_on_methods(cut_short: list[str]) -> str:
+    if not cut_short:
+        return ""
+    names = ", ".join(cut_short[:MOST_NAMED])
+    more = f" and {len(cut_short) - MOST_NAMED} more" if len(cut_short) > MOST_NAMED else ""
+    return (
+        f"The search for methods to call, which has {OPERATION_SECONDS} s, was cut short. "
+        f"It may have missed some for {names}{more}."
+    )
 
 
 def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -> dict[str, Any]:
@@ -302,8 +314,7 @@ def survey(scratch: str, factory_path: str, calls_from: str, names: list[str]) -
     notes = [
         f"The search for instances was cut short after {SEARCH_SECONDS} s; name fewer modules."
         * was_cut_short,
-        f"The search for methods to call, which has {OPERATION_SECONDS} s, was cut short."
-        * finder.was_cut_short,
+        note_on_methods(finder.cut_short),
         what_is_missing(),
     ]
     return {
