@@ -191,6 +191,64 @@ def test_errors_lead_to_a_long_list_of_arguments():
     assert found == repr([("{}",) * 6 + ("8",), None]) + "\n"
 
 
+@pytest.mark.parametrize("subjects", [1, 2, 13, 100])
+def test_slow_types_leave_time_for_the_later_ones(subjects):
+    source = f"""
+import io, types
+from gilstress.audit.sharing import Clock, Finder
+Clock.now = lambda: Clock.carried
+finder = Finder(types.SimpleNamespace(namespace={{"io": io}}), 30, {subjects})
+for _ in range({subjects}):
+    finder.take_share_of_time("slow")
+    print(finder.deadline - Clock.carried)
+    Clock.carried = finder.deadline
+"""
+    shares = [float(line) for line in in_package(source).split()]
+    assert sum(shares) == pytest.approx(30)
+    assert min(shares) > 30 / subjects / 5
+
+
+def test_a_probe_stops_between_attempts_at_its_deadline(tmp_path):
+    source = """
+from gilstress.audit.probe import Clock, Prober, Task
+def take_long(attempt):
+    Clock.carried += 100
+    return attempt
+task = Task(lambda: range(9), take_long, wanted=9)
+Prober(".", list).run([task], Clock.now() + 250)
+print(task.results)
+"""
+    assert in_package(source, cwd=tmp_path) == "[0, 1, 2]\n"
+
+
+def test_the_processor_time_of_a_hang_is_counted_once(tmp_path):
+    source = """
+import signal, time
+from gilstress.audit.probe import PATIENCE, Clock, Prober, Task
+def spin_and_wait(_):
+    while time.process_time() < PATIENCE / 2:
+        pass
+    signal.pause()
+before = Clock.now()
+Prober(".", list).run([Task(lambda: [0], spin_and_wait)])
+print((Clock.now() - before) / PATIENCE)
+"""
+    assert float(in_package(source, cwd=tmp_path)) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("seconds", [0, 30])
+def test_a_note_names_the_types_that_ran_out_of_time(tmp_path, seconds):
+    source = f"""
+import os
+from gilstress.audit import survey
+survey.OPERATION_SECONDS = {seconds}
+os.environ["TMPDIR"] = os.path.abspath("scratch")
+os.mkdir("scratch")
+print(survey.survey(os.environ["TMPDIR"], "", "", ["_random"])["note"])
+"""
+    assert ("missed some for _random.Random." in in_package(source, cwd=tmp_path)) == (seconds == 0)
+
+
 @pytest.mark.parametrize(
     "result, observer, verdict",
     [
@@ -257,7 +315,9 @@ def test_all_races_of_symtab_in_one_audit(symtab):
 @pytest.mark.parametrize("race, name, pair", RACES)
 def test_each_race_of_symtab(symtab, race, name, pair):
     _, types = symtab(ALL_FIXED - race)
-    assert results(types[name])[pair] in ("failed", "not-atomic")
+    # A race that can come only once in a process may show with three threads before it does with two.
+    found = [set(team) for team, result in results(types[name]).items() if result in ("failed", "not-atomic")]
+    assert set(pair) in found
 
 
 @pytest.mark.slow
